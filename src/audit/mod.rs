@@ -1,0 +1,1 @@
+//! Turns records into the packages that an output used.

@@ -1,0 +1,1 @@
+//! Turns a profile and compiler arguments into commands, an environment and a policy.

@@ -1,0 +1,1 @@
+//! Bytes to values: ELF, AMDGPU notes, bundles, bitcode identity and response files.

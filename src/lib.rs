@@ -1,0 +1,26 @@
+//! gpushim assembles one LLVM GPU toolchain from separately installed packages, compiles through
+//! it, and audits what each compile used.
+//!
+//! The supported interface is the command line and its JSON. This library only exists so that the
+//! two programs can share code; ARCHITECTURE.md describes its modules.
+
+mod audit;
+mod cli;
+mod driver;
+mod formats;
+mod llvm;
+mod model;
+mod probe;
+mod profile;
+mod report;
+mod resolve;
+mod run;
+#[path = "../shims/mod.rs"]
+mod shims;
+mod sources;
+mod sys;
+
+#[doc(hidden)]
+pub use cli::main as cli_main;
+#[doc(hidden)]
+pub use shims::main as shim_main;

@@ -1,0 +1,41 @@
+//! `inventory.json` in a profile: its packages' files, so that a shim never reads a manager's records.
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::package::Package;
+
+pub const FILE_NAME: &str = "inventory.json";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inventory {
+    /// Nanoseconds since the epoch. A file changed after this may have a new owner.
+    pub assembled_at: i64,
+    /// The program that assembled the profile, which can name the owner of any other file.
+    pub gpushim: Utf8PathBuf,
+    /// The sources that were read, as `--from` would name them.
+    pub sources: Vec<String>,
+    /// Every package of the lock.
+    pub holdings: Vec<Holding>,
+    /// The components' files and the shared libraries of their tools, sorted by path.
+    pub pinned: Vec<PinnedFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Holding {
+    pub package: Package,
+    /// Real paths. `None` when the package owns everything under its prefix.
+    pub files: Option<Vec<Utf8PathBuf>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PinnedFile {
+    /// A real path.
+    pub path: Utf8PathBuf,
+    /// An index into `holdings`.
+    pub holding: usize,
+    pub size: u64,
+    /// Nanoseconds since the epoch.
+    pub modified: i64,
+    pub sha256: String,
+}

@@ -1,0 +1,14 @@
+//! Plain data that the other modules pass between them.
+
+#[macro_use]
+mod keyword;
+
+pub mod inventory;
+pub mod invocation;
+pub mod language;
+pub mod lock;
+pub mod package;
+pub mod profile;
+pub mod role;
+pub mod target;
+pub mod version;

@@ -1,0 +1,62 @@
+//! A package, as its manager's records identify it.
+
+use std::fmt;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+keywords! {
+    Manager, "package manager" {
+        Spack = "spack",
+        Nix = "nix",
+        Conda = "conda",
+        Dpkg = "dpkg",
+        Rpm = "rpm",
+        /// Files that no manager knows, identified by their content.
+        Path = "path",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Package {
+    pub manager: Manager,
+    pub name: String,
+    pub version: String,
+    /// The manager's own identity for this build: a Spack hash, a store path, `name_version_arch`.
+    pub id: String,
+    /// Where the files really are. `None` for system packages and for packages not installed.
+    pub prefix: Option<Utf8PathBuf>,
+}
+
+impl Package {
+    /// Whether both are one build of one package, wherever each is installed.
+    pub fn is(&self, other: &Package) -> bool {
+        self.manager == other.manager && self.id == other.id
+    }
+
+    /// What `/hashprefix` is matched against, for the managers that identify by a hash.
+    pub fn hash(&self) -> Option<&str> {
+        match self.manager {
+            Manager::Spack | Manager::Path => Some(&self.id),
+            Manager::Nix => self.id.rsplit('/').next()?.split('-').next(),
+            Manager::Conda | Manager::Dpkg | Manager::Rpm => None,
+        }
+    }
+
+    pub fn short_hash(&self) -> Option<&str> {
+        self.hash().map(|hash| hash.get(..7).unwrap_or(hash))
+    }
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        if !self.version.is_empty() {
+            write!(f, "@{}", self.version)?;
+        }
+        match self.short_hash() {
+            Some(hash) => write!(f, " ({} /{hash})", self.manager),
+            None => write!(f, " ({})", self.manager),
+        }
+    }
+}

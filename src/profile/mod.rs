@@ -1,0 +1,1 @@
+//! Turns a lock into a directory, and finds what has drifted since.

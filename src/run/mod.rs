@@ -1,0 +1,1 @@
+//! Confines, executes and traces a compile, then checks its outputs.

@@ -1,0 +1,5 @@
+//! The operating system: Landlock, seccomp, atomic files and the hash cache.
+
+pub mod atomic;
+pub mod digest;
+pub mod user_dirs;

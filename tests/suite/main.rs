@@ -1,0 +1,3 @@
+//! Runs the built programs as users do, against real clang, Nix and Spack metadata.
+
+mod support;
