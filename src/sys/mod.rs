@@ -2,4 +2,5 @@
 
 pub mod atomic;
 pub mod digest;
+pub mod signals;
 pub mod user_dirs;
