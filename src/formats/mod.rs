@@ -1,1 +1,5 @@
 //! Bytes to values: ELF, AMDGPU notes, bundles, bitcode identity and response files.
+
+pub mod bitcode;
+mod bitstream;
+pub mod elf;

@@ -1,0 +1,99 @@
+//! What the dynamic loader reads from a program or shared library.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
+use object::{Endianness, FileKind, ReadCache, ReadRef};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ElfError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("not an ELF file")]
+    NotElf,
+    #[error("damaged ELF file: {0}")]
+    Damaged(String),
+}
+
+impl From<object::Error> for ElfError {
+    fn from(error: object::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// All empty for a static program or an object.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Dynamic {
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// `DT_RUNPATH`, or else `DT_RPATH`. `$ORIGIN` is not expanded.
+    pub runpath: Vec<String>,
+    pub interpreter: Option<String>,
+}
+
+/// Reads a few kilobytes, whatever the size of the file.
+pub fn dynamic(path: &Path) -> Result<Dynamic, ElfError> {
+    dynamic_in(&ReadCache::new(File::open(path)?))
+}
+
+pub fn dynamic_in<'a>(data: impl ReadRef<'a>) -> Result<Dynamic, ElfError> {
+    match FileKind::parse(data) {
+        Ok(FileKind::Elf32) => read_segments(FileHeader32::<Endianness>::parse(data)?, data),
+        Ok(FileKind::Elf64) => read_segments(FileHeader64::<Endianness>::parse(data)?, data),
+        _ => Err(ElfError::NotElf),
+    }
+}
+
+/// Goes by segments, as the loader does: section headers may have been stripped.
+fn read_segments<'a, Elf: FileHeader>(header: &Elf, data: impl ReadRef<'a>) -> Result<Dynamic, ElfError> {
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let endian = header.endian()?;
+    let segments = header.program_headers(endian, data)?;
+    let of_type = |wanted| segments.iter().filter(move |segment| segment.p_type(endian) == wanted);
+
+    let mut dynamic = Dynamic::default();
+    if let Some(segment) = of_type(elf::PT_INTERP).next() {
+        dynamic.interpreter = segment.interpreter(endian, data)?.map(text);
+    }
+    let Some(segment) = of_type(elf::PT_DYNAMIC).next() else {
+        return Ok(dynamic);
+    };
+    let entries = segment.dynamic(endian, data)?.unwrap_or_default();
+    let values = |tag| {
+        let used = entries.iter().take_while(|entry| entry.tag(endian) != elf::DT_NULL);
+        used.filter(move |entry| entry.tag(endian) == tag).map(|entry| entry.val(endian))
+    };
+    let table = values(elf::DT_STRTAB).next().and_then(|address| {
+        of_type(elf::PT_LOAD).find_map(|segment| {
+            let (start, size) = segment.file_range(endian);
+            let offset =
+                address.checked_sub(segment.p_vaddr(endian).into()).filter(|&offset| offset < size)?;
+            Some((start.checked_add(offset)?, start.checked_add(size)?))
+        })
+    });
+    let strings = |tag| -> Result<Vec<String>, ElfError> {
+        values(tag)
+            .map(|offset| string_at(data, table?, offset).map(text))
+            .collect::<Option<_>>()
+            .ok_or_else(|| ElfError::Damaged("a dynamic entry lies outside the string table".into()))
+    };
+
+    dynamic.soname = strings(elf::DT_SONAME)?.pop();
+    dynamic.needed = strings(elf::DT_NEEDED)?;
+    let paths = strings(elf::DT_RUNPATH)?.pop().or(strings(elf::DT_RPATH)?.pop()).unwrap_or_default();
+    dynamic.runpath = paths.split(':').filter(|path| !path.is_empty()).map(str::to_owned).collect();
+    Ok(dynamic)
+}
+
+/// `object`'s own lookup stops at 4 KiB, which a run path from Spack or Nix can exceed.
+fn string_at<'a>(data: impl ReadRef<'a>, (table, end): (u64, u64), offset: u64) -> Option<&'a [u8]> {
+    let start = table.checked_add(offset)?;
+    let available = end.checked_sub(start)?;
+    [1 << 8, 1 << 14, 1 << 22].into_iter().find_map(|window| {
+        let bytes = data.read_bytes_at(start, available.min(window)).ok()?;
+        Some(&bytes[..memchr::memchr(0, bytes)?])
+    })
+}
