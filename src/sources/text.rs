@@ -11,10 +11,23 @@ use super::SourceError;
 const MAX_BYTES: u64 = 1 << 30;
 
 pub fn read(path: &Utf8Path) -> Result<String, SourceError> {
-    read_bounded(path).map_err(|cause| SourceError::Unreadable { path: path.into(), cause })
+    let mut text = open_bounded(path).and_then(io::read_to_string).map_err(SourceError::unreadable(path))?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
 }
 
-fn read_bounded(path: &Utf8Path) -> io::Result<String> {
+/// For records that hold file names and descriptions in whatever encoding a package used.
+pub fn read_lossy(path: &Utf8Path) -> Result<String, SourceError> {
+    let mut bytes = Vec::new();
+    open_bounded(path)
+        .and_then(|mut file| file.read_to_end(&mut bytes))
+        .map_err(SourceError::unreadable(path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn open_bounded(path: &Utf8Path) -> io::Result<File> {
     // Checked before opening, which would block on a FIFO.
     let metadata = path.metadata()?;
     if !metadata.is_file() {
@@ -23,10 +36,5 @@ fn read_bounded(path: &Utf8Path) -> io::Result<String> {
     if metadata.len() > MAX_BYTES {
         return Err(io::Error::other("it is larger than the limit of 1 GiB"));
     }
-    let mut text = String::new();
-    File::open(path)?.read_to_string(&mut text)?;
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    Ok(text)
+    File::open(path)
 }

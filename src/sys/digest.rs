@@ -11,8 +11,13 @@ pub fn of_bytes(bytes: &[u8]) -> String {
 }
 
 pub fn of_file(path: &Path) -> io::Result<String> {
+    of_file_by::<Sha256>(path)
+}
+
+/// For the records and formats that prescribe another algorithm.
+pub fn of_file_by<D: Digest>(path: &Path) -> io::Result<String> {
     let mut reader = BufReader::with_capacity(1 << 17, File::open(path)?);
-    let mut hasher = Sha256::new();
+    let mut hasher = D::new();
     loop {
         let chunk = reader.fill_buf()?;
         if chunk.is_empty() {

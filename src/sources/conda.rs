@@ -1,0 +1,152 @@
+//! A conda prefix, read from the one record that `conda-meta` holds for each package.
+
+use std::collections::HashMap;
+use std::env;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+
+use super::checksum::{self, Algorithm};
+use super::listing::{self, Catalogue, FileLists};
+use super::{Integrity, Source, SourceError, text};
+use crate::model::package::{Manager, Package};
+
+const METADATA: &str = "conda-meta";
+
+/// The packages in `prefix`, a real path.
+pub fn recognise(prefix: &Utf8Path) -> Result<Option<Box<dyn Source>>, SourceError> {
+    let dir = prefix.join(METADATA);
+    if !dir.is_dir() {
+        return Ok(None);
+    }
+    // The directory is a record too: its time changes when a package comes or goes.
+    let mut record_files = vec![dir.clone()];
+    let mut records = Vec::new();
+    for child in dir.read_dir_utf8().map_err(SourceError::unreadable(&dir))? {
+        let path = child.map_err(SourceError::unreadable(&dir))?.into_path();
+        // macOS leaves `._name.json` beside each file that it copies.
+        if path.extension() == Some("json") && path.file_name().is_some_and(|name| !name.starts_with('.')) {
+            records.push(read_record(&path)?);
+            record_files.push(path);
+        }
+    }
+    record_files.sort();
+    records.sort_by_cached_key(|record| (record.name.clone(), record.id()));
+
+    let by_name: HashMap<_, _> =
+        records.iter().zip(0..).map(|(record, index)| (&*record.name, index)).collect();
+    let entry = |(index, record): (usize, &Record)| {
+        let package = Package {
+            manager: Manager::Conda,
+            name: record.name.clone(),
+            version: record.version.clone(),
+            id: record.id(),
+            prefix: Some(prefix.into()),
+        };
+        // Virtual packages, such as `__glibc`, describe the machine and match no record.
+        let dependencies = record.depends.iter().filter_map(|spec| by_name.get(name_in(spec)).copied());
+        listing::entry(index, package, dependencies)
+    };
+    let entries = records.iter().enumerate().map(entry).collect();
+    let catalogue = Catalogue { entries, records: record_files, warnings: Vec::new(), lists: records };
+    Ok(Some(catalogue.into_source(prefix)))
+}
+
+/// The environment that `conda activate` chose.
+pub fn active() -> Result<Option<Box<dyn Source>>, SourceError> {
+    let prefix =
+        env::var("CONDA_PREFIX").ok().and_then(|prefix| Utf8Path::new(&prefix).canonicalize_utf8().ok());
+    prefix.map_or(Ok(None), |prefix| recognise(&prefix))
+}
+
+/// The innermost prefix around `real_path`: environments lie inside the base prefix.
+pub fn prefix_of(real_path: &Utf8Path) -> Option<&Utf8Path> {
+    real_path.ancestors().find(|dir| dir.join(METADATA).is_dir())
+}
+
+fn read_record(path: &Utf8Path) -> Result<Record, SourceError> {
+    serde_json::from_str(&text::read(path)?).map_err(|error| SourceError::Malformed {
+        path: path.into(),
+        expected: "a conda package record",
+        cause: error.to_string(),
+    })
+}
+
+/// `zstd` in `zstd >=1.5`, `zstd>=1.5` or `conda-forge::zstd[build=x]`.
+fn name_in(spec: &str) -> &str {
+    let qualified = spec.split([' ', '<', '>', '=', '!', '~', '[']).next().unwrap_or_default();
+    qualified.rsplit(':').next().unwrap_or_default()
+}
+
+#[derive(Deserialize)]
+struct Record {
+    name: String,
+    version: String,
+    build: String,
+    #[serde(default)]
+    depends: Vec<String>,
+    #[serde(default)]
+    files: Vec<String>,
+    paths_data: Option<PathsData>,
+}
+
+#[derive(Deserialize)]
+struct PathsData {
+    paths: Vec<PathRecord>,
+}
+
+#[derive(Deserialize)]
+struct PathRecord {
+    #[serde(rename = "_path")]
+    path: Utf8PathBuf,
+    path_type: Option<String>,
+    /// Of the file in the archive.
+    sha256: Option<String>,
+    /// Of the file once the prefix was written into it, in place of the placeholder.
+    sha256_in_prefix: Option<String>,
+    prefix_placeholder: Option<String>,
+}
+
+impl Record {
+    fn id(&self) -> String {
+        format!("{}-{}-{}", self.name, self.version, self.build)
+    }
+}
+
+impl PathRecord {
+    fn installed_sha256(&self) -> Option<&str> {
+        // Python rewrites its compiled files, and a link has no content of its own.
+        if self.path_type.as_deref() != Some("hardlink") || self.path.extension() == Some("pyc") {
+            return None;
+        }
+        let unchanged = self.sha256.as_deref().filter(|_| self.prefix_placeholder.is_none());
+        self.sha256_in_prefix.as_deref().or(unchanged)
+    }
+}
+
+impl FileLists for Vec<Record> {
+    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) {
+        self[entry].files.iter().for_each(|file| visit(file));
+    }
+
+    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Integrity {
+        let Some(data) = &self[entry].paths_data else {
+            return Integrity::Unverified("its conda record has no hashes".into());
+        };
+        let recorded =
+            data.paths.iter().filter_map(|file| Some((file.path.as_str(), file.installed_sha256()?)));
+        checksum::compare(root, Algorithm::Sha256, recorded)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_in;
+
+    #[test]
+    fn finds_the_name_in_each_form_of_match_spec() {
+        for spec in ["zstd", "zstd >=1.5,<1.6", "zstd>=1.5", "zstd 1.5 h_0", "conda-forge::zstd[build=x]"] {
+            assert_eq!(name_in(spec), "zstd");
+        }
+    }
+}
