@@ -15,11 +15,17 @@ pub fn checkout(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }
 
-/// Whether all of these installable paths exist. Under `GPUSHIM_TEST_REQUIRE_ALL`, they must.
+/// Whether all of these installable paths exist. Under `GPUSHIM_TEST_REQUIRE_ALL`, they must,
+/// except for the conda prefixes, which only a machine with micromamba can install.
 pub fn have<P: AsRef<Path>>(paths: &[P]) -> bool {
     let Some(missing) = paths.iter().map(P::as_ref).find(|path| !path.exists()) else {
         return true;
     };
+    let mut conda_prefixes = ["conda", "cuda"].map(component).into_iter();
+    if conda_prefixes.any(|prefix| missing.starts_with(&prefix) && !prefix.exists()) {
+        skip("it needs a conda prefix, which `make test` installs when micromamba is on PATH");
+        return false;
+    }
     let reason = format!("{} is missing; `make test` installs it", missing.display());
     assert!(env::var_os("GPUSHIM_TEST_REQUIRE_ALL").is_none(), "{reason}");
     skip(&reason);

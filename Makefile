@@ -1,0 +1,35 @@
+# `cargo build` needs none of this. These targets also install what they run, on Debian 12.
+
+GPUSHIM_TEST_COMPONENTS ?= /var/tmp/gpushim-test-components
+CARGO_TARGET_DIR ?= target
+export GPUSHIM_TEST_COMPONENTS CARGO_TARGET_DIR
+
+gpushim := $(CARGO_TARGET_DIR)/debug/gpushim
+demo := $(CARGO_TARGET_DIR)/demo
+venv := $(GPUSHIM_TEST_COMPONENTS)/venv/bin
+sources = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: demo test lint components
+
+demo:
+	cargo build --locked
+	tests/install-components.sh demo
+	$(gpushim) assemble --from system --offload-arch gfx90a -o $(demo)/profile
+	$(gpushim) compile -p $(demo)/profile examples/saxpy.hip -o $(demo)/saxpy.co
+	$(gpushim) inspect $(demo)/saxpy.co
+
+test: components
+	cargo test --locked
+
+lint: components
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	shellcheck .ci/run $(call sources,'*.sh')
+	$(venv)/ruff check --no-cache
+	$(venv)/ruff format --no-cache --check
+	for file in $(call sources,'*.py' ':!tests'); do \
+	    $(venv)/mypy --cache-dir $(CARGO_TARGET_DIR)/mypy "$$file" || exit; \
+	done
+
+components:
+	tests/install-components.sh
