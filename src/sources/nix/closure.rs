@@ -1,0 +1,150 @@
+//! All that some store paths need: their references, and the other outputs of their derivations.
+//!
+//! Propagated inputs and links such as clr's `llvm` need no reading: Nix finds every store path in
+//! a package's files, and registers it as a reference.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::derivation::Derivation;
+use super::error::NixError;
+use super::record::{Identity, Record, StorePath};
+use super::store::Store;
+use super::{commands, database};
+
+/// Outputs that no compile reads. Following them would only keep them from being collected.
+const UNUSED_OUTPUTS: [&str; 6] = ["debug", "devdoc", "devman", "doc", "info", "man"];
+
+#[derive(Default)]
+pub struct Closure {
+    pub records: Vec<Record>,
+    pub invalid_roots: Vec<StorePath>,
+    pub warnings: Vec<String>,
+}
+
+pub fn read(store: &Store, roots: &[StorePath]) -> Result<Closure, NixError> {
+    let from_database = database::read(&store.state_dir, |database| {
+        Walk::new(store, |paths| database.records(paths)).closure_of(roots)
+    });
+    from_database.or_else(|database| {
+        Walk::new(store, |paths| commands::records(store, paths)).closure_of(roots).map_err(|daemon| {
+            NixError::NoRecords { store: store.real_dir.clone(), database: database.to_string(), daemon }
+        })
+    })
+}
+
+/// What is known of one derivation.
+#[derive(Default)]
+struct Family {
+    identity: Option<Identity>,
+    /// Those that its `.drv` declares, and those whose records name it.
+    outputs: BTreeSet<StorePath>,
+    examined: bool,
+}
+
+/// A breadth-first walk, so that each level costs the daemon one question.
+struct Walk<'a, F> {
+    store: &'a Store,
+    /// Gives at least the records of the valid paths among those asked for.
+    fetch: F,
+    /// `None` for a path that is not valid.
+    known: HashMap<StorePath, Option<Record>>,
+    families: HashMap<StorePath, Family>,
+    /// The store's paths by name, listed only if some `.drv` is absent.
+    unsearched: Option<BTreeMap<String, Vec<StorePath>>>,
+    warnings: Vec<String>,
+}
+
+impl<'a, E, F: Fn(&[StorePath]) -> Result<Vec<Record>, E>> Walk<'a, F> {
+    fn new(store: &'a Store, fetch: F) -> Self {
+        let (known, families) = Default::default();
+        Self { store, fetch, known, families, unsearched: None, warnings: Vec::new() }
+    }
+
+    fn closure_of(mut self, roots: &[StorePath]) -> Result<Closure, E> {
+        let mut seen: HashSet<StorePath> = roots.iter().cloned().collect();
+        let mut level = roots.to_vec();
+        let mut records = Vec::new();
+        while !level.is_empty() {
+            self.look_up(&level)?;
+            let mut found: Vec<Record> = level.iter().filter_map(|path| self.known[path].clone()).collect();
+            let derivers = found.iter().filter_map(|record| record.deriver.as_ref());
+            let candidates: Vec<_> = derivers.flat_map(|deriver| self.examine(deriver)).collect();
+            self.look_up(&candidates)?;
+            found.iter_mut().for_each(|record| self.add_family(record));
+
+            let needed = found.iter().flat_map(|record| record.references.iter().chain(&record.siblings));
+            level = needed.filter(|&path| seen.insert(path.clone())).cloned().collect();
+            records.append(&mut found);
+        }
+        let invalid_roots = roots.iter().filter(|&root| self.known[root].is_none()).cloned().collect();
+        Ok(Closure { records, invalid_roots, warnings: self.warnings })
+    }
+
+    fn look_up(&mut self, paths: &[StorePath]) -> Result<(), E> {
+        let new: Vec<_> = paths.iter().filter(|&path| !self.known.contains_key(path)).cloned().collect();
+        let records = (self.fetch)(&new)?;
+        self.known.extend(new.into_iter().map(|path| (path, None)));
+        for record in records {
+            if let Some(deriver) = &record.deriver {
+                self.families.entry(deriver.clone()).or_default().outputs.insert(record.path.clone());
+            }
+            self.known.insert(record.path.clone(), Some(record));
+        }
+        Ok(())
+    }
+
+    /// Reads a derivation the first time that it is met, and gives the paths that may be its outputs.
+    fn examine(&mut self, deriver: &StorePath) -> Vec<StorePath> {
+        let family = self.families.entry(deriver.clone()).or_default();
+        if std::mem::replace(&mut family.examined, true) {
+            return Vec::new();
+        }
+        let file = self.store.real_path(deriver);
+        if file.exists() {
+            match Derivation::read(&file, deriver.derivation_name(), &self.store.dir) {
+                Ok(derivation) => {
+                    family.identity = Some(derivation.identity);
+                    if let Some(outputs) = derivation.outputs.into_values().collect::<Option<Vec<_>>>() {
+                        family.outputs.extend(outputs.iter().cloned());
+                        return outputs;
+                    }
+                }
+                Err(error) => self.warnings.push(format!("{error}; using its registered name")),
+            }
+        }
+        self.take_named_like(deriver.derivation_name())
+    }
+
+    /// Nix has no index from a deriver to its outputs, but it names them `NAME` and `NAME-OUTPUT`.
+    /// Their records then say which really are outputs. Each path is given once, to stay linear.
+    fn take_named_like(&mut self, name: &str) -> Vec<StorePath> {
+        let unsearched = self.unsearched.get_or_insert_with(|| paths_by_name(self.store));
+        let suffixed = unsearched.range(format!("{name}-")..format!("{name}."));
+        let names: Vec<String> = suffixed.map(|(name, _)| name.clone()).chain([name.to_owned()]).collect();
+        names.iter().filter_map(|name| unsearched.remove(name)).flatten().collect()
+    }
+
+    fn add_family(&self, record: &mut Record) {
+        let Some(deriver) = &record.deriver else { return };
+        let family = &self.families[deriver];
+        let is_sibling = |output: &&StorePath| {
+            **output != record.path
+                && self.known.get(output).is_some_and(Option::is_some)
+                && output.output_of(deriver).is_some_and(|name| !UNUSED_OUTPUTS.contains(&name))
+        };
+        record.siblings = family.outputs.iter().filter(is_sibling).cloned().collect();
+        record.identity = family.identity.clone();
+    }
+}
+
+fn paths_by_name(store: &Store) -> BTreeMap<String, Vec<StorePath>> {
+    let mut by_name = BTreeMap::<String, Vec<StorePath>>::new();
+    for entry in store.real_dir.read_dir_utf8().into_iter().flatten().flatten() {
+        if let Some(path) = StorePath::in_dir(&store.dir, entry.file_name())
+            && !path.name().ends_with(".drv")
+        {
+            by_name.entry(path.name().into()).or_default().push(path);
+        }
+    }
+    by_name
+}

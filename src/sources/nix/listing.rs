@@ -1,0 +1,224 @@
+//! The JSON in which Nix lists store paths: `path-info --json` in each of its formats, a profile's
+//! manifest, and the attributes of a build that uses `exportReferencesGraph`.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::record::{Identity, Record, StorePath, parse_sha256};
+use super::store::DEFAULT_DIR;
+
+#[derive(Debug, PartialEq)]
+pub enum Listing {
+    Records(Vec<Record>),
+    /// The references of one path that is described without being named.
+    References(Vec<StorePath>),
+    /// What is installed in a profile.
+    Elements(Vec<StorePath>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PathInfo {
+    path: Option<String>,
+    store_dir: Option<String>,
+    deriver: Option<String>,
+    /// Absent when the path is not valid.
+    nar_hash: Option<String>,
+    #[serde(default)]
+    references: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Element {
+    active: Option<bool>,
+    store_paths: Vec<String>,
+}
+
+/// A graph has no derivers, so the expression that exports it lists what it knows as `packages`.
+#[derive(Deserialize)]
+struct Declared {
+    name: String,
+    version: String,
+    outputs: Vec<String>,
+}
+
+/// `None` for text that is none of these, such as another manager's JSON.
+pub fn parse(text: &str) -> Result<Option<Listing>, String> {
+    if !["\"narHash\"", "\"storePaths\"", "\"elements\""].iter().any(|key| text.contains(key)) {
+        return Ok(None);
+    }
+    let describes_a_path = |info: &Value| info.get("narSize").is_some();
+    let json: Value = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
+    let listing = match &json {
+        Value::Array(infos) if infos.iter().any(describes_a_path) => {
+            Listing::Records(records(infos.iter().map(|info| (None, info)), DEFAULT_DIR)?)
+        }
+        Value::Object(attributes) if attributes.contains_key("exportReferencesGraph") => {
+            Listing::Records(graph(attributes)?)
+        }
+        Value::Object(fields) if fields.contains_key("elements") && fields.contains_key("version") => {
+            Listing::Elements(elements(&fields["elements"])?)
+        }
+        Value::Object(_) if describes_a_path(&json) => match json.get("path") {
+            Some(_) => Listing::Records(records([(None, &json)], DEFAULT_DIR)?),
+            None => {
+                let info: PathInfo = typed(&json)?;
+                let dir = info.store_dir.as_deref().unwrap_or(DEFAULT_DIR);
+                Listing::References(store_paths(&info.references, dir)?)
+            }
+        },
+        Value::Object(fields) => {
+            let by_path = fields.get("info").and_then(Value::as_object).unwrap_or(fields);
+            if !by_path.values().any(describes_a_path) {
+                return Ok(None);
+            }
+            let dir = json["storeDir"].as_str().unwrap_or(DEFAULT_DIR);
+            Listing::Records(records(by_path.iter().map(|(path, info)| (Some(path.as_str()), info)), dir)?)
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(listing))
+}
+
+fn records<'a>(
+    infos: impl IntoIterator<Item = (Option<&'a str>, &'a Value)>,
+    dir: &str,
+) -> Result<Vec<Record>, String> {
+    let mut records = Vec::new();
+    for (key, info) in infos {
+        let Some(info) = typed::<Option<PathInfo>>(info)? else { continue };
+        let Some(nar_hash) = &info.nar_hash else { continue };
+        let dir = info.store_dir.as_deref().unwrap_or(dir);
+        let path = key.or(info.path.as_deref()).ok_or("an entry has no `path`")?;
+        records.push(Record {
+            deriver: info.deriver.as_deref().map(|deriver| store_path(deriver, dir)).transpose()?,
+            references: store_paths(&info.references, dir)?,
+            nar_sha256: parse_sha256(nar_hash),
+            ..Record::bare(store_path(path, dir)?)
+        });
+    }
+    Ok(records)
+}
+
+fn graph(attributes: &Map<String, Value>) -> Result<Vec<Record>, String> {
+    let names = attributes["exportReferencesGraph"].as_object().into_iter().flat_map(Map::keys);
+    let infos = names.filter_map(|name| attributes.get(name)?.as_array()).flatten();
+    let mut records = records(infos.map(|info| (None, info)), DEFAULT_DIR)?;
+
+    // Another expression may have its own use for the name.
+    let declared: Vec<Declared> =
+        attributes.get("packages").and_then(|list| typed(list).ok()).unwrap_or_default();
+    let by_output: HashMap<&str, &Declared> = declared
+        .iter()
+        .flat_map(|package| package.outputs.iter().map(move |output| (output.as_str(), package)))
+        .collect();
+    for record in &mut records {
+        if let Some(package) = by_output.get(record.path.as_str()) {
+            record.identity = Some(Identity { name: package.name.clone(), version: package.version.clone() });
+            record.siblings = store_paths(&package.outputs, DEFAULT_DIR)?;
+        }
+    }
+    Ok(records)
+}
+
+/// An array up to version 2 of the manifest, and an object from version 3.
+fn elements(elements: &Value) -> Result<Vec<StorePath>, String> {
+    let elements: Vec<Element> = match elements {
+        Value::Object(by_name) => by_name.values().map(typed).collect::<Result<_, _>>()?,
+        list => typed(list)?,
+    };
+    let active = elements.iter().filter(|element| element.active != Some(false));
+    active.flat_map(|element| &element.store_paths).map(|path| store_path(path, DEFAULT_DIR)).collect()
+}
+
+fn typed<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, String> {
+    T::deserialize(value).map_err(|cause| cause.to_string())
+}
+
+/// Formats from 2 give base names.
+fn store_path(text: &str, dir: &str) -> Result<StorePath, String> {
+    StorePath::parse(text)
+        .or_else(|| StorePath::in_dir(dir, text))
+        .ok_or_else(|| format!("{text:?} is not a store path"))
+}
+
+fn store_paths(texts: &[String], dir: &str) -> Result<Vec<StorePath>, String> {
+    texts.iter().map(|text| store_path(text, dir)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Map, Value, json};
+
+    use super::{Listing, parse};
+
+    const HASH: &str = "sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=";
+
+    /// One graph, in which each path refers to those before it, in each format of `path-info`.
+    fn formats(bases: &[String]) -> [String; 3] {
+        let infos = |dir: &str| -> Map<String, Value> {
+            let paths: Vec<String> = bases.iter().map(|base| format!("{dir}{base}")).collect();
+            let info = |index: usize| json!({"narHash": HASH, "narSize": 1, "references": paths[..index]});
+            paths.iter().enumerate().map(|(index, path)| (path.clone(), info(index))).collect()
+        };
+        let with_path = |(path, mut info): (String, Value)| {
+            info["path"] = path.into();
+            info
+        };
+        [
+            Value::from_iter(infos("/other/store/").into_iter().map(with_path)),
+            infos("/other/store/").into(),
+            json!({"version": 2, "storeDir": "/other/store", "info": infos("")}),
+        ]
+        .map(|format| format.to_string())
+    }
+
+    fn bases() -> impl Strategy<Value = Vec<String>> {
+        prop::collection::btree_set("[0-9a-d]{32}-[a-z][a-z0-9.+-]{0,12}", 1..6).prop_map(Vec::from_iter)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn every_format_gives_the_same_records(bases in bases()) {
+            let [array, object, wrapped] = formats(&bases).map(|text| parse(&text).unwrap().unwrap());
+            prop_assert_eq!(&array, &object);
+            prop_assert_eq!(&array, &wrapped);
+            let Listing::Records(records) = array else { panic!("not records") };
+            prop_assert!(records.iter().map(|record| record.path.base()).eq(&bases));
+            prop_assert_eq!(records.last().unwrap().references.len(), bases.len() - 1);
+        }
+
+        #[test]
+        fn damage_never_yields_a_path_outside_a_store(
+            bases in bases(),
+            at: prop::sample::Index,
+            noise in r#"(\.\./|["/{}\[\],:0é]){1,3}"#,
+        ) {
+            for mut text in formats(&bases) {
+                text.insert_str(at.index(text.len()), &noise);
+                if let Ok(Some(Listing::Records(records))) = parse(&text) {
+                    for path in records.iter().flat_map(|record| record.references.iter().chain([&record.path])) {
+                        prop_assert!(path.as_path().is_absolute() && path.as_path().iter().all(|part| part != ".."));
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_flake_lock_is_not_a_listing() {
+        let lock = json!({"nodes": {"nixpkgs": {"locked": {"narHash": HASH}}}, "version": 7});
+        assert_eq!(parse(&lock.to_string()), Ok(None));
+    }
+}

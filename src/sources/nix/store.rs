@@ -1,0 +1,110 @@
+//! Which store a path is in: where its files and records are, and what it calls itself.
+
+use std::env;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::database;
+use super::record::{StorePath, is_base_name};
+
+pub const DEFAULT_DIR: &str = "/nix/store";
+const DEFAULT_STATE_DIR: &str = "/nix/var/nix";
+/// As many links as Linux follows.
+const MAX_LINKS: usize = 40;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    /// The directory that recorded paths start with.
+    pub dir: String,
+    /// Where the files are. It differs from `dir` in a chroot store.
+    pub real_dir: Utf8PathBuf,
+    pub state_dir: Utf8PathBuf,
+}
+
+impl Store {
+    /// The store, and the store path in it, that `path` leads into.
+    pub fn locate(path: &Utf8Path) -> Option<(Store, StorePath)> {
+        let real = resolve(path)?;
+        let mut named_so: Vec<_> =
+            real.ancestors().filter(|at| at.file_name().is_some_and(is_base_name)).collect();
+        named_so.reverse();
+        named_so.into_iter().find_map(|top| {
+            let store = Self::with_files_in(top.parent()?)?;
+            let path = StorePath::in_dir(&store.dir, top.file_name()?)?;
+            Some((store, path))
+        })
+    }
+
+    /// A directory is a store when a database, or the user's settings, say so.
+    fn with_files_in(real_dir: &Utf8Path) -> Option<Store> {
+        let store = |dir: &str, state_dir| Store { dir: dir.into(), real_dir: real_dir.into(), state_dir };
+        let is_here = |dir: &str| Utf8Path::new(dir).canonicalize_utf8().is_ok_and(|real| real == real_dir);
+
+        let beside = real_dir.parent()?.join("var/nix");
+        let chroots = chroot_roots().into_iter().map(|root| root.join("nix/var/nix"));
+        let elsewhere =
+            variable("NIX_STATE_DIR").into_iter().chain(chroots).chain([DEFAULT_STATE_DIR.into()]);
+        for state_dir in [beside.clone()].into_iter().chain(elsewhere) {
+            let Some(dir) = database::store_dir(&state_dir) else { continue };
+            if is_here(&dir) || (state_dir == beside && real_dir.ends_with("store")) {
+                return Some(store(&dir, state_dir));
+            }
+        }
+
+        // No database can be read, but a daemon may answer for it.
+        if real_dir.ends_with("store") && beside.join("db").exists() {
+            let dir = if is_here(DEFAULT_DIR) { DEFAULT_DIR } else { real_dir.as_str() };
+            return Some(store(dir, beside));
+        }
+        let dir = variable("NIX_STORE_DIR").unwrap_or(DEFAULT_DIR.into());
+        is_here(dir.as_str())
+            .then(|| store(dir.as_str(), variable("NIX_STATE_DIR").unwrap_or(DEFAULT_STATE_DIR.into())))
+    }
+
+    /// The path of this store that `path` leads into.
+    pub fn path_holding(&self, path: &Utf8Path) -> Option<StorePath> {
+        StorePath::in_dir(&self.dir, resolve(path)?.strip_prefix(&self.real_dir).ok()?.iter().next()?)
+    }
+
+    pub fn real_path(&self, path: &StorePath) -> Utf8PathBuf {
+        self.real_dir.join(path.base())
+    }
+
+    /// `text` with each recorded path changed to where its files are.
+    pub fn relocate(&self, text: &str) -> String {
+        text.replace(&format!("{}/", self.dir), &format!("{}/", self.real_dir))
+    }
+}
+
+/// The real path. A link into a chroot store dangles, and is looked up under the store's root.
+fn resolve(path: &Utf8Path) -> Option<Utf8PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        if let Ok(real) = path.canonicalize_utf8() {
+            return Some(real);
+        }
+        path = match path.read_link_utf8() {
+            Ok(target) => path.parent()?.join(target),
+            Err(_) => {
+                let below_root = path.strip_prefix("/").ok()?;
+                let mut rooted = chroot_roots().into_iter().map(|root| root.join(below_root));
+                rooted.find(|rooted| rooted.symlink_metadata().is_ok())?
+            }
+        };
+    }
+    None
+}
+
+/// The chroot store that the user chose, and the one that Nix makes where there is no `/nix`.
+fn chroot_roots() -> Vec<Utf8PathBuf> {
+    let chosen = env::var("NIX_REMOTE").ok().and_then(|uri| {
+        let parameter = uri.split(['?', '&']).find_map(|parameter| parameter.strip_prefix("root="));
+        Some(Utf8PathBuf::from(parameter.unwrap_or(&uri))).filter(|root| root.is_absolute())
+    });
+    let data_home = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
+    chosen.into_iter().chain(data_home.map(|data| data.join("nix/root"))).collect()
+}
+
+fn variable(name: &str) -> Option<Utf8PathBuf> {
+    env::var(name).ok().map(Utf8PathBuf::from).filter(|path| path.is_absolute())
+}
