@@ -3,3 +3,4 @@
 pub mod bitcode;
 mod bitstream;
 pub mod elf;
+pub mod gpu_code;

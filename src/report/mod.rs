@@ -1,1 +1,3 @@
 //! Renders results for people and for other tools.
+
+pub mod inspect;

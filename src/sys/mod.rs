@@ -2,5 +2,6 @@
 
 pub mod atomic;
 pub mod digest;
+pub mod mapped;
 pub mod signals;
 pub mod user_dirs;

@@ -1,0 +1,95 @@
+//! Recognises a single piece of GPU code.
+
+use object::read::elf::{ElfFile64, FileHeader, Sym};
+use object::{LittleEndian, Object, ObjectSection, elf};
+
+use super::container::{Fields, check_disjoint};
+use super::{CodeObject, Kernel, Kind, Problem, amdgpu, nvidia};
+use crate::formats::bitcode;
+
+const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
+const NO_PROCESSOR: &str = "generic";
+
+pub type GpuElf<'a> = ElfFile64<'a, LittleEndian>;
+
+/// `declared_arch` is the container's word. It is taken only for formats that may not have their own.
+pub fn read(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<CodeObject>, Problem> {
+    if bytes.starts_with(&elf::ELFMAG) {
+        read_elf(bytes, declared_arch)
+    } else if bytes.starts_with(bitcode::MAGIC) {
+        read_bitcode(bytes, declared_arch)
+    } else if bytes.starts_with(SPIRV_MAGIC) {
+        Ok(Some(CodeObject::new(Kind::Spirv, declared_arch.unwrap_or(NO_PROCESSOR).to_owned())))
+    } else {
+        Ok(nvidia::read_ptx(bytes))
+    }
+}
+
+fn read_elf(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<CodeObject>, Problem> {
+    let machine = elf::Machine(Fields { bytes, format: "ELF file" }.number(18, 2)? as u16);
+    if machine != elf::EM_AMDGPU && machine != elf::EM_CUDA {
+        return Ok(None);
+    }
+    let file = GpuElf::parse(bytes)?;
+    let mut object = if machine == elf::EM_AMDGPU {
+        amdgpu::read(&file)?
+    } else {
+        nvidia::read_cubin(&file, declared_arch)?
+    };
+    object.relocatable = file.elf_header().e_type(LittleEndian) == elf::ET_REL;
+    if let Some(comment) = file.section_by_name(".comment") {
+        let lines = comment.data()?.split(|&byte| byte == 0).filter(|line| !line.is_empty());
+        object.producers.extend(lines.map(|line| String::from_utf8_lossy(line).into_owned()));
+        object.producers.sort();
+        object.producers.dedup();
+    }
+    Ok(Some(object))
+}
+
+/// The defined symbols that `is_kernel` picks.
+pub fn kernel_symbols(
+    file: &GpuElf,
+    is_kernel: impl Fn(&elf::Sym64<LittleEndian>) -> bool,
+) -> Result<Vec<Kernel>, Problem> {
+    let full = file.elf_symbol_table();
+    let table = if full.is_empty() { file.elf_dynamic_symbol_table() } else { full };
+    let kernels = table.iter().filter(|symbol| is_kernel(symbol) && !symbol.is_undefined(LittleEndian));
+    let names =
+        kernels.map(|symbol| table.symbol_name(LittleEndian, symbol)).collect::<Result<Vec<_>, _>>()?;
+    check_disjoint(names.iter().map(|name| name.len()), file.data().len())?;
+    Ok(names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned().into()).collect())
+}
+
+fn read_bitcode(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<CodeObject>, Problem> {
+    let identity = bitcode::identify(bytes)?;
+    if !["amdgcn", "nvptx", "spir"].iter().any(|family| identity.triple.starts_with(family)) {
+        return Ok(None);
+    }
+    let arch = match declared_arch {
+        Some(arch) => arch.to_owned(),
+        None => bitcode_arch(bytes)?,
+    };
+    Ok(Some(CodeObject {
+        relocatable: true,
+        producers: vec![format!("LLVM {}", identity.producer)],
+        kernels: bitcode::kernels(bytes)?.into_iter().map(Kernel::from).collect(),
+        ..CodeObject::new(Kind::Bitcode, arch)
+    }))
+}
+
+fn bitcode_arch(bytes: &[u8]) -> Result<String, Problem> {
+    let processors = Vec::from_iter(bitcode::processors(bytes)?);
+    let mut arch = match processors.as_slice() {
+        [] => return Ok(NO_PROCESSOR.to_owned()),
+        [processor] => processor.clone(),
+        several => return Ok(several.join(",")),
+    };
+    let lists = bitcode::attribute_values(bytes, "target-features")?;
+    let is_listed = |feature: &str| lists.iter().any(|list| list.split(',').any(|listed| listed == feature));
+    for name in ["sramecc", "xnack"] {
+        if let Some(sign) = ['+', '-'].into_iter().find(|sign| is_listed(&format!("{sign}{name}"))) {
+            arch += &format!(":{name}{sign}");
+        }
+    }
+    Ok(arch)
+}

@@ -1,0 +1,163 @@
+//! Finds the GPU code in a file, through any nesting of archives, host ELF files and bundles.
+
+mod amdgpu;
+mod bundle;
+mod container;
+mod decompress;
+mod error;
+mod fatbin;
+mod host;
+mod image;
+mod nvidia;
+mod offload_binary;
+
+use serde::Serialize;
+
+use self::container::Part;
+pub use self::error::{GpuCodeError, Problem};
+
+/// An archive of objects with compressed bundles is five deep.
+const MAX_NESTING: usize = 12;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// An AMD ELF file.
+    CodeObject,
+    Cubin,
+    Ptx,
+    Bitcode,
+    Spirv,
+    /// An entry of a container, in a format that gpushim does not read.
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CodeObject {
+    /// A target id, or `generic` for code that names no processor.
+    pub arch: String,
+    pub kind: Kind,
+    /// Only AMD's HSA code objects have one.
+    pub code_object_version: Option<u32>,
+    /// Whether it still has to go through a device link.
+    pub relocatable: bool,
+    pub producers: Vec<String>,
+    pub kernels: Vec<Kernel>,
+    /// The archive member, section and entry that hold it, outermost first.
+    pub location: Vec<String>,
+    pub size: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Kernel {
+    pub name: String,
+    /// Only AMD's code objects record them.
+    #[serde(flatten)]
+    pub resources: Option<Resources>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Resources {
+    pub sgprs: u64,
+    pub vgprs: u64,
+    pub agprs: u64,
+    pub lds_bytes: u64,
+    pub scratch_bytes: u64,
+    pub sgpr_spills: u64,
+    pub vgpr_spills: u64,
+    pub wavefront_size: u64,
+}
+
+impl CodeObject {
+    fn new(kind: Kind, arch: String) -> Self {
+        Self {
+            arch,
+            kind,
+            code_object_version: None,
+            relocatable: false,
+            producers: Vec::new(),
+            kernels: Vec::new(),
+            location: Vec::new(),
+            size: 0,
+        }
+    }
+}
+
+impl From<String> for Kernel {
+    fn from(name: String) -> Self {
+        Self { name, resources: None }
+    }
+}
+
+/// Empty for a host-only file. `Problem::UnknownFormat` for a file that is no binary, such as a source.
+pub fn find(bytes: &[u8]) -> Result<Vec<CodeObject>, GpuCodeError> {
+    let mut found = Vec::new();
+    visit(bytes, &mut |object, _| found.push(object))?;
+    Ok(found)
+}
+
+/// Like `find`, with each object's bytes. Only one decompressed container is in memory at a time.
+pub fn visit(bytes: &[u8], found: &mut dyn FnMut(CodeObject, &[u8])) -> Result<(), GpuCodeError> {
+    let mut walk = Walk { found, location: Vec::new(), depth: 0, is_decompressed: false };
+    walk.contents(bytes, None).map_err(|problem| GpuCodeError { location: walk.location, problem })
+}
+
+struct Walk<'a> {
+    found: &'a mut dyn FnMut(CodeObject, &[u8]),
+    /// Left as it is by an error, which so knows where it happened.
+    location: Vec<String>,
+    depth: usize,
+    is_decompressed: bool,
+}
+
+impl Walk<'_> {
+    fn contents(&mut self, bytes: &[u8], declared_arch: Option<&str>) -> Result<(), Problem> {
+        if let Some(object) = image::read(bytes, declared_arch)? {
+            self.report(object, bytes);
+        } else if let Some(parts) = host::parts(bytes)? {
+            self.parts(&parts, bytes.len())?;
+        } else if container::starts(bytes) {
+            self.containers(bytes)?;
+        } else if let Some(arch) = declared_arch {
+            self.report(CodeObject::new(Kind::Other, arch.to_owned()), bytes);
+        } else if self.depth == 0 {
+            return Err(Problem::UnknownFormat);
+        }
+        Ok(())
+    }
+
+    /// A linker joins its inputs' containers into one section, with zeros between them.
+    fn containers(&mut self, mut rest: &[u8]) -> Result<(), Problem> {
+        while let Some(start) = rest.iter().position(|&byte| byte != 0) {
+            let container = container::read(&rest[start..])?;
+            self.parts(&container.parts, container.length)?;
+            rest = &rest[start + container.length..];
+        }
+        Ok(())
+    }
+
+    fn parts(&mut self, parts: &[Part], parent_length: usize) -> Result<(), Problem> {
+        if self.depth == MAX_NESTING {
+            return Err(Problem::TooDeep);
+        }
+        container::check_disjoint(parts.iter().map(Part::stored_length), parent_length)?;
+        let (outer_location, was_decompressed) = (self.location.len(), self.is_decompressed);
+        self.depth += 1;
+        for part in parts.iter().filter(|part| !part.bytes.is_empty()) {
+            if was_decompressed && part.is_decompressed() {
+                return Err(Problem::CompressedTwice);
+            }
+            self.is_decompressed = was_decompressed || part.is_decompressed();
+            self.location.push(part.name.clone());
+            self.contents(&part.bytes, part.arch.as_deref())?;
+            self.location.truncate(outer_location);
+        }
+        self.depth -= 1;
+        self.is_decompressed = was_decompressed;
+        Ok(())
+    }
+
+    fn report(&mut self, object: CodeObject, bytes: &[u8]) {
+        (self.found)(CodeObject { location: self.location.clone(), size: bytes.len(), ..object }, bytes);
+    }
+}
