@@ -1,0 +1,80 @@
+//! Where Spack keeps its metadata in a store, a prefix and a view.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::de::IgnoredAny;
+
+use crate::sources::text;
+
+pub const DATABASE: &str = ".spack-db/index.json";
+pub const METADATA_DIR: &str = ".spack";
+pub const INSTALL_MANIFEST: &str = "install_manifest.json";
+pub const MANIFEST: &str = "spack.yaml";
+pub const LOCK: &str = "spack.lock";
+
+/// The last padding directory is cut short, or gains an underscore so as not to end in a slash.
+const PADDING: &str = "__spack_path_placeholder___";
+
+/// The real roots of the stores at `root` and in its padding. Changing the padding makes another.
+pub fn stores_at(root: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let mut found = Vec::new();
+    let mut pending = Vec::from_iter(root.canonicalize_utf8());
+    while let Some(dir) = pending.pop() {
+        let padded = (1..=PADDING.len()).map(|length| dir.join(&PADDING[..length]));
+        pending.extend(padded.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_dir())));
+        if dir.join(DATABASE).is_file() {
+            found.push(dir);
+        }
+    }
+    found
+}
+
+pub fn store_above(prefix: &Utf8Path) -> Option<&Utf8Path> {
+    prefix.ancestors().find(|dir| dir.join(DATABASE).is_file())
+}
+
+/// Whether `dir` is Spack's own installation.
+pub fn is_spack_root(dir: &Utf8Path) -> bool {
+    dir.join("bin/spack").is_file() && dir.join("etc/spack").is_dir()
+}
+
+pub fn spec_of_prefix(prefix: &Utf8Path) -> Option<Utf8PathBuf> {
+    spec_in(&prefix.join(METADATA_DIR))
+}
+
+fn spec_in(metadata_dir: &Utf8Path) -> Option<Utf8PathBuf> {
+    ["spec.json", "spec.yaml"].into_iter().map(|name| metadata_dir.join(name)).find(|path| path.is_file())
+}
+
+pub struct ViewMember {
+    pub spec: Utf8PathBuf,
+    /// The real path of the installation that the view shows.
+    pub prefix: Option<Utf8PathBuf>,
+}
+
+pub fn view_members(view: &Utf8Path) -> Vec<ViewMember> {
+    let entries = view.join(METADATA_DIR).read_dir_utf8().into_iter().flatten().flatten();
+    let mut specs: Vec<_> = entries.filter_map(|entry| spec_in(entry.path())).collect();
+    specs.sort();
+    specs.into_iter().map(|spec| ViewMember { prefix: installation_of(&spec), spec }).collect()
+}
+
+fn installation_of(spec_in_view: &Utf8Path) -> Option<Utf8PathBuf> {
+    let real = spec_in_view.canonicalize_utf8().ok()?;
+    let metadata_dir = real.parent()?;
+    if metadata_dir.file_name() == Some(METADATA_DIR) {
+        return metadata_dir.parent().map(Utf8Path::to_owned);
+    }
+    // A view of copies or hard links leads nowhere, but its manifests list the original files.
+    let manifest = text::read(&metadata_dir.join(INSTALL_MANIFEST)).ok()?;
+    let files: BTreeMap<Utf8PathBuf, IgnoredAny> = serde_json::from_str(&manifest).ok()?;
+    let prefix = files.first_key_value()?.0.canonicalize_utf8().ok()?;
+    (text::read(&spec_of_prefix(&prefix)?).ok()? == text::read(&real).ok()?).then_some(prefix)
+}
+
+/// An environment's view is a link to `._NAME/HASH`, which goes whenever the view is made again.
+pub fn lasting_view_path(real: &Utf8Path) -> Utf8PathBuf {
+    let link = real.parent().and_then(|dir| Some(dir.with_file_name(dir.file_name()?.strip_prefix("._")?)));
+    link.filter(|link| link.canonicalize_utf8().is_ok_and(|target| target == real)).unwrap_or(real.into())
+}
