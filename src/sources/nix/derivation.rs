@@ -29,7 +29,7 @@ impl Derivation {
                 true => fs::read(file),
                 false => Err(io::Error::other("it is not a regular file within the limit of 64 MiB")),
             })
-            .map_err(|cause| SourceError::Unreadable { path: file.into(), cause })?;
+            .map_err(SourceError::unreadable(file))?;
         Self::parse(&bytes, name, store_dir).map_err(|cause| SourceError::Malformed {
             path: file.into(),
             expected: "a Nix derivation",

@@ -24,7 +24,7 @@ pub fn open(path: &Utf8Path) -> Result<Option<Packages>, SourceError> {
     let mut head = Vec::new();
     File::open(&file)
         .and_then(|opened| opened.take(HEAD_BYTES).read_to_end(&mut head))
-        .map_err(|cause| SourceError::Unreadable { path: path.into(), cause })?;
+        .map_err(SourceError::unreadable(path))?;
 
     let packages = if derivation::SIGNATURES.iter().any(|signature| head.starts_with(signature)) {
         Some(from_derivation(&file)?)

@@ -35,7 +35,11 @@ pub fn recognise(path: &Utf8Path) -> Result<Option<Box<dyn Source>>, SourceError
 /// The source that `nix:INSTALLABLE` names. `nix:PATH,PATH` names several store paths at once.
 pub fn named(name: &str) -> Result<Option<Box<dyn Source>>, SourceError> {
     let Some(installable) = name.strip_prefix("nix:") else {
-        return Ok(None);
+        // A path of a chroot store, or a link to one, does not exist as it is spelt.
+        return match closure_of(&[name.into()])? {
+            None if StorePath::parse(name).is_some() => Err(NixError::NotValid(name.into()).into()),
+            found => Ok(found.map(boxed)),
+        };
     };
     let listed: Vec<Utf8PathBuf> = installable.split(',').map(Into::into).collect();
     let all_store_paths = listed.iter().all(|path| StorePath::parse(path.as_str()).is_some());

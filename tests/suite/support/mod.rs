@@ -1,4 +1,5 @@
 //! What the tests share.
 
 pub mod components;
+pub mod nix;
 pub mod workspace;
