@@ -31,6 +31,11 @@ pub enum SourceError {
          hint: name the part's own directory, or its package"
     )]
     TooManyFiles { path: Utf8PathBuf, limit: usize },
+    #[error(
+        "cannot read {path} through the `rpm` program: {cause}\n\
+         hint: this form of database needs an `rpm` on PATH that can run `rpm --query --all` on it"
+    )]
+    RpmQuery { path: Utf8PathBuf, cause: String },
     #[error(transparent)]
     Spack(#[from] super::spack::SpackError),
     #[error(transparent)]

@@ -185,3 +185,9 @@ pub fn entry(index: usize, package: Package, dependencies: impl IntoIterator<Ite
     dependencies.dedup();
     Entry { package, dependencies, installed: true, external: false }
 }
+
+/// The providers that pass `is_closer`, or all of them if none does.
+pub fn prefer(providers: &[usize], is_closer: impl Fn(usize) -> bool) -> Vec<usize> {
+    let closer: Vec<_> = providers.iter().copied().filter(|&provider| is_closer(provider)).collect();
+    if closer.is_empty() { providers.to_vec() } else { closer }
+}

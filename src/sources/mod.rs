@@ -8,8 +8,10 @@ mod listing;
 mod nix;
 mod owners;
 pub mod path;
+mod rpm;
 mod source;
 mod spack;
+mod sqlite;
 pub mod text;
 
 use camino::Utf8Path;
@@ -56,6 +58,15 @@ fn recognise(path: &Utf8Path, real_path: &Utf8Path) -> Result<Option<Box<dyn Sou
     }
 }
 
+/// The named sources or, when there are none, what is active, or else the system.
+pub fn open_all(sources: &[String]) -> Result<Vec<Box<dyn Source>>, SourceError> {
+    if !sources.is_empty() {
+        return sources.iter().map(|source| open(source)).collect();
+    }
+    let active = active()?;
+    if active.is_empty() { Ok(vec![open(SYSTEM)?]) } else { Ok(active) }
+}
+
 /// What the user's shell has activated: Spack, then Nix, then conda.
 pub fn active() -> Result<Vec<Box<dyn Source>>, SourceError> {
     [spack::active, nix::active, conda::active].iter().filter_map(|active| active().transpose()).collect()
@@ -67,5 +78,10 @@ pub fn system() -> Result<Option<Box<dyn Source>>, SourceError> {
 }
 
 fn installed_under(root: &Utf8Path) -> Result<Option<Box<dyn Source>>, SourceError> {
-    dpkg::recognise(root)
+    // Either program can be a guest on the other's system, but only its own installs dpkg with dpkg.
+    let by_dpkg = dpkg::recognise(root)?.filter(|source| !source.entries().is_empty());
+    if by_dpkg.iter().flat_map(|source| source.entries()).any(|entry| entry.package.name == "dpkg") {
+        return Ok(by_dpkg);
+    }
+    Ok(rpm::recognise(root)?.filter(|source| !source.entries().is_empty()).or(by_dpkg))
 }

@@ -56,11 +56,8 @@ fn entries(stanzas: &[Stanza], root: &Utf8Path) -> Vec<Entry> {
     let entry = |(index, stanza): (usize, &Stanza)| {
         let dependencies = stanza.depends.iter().flat_map(|alternatives| {
             let installed = alternatives.iter().find_map(|name| named.get(name).or(providers.get(name)));
-            let installed = installed.map_or(&[][..], Vec::as_slice);
             // A 64-bit program does not need the 32-bit build of its library.
-            let same_arch = |other: &usize| stanzas[*other].arch == stanza.arch;
-            let any_arch = !installed.iter().any(same_arch);
-            installed.iter().copied().filter(move |other| any_arch || same_arch(other))
+            listing::prefer(installed.map_or(&[], Vec::as_slice), |other| stanzas[other].arch == stanza.arch)
         });
         let package = Package {
             manager: Manager::Dpkg,
