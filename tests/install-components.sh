@@ -16,7 +16,7 @@ test_packages=(
     clang-19 lld-19 llvm-19 clang-tools-19 libomp-19-dev libclang-rt-19-dev
     clang-22 lld-22 llvm-22 clang-tools-22
     nix-bin bash-static busybox-static patchelf
-    rpm sqlite3
+    rpm sqlite3 db-util
     cmake ninja-build ccache sccache
     fish tcsh zsh environment-modules
     strace hyperfine jq man-db git

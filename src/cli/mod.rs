@@ -1,7 +1,11 @@
 //! One file per command: wiring, printing and exit status.
 
+mod completions;
 mod inspect;
+mod man;
+mod packages;
 
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -18,19 +22,35 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Inspect(inspect::Args),
+    Packages(packages::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Inspect(args) => inspect::run(args),
+            Self::Packages(args) => packages::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
         }
     }
 }
 
 pub fn main() -> ExitCode {
     Cli::parse().command.run().unwrap_or_else(|error| {
+        if error.chain().any(is_closed_pipe) {
+            // What a shell reports for SIGPIPE. Success would hide a finding that was never printed.
+            return ExitCode::from(141);
+        }
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn is_closed_pipe(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let direct = cause.downcast_ref().map(io::Error::kind);
+    direct.or_else(|| cause.downcast_ref::<serde_json::Error>()?.io_error_kind())
+        == Some(io::ErrorKind::BrokenPipe)
 }

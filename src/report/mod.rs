@@ -1,3 +1,4 @@
 //! Renders results for people and for other tools.
 
 pub mod inspect;
+pub mod packages;

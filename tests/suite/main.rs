@@ -1,4 +1,8 @@
 //! Runs the built programs as users do, against real clang, Nix and Spack metadata.
 
+mod command_line;
+mod layering;
+mod licences;
 mod nix_sources;
+mod packages;
 mod support;

@@ -134,3 +134,6 @@ impl FileLists for InfoFiles {
         checksum::compare(root, Algorithm::Md5, recorded.map(|(sum, path)| (self.divert(entry, path), sum)))
     }
 }
+
+#[cfg(test)]
+mod tests;

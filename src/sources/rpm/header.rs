@@ -76,7 +76,9 @@ impl<'a> Header<'a> {
     fn strings(&self, tag: u32) -> Option<Vec<String>> {
         let (data, count) = self.values(tag)?;
         let mut strings = data.split_inclusive(|&byte| byte == 0);
-        (0..count).map(|_| Some(String::from_utf8_lossy(strings.next()?.strip_suffix(&[0])?).into())).collect()
+        (0..count)
+            .map(|_| Some(String::from_utf8_lossy(strings.next()?.strip_suffix(&[0])?).into()))
+            .collect()
     }
 
     fn files(&self) -> Option<Vec<FileRecord>> {
@@ -85,7 +87,8 @@ impl<'a> Header<'a> {
         let states = self.bytes(FILE_STATES)?;
         let mut digests = self.strings(FILE_DIGESTS)?.into_iter();
         let file = |(position, name): (usize, String)| {
-            let dir = dirs.get(*dir_indexes.get(position)? as usize).filter(|dir| dir.len() <= MAX_DIR_NAME)?;
+            let dir =
+                dirs.get(*dir_indexes.get(position)? as usize).filter(|dir| dir.len() <= MAX_DIR_NAME)?;
             Some(FileRecord {
                 path: format!("{dir}{name}"),
                 digest: digests.next().unwrap_or_default(),
@@ -133,7 +136,8 @@ mod tests {
             let mut blob = header(&name, &files);
             let record = parse(&blob).unwrap();
             prop_assert_eq!(record.name, name);
-            prop_assert!(record.files.into_iter().map(|file| file.path).eq(files.iter().map(|file| format!("/opt/{file}"))));
+            let names: Vec<_> = record.files.iter().filter_map(|file| file.path.strip_prefix("/opt/")).collect();
+            prop_assert_eq!(names, files);
 
             let place = place.index(blob.len());
             prop_assert!(parse(&blob[..place]).is_none());

@@ -17,10 +17,12 @@ const FORMAT: &str = "package\x1f%{NAME}\x1f%{EPOCH}\x1f%{VERSION}\x1f%{RELEASE}
 
 pub fn read(database: &Utf8Path) -> Result<Vec<Record>, SourceError> {
     let failure = |cause| SourceError::RpmQuery { path: database.into(), cause };
+    // Otherwise an rpm that lacks this form would create an empty database beside it.
+    let backend = if database.extension() == Some("db") { "_db_backend ndb" } else { "_db_backend bdb" };
     // rpm expands macros in `--dbpath`, so the directory's name must not reach it.
     let output = Command::new("rpm")
         .args(["--dbpath", "/proc/self/cwd", "--query", "--all", "--queryformat", FORMAT])
-        .args(["--nosignature", "--nodigest"])
+        .args(["--nosignature", "--nodigest", "--define", backend])
         .current_dir(database.parent().unwrap_or(database))
         .stdin(Stdio::null())
         .output()
@@ -29,7 +31,8 @@ pub fn read(database: &Utf8Path) -> Result<Vec<Record>, SourceError> {
     if !output.status.success() || (output.stdout.is_empty() && !output.stderr.is_empty()) {
         return Err(failure(String::from_utf8_lossy(&output.stderr).trim().into()));
     }
-    parse(&String::from_utf8_lossy(&output.stdout)).ok_or_else(|| failure("its output was not understood".into()))
+    parse(&String::from_utf8_lossy(&output.stdout))
+        .ok_or_else(|| failure("its output was not understood".into()))
 }
 
 /// Reads what `FORMAT` prints. An absent tag is printed as `(none)`.
@@ -48,13 +51,15 @@ pub fn parse(text: &str) -> Option<Vec<Record>> {
             }),
             ["provides", name] => records.last_mut()?.provides.push(name.into()),
             ["requires", name] => records.last_mut()?.requires.push(name.into()),
-            ["file", state, flags, verify_flags, digest, path] => records.last_mut()?.files.push(FileRecord {
-                path: path.into(),
-                digest: digest.into(),
-                state: state.parse().unwrap_or(0),
-                flags: flags.parse().unwrap_or(0),
-                verify_flags: verify_flags.parse().unwrap_or(u32::MAX),
-            }),
+            ["file", state, flags, verify_flags, digest, path] => {
+                records.last_mut()?.files.push(FileRecord {
+                    path: path.into(),
+                    digest: digest.into(),
+                    state: state.parse().unwrap_or(0),
+                    flags: flags.parse().unwrap_or(0),
+                    verify_flags: verify_flags.parse().unwrap_or(u32::MAX),
+                })
+            }
             _ => return None,
         }
     }

@@ -2,4 +2,5 @@
 
 pub mod components;
 pub mod nix;
+pub mod rpm;
 pub mod workspace;

@@ -1,0 +1,93 @@
+//! Holds the source to the import table of ARCHITECTURE.md.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::components::checkout;
+
+/// Each folder, and what it may import. `cli` may import everything but the shims.
+const IMPORTS: &[(&str, &[&str])] = &[
+    ("src/model", &[]),
+    ("src/sys", &[]),
+    ("src/formats", &["model"]),
+    ("src/llvm", &["model"]),
+    ("src/sources", &["model", "sys"]),
+    ("src/probe", &["model", "formats", "llvm", "sys"]),
+    ("src/resolve", &["model"]),
+    ("src/profile", &["model", "sys"]),
+    ("src/driver", &["model", "formats"]),
+    ("src/run", &["model", "formats", "sys", "driver"]),
+    ("src/audit", &["model", "formats", "sys"]),
+    ("src/report", &["model", "formats", "resolve", "profile", "audit"]),
+    (
+        "src/cli",
+        &[
+            "model", "sys", "formats", "llvm", "sources", "probe", "resolve", "profile", "driver", "run",
+            "audit", "report",
+        ],
+    ),
+    ("shims", &["model", "driver", "run"]),
+];
+
+const MAY_BE_UNSAFE: [&str; 2] = ["src/sys", "src/llvm"];
+
+fn rust_files(dir: &Path) -> Vec<PathBuf> {
+    let children = fs::read_dir(dir).unwrap().map(|child| child.unwrap().path());
+    let files = children.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+/// Without comments and unit tests, which end a file.
+fn code_of(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap();
+    let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    product.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
+/// The word after each `crate::`. It is empty for `crate::{...}`, which no folder may import.
+fn imports(code: &str) -> BTreeSet<&str> {
+    let paths = code.split("crate::").skip(1);
+    paths.map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()).collect()
+}
+
+#[test]
+fn each_folder_imports_only_what_the_table_allows() {
+    let mut breaches = Vec::new();
+    for (folder, allowed) in IMPORTS {
+        for file in rust_files(&checkout(folder)) {
+            let code = code_of(&file);
+            let others = imports(&code)
+                .into_iter()
+                .filter(|module| !Path::new(folder).ends_with(module) || module.is_empty());
+            for module in others.filter(|module| !allowed.contains(module)) {
+                breaches.push(format!("{} imports `crate::{module}`", file.display()));
+            }
+            let depth = file.strip_prefix(checkout(folder)).unwrap().iter().count();
+            let steps_to_root = depth + usize::from(!file.ends_with("mod.rs"));
+            if code.contains(&"super::".repeat(steps_to_root)) {
+                breaches.push(format!("{} leaves its folder through `super::`", file.display()));
+            }
+        }
+    }
+    assert!(breaches.is_empty(), "{}", breaches.join("\n"));
+}
+
+#[test]
+fn the_table_covers_every_folder() {
+    for file in rust_files(&checkout("src")) {
+        let is_root = ["src/lib.rs", "src/main.rs"].map(checkout).contains(&file);
+        let is_covered = IMPORTS.iter().any(|(folder, _)| file.starts_with(checkout(folder)));
+        assert!(is_root || is_covered, "{} is in no folder of the table", file.display());
+    }
+}
+
+/// The compiler denies `unsafe` wherever its lint is not allowed.
+#[test]
+fn only_sys_and_llvm_allow_unsafe_code() {
+    assert!(fs::read_to_string(checkout("Cargo.toml")).unwrap().contains(r#"unsafe_code = "deny""#));
+    for file in ["src", "shims"].into_iter().flat_map(|dir| rust_files(&checkout(dir))) {
+        let may = MAY_BE_UNSAFE.iter().any(|folder| file.starts_with(checkout(folder)));
+        assert!(may || !fs::read_to_string(&file).unwrap().contains("unsafe_code"), "{}", file.display());
+    }
+}
