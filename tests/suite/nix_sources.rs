@@ -166,7 +166,11 @@ fn an_ordinary_user_reads_the_database_or_asks_the_daemon() {
 
         // With the derivations gone, the daemon must also confirm the outputs that are found by name.
         let derivations = small.nix("nix-instantiate").arg(fixture("small.nix")).succeeds();
-        small.nix("nix-store").arg("--delete").args(derivations.lines()).succeeds();
+        small
+            .nix("nix-store")
+            .args(["--delete", "--option", "keep-derivations", "false"])
+            .args(derivations.lines())
+            .succeeds();
         assert_eq!(ids(&list(as_user(), &small.app)), small.closure);
     });
 }

@@ -37,7 +37,9 @@ pub fn named(name: &str) -> Result<Option<Box<dyn Source>>, SourceError> {
     let Some(installable) = name.strip_prefix("nix:") else {
         // A path of a chroot store, or a link to one, does not exist as it is spelt.
         return match closure_of(&[name.into()])? {
-            None if StorePath::parse(name).is_some() => Err(NixError::NotValid(name.into()).into()),
+            None if StorePath::parse(name).is_some_and(|path| !path.as_path().exists()) => {
+                Err(NixError::NotValid(name.into()).into())
+            }
             found => Ok(found.map(boxed)),
         };
     };
