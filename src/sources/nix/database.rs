@@ -1,25 +1,16 @@
 //! A store's `db.sqlite`, read without writing anything beside it.
 
-use std::time::SystemTime;
-
 use camino::{Utf8Path, Utf8PathBuf};
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, OptionalExtension};
 
 use super::record::{Record, StorePath, parse_sha256};
-
-const ATTEMPTS: usize = 3;
-
-#[derive(Debug, thiserror::Error)]
-pub enum DatabaseError {
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error("it kept changing while it was read")]
-    Changing,
-}
+use crate::sources::sqlite::{self, DatabaseError};
 
 /// The database and its write-ahead log.
 pub fn files(state_dir: &Utf8Path) -> [Utf8PathBuf; 2] {
-    [state_dir.join("db/db.sqlite"), state_dir.join("db/db.sqlite-wal")]
+    let file = state_dir.join("db/db.sqlite");
+    let log = sqlite::log_of(&file);
+    [file, log]
 }
 
 /// The directory that the paths in this database start with.
@@ -35,33 +26,13 @@ pub fn read<T>(
     state_dir: &Utf8Path,
     query: impl Fn(&Database) -> rusqlite::Result<T>,
 ) -> Result<T, DatabaseError> {
-    let [file, log] = files(state_dir);
-    let modified = || -> Option<SystemTime> { file.metadata().ok()?.modified().ok() };
-    for _ in 0..ATTEMPTS {
-        // With no log, SQLite would create one, which an ordinary user cannot. `immutable` avoids
-        // that, but it takes no locks and ignores a log, so it is sound only if nothing wrote.
-        let before = modified();
-        let immutable = !log.metadata().is_ok_and(|log| log.len() > 0);
-        let result = Database::open(&file, immutable).and_then(|database| query(&database));
-        if !immutable || modified() == before {
-            return Ok(result?);
-        }
-    }
-    Err(DatabaseError::Changing)
+    let [file, _] = files(state_dir);
+    sqlite::read(&file, |connection| query(&Database(connection)))
 }
 
-pub struct Database(Connection);
+pub struct Database<'a>(&'a Connection);
 
-impl Database {
-    fn open(file: &Utf8Path, immutable: bool) -> rusqlite::Result<Self> {
-        let escaped = file.as_str().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
-        let uri = format!("file://{escaped}?immutable={}", u8::from(immutable));
-        let connection =
-            Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
-        connection.execute_batch("begin")?;
-        Ok(Self(connection))
-    }
-
+impl Database<'_> {
     /// The records of those paths that are valid.
     pub fn records(&self, paths: &[StorePath]) -> rusqlite::Result<Vec<Record>> {
         paths.iter().filter_map(|path| self.record(path).transpose()).collect()
