@@ -9,7 +9,7 @@ demo := $(CARGO_TARGET_DIR)/demo
 venv := $(GPUSHIM_TEST_COMPONENTS)/venv/bin
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo test lint components
+.PHONY: demo test test-install lint components
 
 demo:
 	cargo build --locked
@@ -20,6 +20,9 @@ demo:
 
 test: components
 	cargo test --locked
+
+test-install: components
+	tests/install-gpushim.sh
 
 lint: components
 	cargo fmt --check
