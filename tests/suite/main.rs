@@ -5,4 +5,5 @@ mod layering;
 mod licences;
 mod nix_sources;
 mod packages;
+mod spack;
 mod support;

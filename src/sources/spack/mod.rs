@@ -11,6 +11,8 @@ mod packages;
 mod real_paths;
 mod selection;
 mod stores;
+#[cfg(test)]
+mod tests;
 
 use std::env;
 use std::fs::File;

@@ -36,11 +36,11 @@ impl Selection {
         for (position, mut record) in document.records.into_iter().enumerate() {
             if position == 0 && root_prefix.is_some() {
                 record.prefix = root_prefix.map(ToString::to_string);
+            } else if originals.contains(&record.node.hash) {
+                record.prefix = None;
             } else if let Provenance::External(Some(prefix)) = &record.node.external {
                 record.prefix = Some(prefix.clone());
-            } else if !originals.contains(&record.node.hash)
-                && let Some(stored) = self.stores.find(&record.node.hash)?
-            {
+            } else if let Some(stored) = self.stores.find(&record.node.hash)? {
                 record.prefix.clone_from(&stored.prefix);
                 record.deprecated_for.clone_from(&stored.deprecated_for);
             }

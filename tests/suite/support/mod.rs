@@ -3,4 +3,5 @@
 pub mod components;
 pub mod nix;
 pub mod rpm;
+pub mod spack;
 pub mod workspace;
