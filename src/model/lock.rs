@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
+use super::candidate::{ClangFacts, Facts};
 use super::language::Language;
 use super::package::Package;
 use super::role::Role;
@@ -13,6 +14,8 @@ use super::version::Version;
 
 pub const FILE_NAME: &str = "gpushim.lock";
 pub const FORMAT: u32 = 1;
+/// The `source` of a component that a path given to `--use` led to.
+pub const PINNED_PATH_SOURCE: &str = "--use";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
@@ -41,23 +44,28 @@ pub struct Component {
     pub digest: String,
     /// Place in the profile, to the real file or directory that appears there.
     pub links: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
+    #[serde(default)]
+    pub facts: Facts,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// Passed to clang only when set.
     pub code_object_version: Option<u32>,
-    /// What clang emitted when it was not told.
-    pub default_code_object_version: Option<u32>,
-    /// Where the tools find their shared libraries without the user's `LD_LIBRARY_PATH`.
-    pub library_dirs: Vec<Utf8PathBuf>,
-    /// The shared libLLVM that clang loads, if it has one.
-    pub libllvm: Option<Utf8PathBuf>,
     /// Variables that `gpushim.toml` adds to the allow-list.
     pub keep_env: BTreeSet<String>,
 }
 
 impl Lock {
+    pub fn clang(&self) -> Option<&ClangFacts> {
+        self.components.get(&Role::Clang)?.facts.clang.as_ref()
+    }
+
+    /// The version of the AMD code objects that a compile makes unless it asks for another.
+    pub fn code_object_version(&self) -> Option<u32> {
+        self.settings.code_object_version.or(self.clang()?.default_code_object_version)
+    }
+
     /// The components' packages and all that they need.
     pub fn packages(&self) -> impl Iterator<Item = &Package> {
         self.components.values().map(|component| &component.package).chain(&self.needed)

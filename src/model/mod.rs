@@ -3,12 +3,15 @@
 #[macro_use]
 mod keyword;
 
+pub mod candidate;
+pub mod explanation;
 pub mod inventory;
 pub mod invocation;
 pub mod language;
 pub mod lock;
 pub mod package;
 pub mod profile;
+pub mod request;
 pub mod role;
 pub mod target;
 pub mod version;

@@ -2,12 +2,31 @@
 
 use camino::Utf8PathBuf;
 
+use super::candidate::ClangFacts;
 use super::lock::Lock;
+use super::target::Vendor;
 
 /// The real tools, as clang sees them. It is the whole PATH of a compile.
 pub const TOOLS: &str = "toolchain/bin";
 /// The device libraries.
 pub const BITCODE: &str = "amdgcn/bitcode";
+/// The CUDA root, merged from its packages.
+pub const CUDA: &str = "cuda";
+/// The host runtimes that programs link.
+pub const LIBRARIES: &str = "lib";
+/// A GCC installation that holds the chosen GCC alone.
+pub const GCC: &str = "toolchain/gcc";
+/// The program that every shim is a link to.
+pub const SHIM: &str = "libexec/gpushim-shim";
+
+/// The OpenMP device runtime. Each vendor has a directory, since they may come from different packages.
+pub fn openmp_dir(vendor: Vendor) -> Utf8PathBuf {
+    format!("toolchain/openmp/{vendor}").into()
+}
+
+pub fn resource_dir(clang: Option<&ClangFacts>) -> Utf8PathBuf {
+    Utf8PathBuf::from("toolchain/lib/clang").join(clang.map_or("", |clang| &clang.resource_name))
+}
 
 #[derive(Debug, Clone)]
 pub struct Profile {

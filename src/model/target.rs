@@ -14,6 +14,18 @@ keywords! {
 }
 
 impl Vendor {
+    pub fn of(processor: &str) -> Self {
+        if processor.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd }
+    }
+
+    /// An architecture to show in a hint.
+    pub fn example(self) -> &'static str {
+        match self {
+            Vendor::Amd => "gfx90a",
+            Vendor::Nvidia => "sm_80",
+        }
+    }
+
     pub fn triple(self) -> &'static str {
         match self {
             Vendor::Amd => "amdgcn-amd-amdhsa",
@@ -44,7 +56,7 @@ pub struct InvalidTargetId(String);
 
 impl TargetId {
     pub fn vendor(&self) -> Vendor {
-        if self.processor.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd }
+        Vendor::of(&self.processor)
     }
 }
 

@@ -1,0 +1,124 @@
+//! One way to fill a role, with the facts that were read from its files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::package::Package;
+use super::role::Role;
+use super::target::Vendor;
+use super::version::Version;
+
+/// In a candidate's links, the profile's resource directory, whose name depends on the chosen clang.
+pub const RESOURCE_DIR: &str = "{resource}";
+/// In a candidate's links, the chosen clang's host triple.
+pub const TRIPLE: &str = "{triple}";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Candidate {
+    pub role: Role,
+    /// The owner of `path`.
+    pub package: Package,
+    pub path: Utf8PathBuf,
+    pub version: Version,
+    /// Place in the profile, to the real file or directory that appears there.
+    pub links: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
+    pub facts: Facts,
+    /// Why it cannot fill the role in any toolchain.
+    pub defect: Option<String>,
+    pub place: Place,
+}
+
+/// Where a candidate was found, and how that relates it to the others.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Place {
+    /// The origins of the sources that hold it.
+    pub sources: BTreeSet<String>,
+    /// Packages that lead to it without owning it: by a symlink, or as a Spack external.
+    pub aliases: BTreeSet<Package>,
+    /// The installation trees that it lies in, where one tree has several owners or none.
+    pub homes: BTreeSet<Utf8PathBuf>,
+    /// The number of dependency edges to other candidates' packages, by package id.
+    pub distances: BTreeMap<String, u32>,
+    /// The clangs whose own configuration names it, by real path.
+    pub configured_for: BTreeSet<Utf8PathBuf>,
+    /// Whether it lies at the path that `--use` gave for its role.
+    pub at_pinned_path: bool,
+}
+
+/// What a component's contents say. A fact that does not apply to its role is left empty.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// The GPUs that it serves. For an OpenMP device runtime, empty means all of its vendor's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub processors: BTreeSet<String>,
+    /// For clang, those that it was seen to accept; for device libraries, those with an ABI library.
+    #[serde(skip_serializing_if = "is_default")]
+    pub code_object_versions: BTreeSet<u32>,
+    /// Of the device libraries' files. The candidate's version is the newest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub oldest_producer: Version,
+    #[serde(skip_serializing_if = "is_default")]
+    pub flags: Flags,
+    /// For C++, the standard library's header directories.
+    #[serde(skip_serializing_if = "is_default")]
+    pub include_dirs: Vec<Utf8PathBuf>,
+    /// Where a linked program finds this component's shared libraries.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runtime_dirs: BTreeSet<Utf8PathBuf>,
+    /// Where its tools find their shared libraries without the user's `LD_LIBRARY_PATH`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub library_dirs: Vec<Utf8PathBuf>,
+    /// Real paths of what its tools read besides `links`: shared libraries and configuration files.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: BTreeSet<Utf8PathBuf>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub clang: Option<ClangFacts>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClangFacts {
+    pub triple: String,
+    /// The `N` of `lib/clang/N`.
+    pub resource_name: String,
+    pub backends: BTreeSet<Vendor>,
+    /// Of the options that gpushim would pass, those that it knows.
+    pub options: BTreeSet<String>,
+    /// What it emitted when it was not told.
+    pub default_code_object_version: Option<u32>,
+    /// The shared libLLVM that it loads, if it has one.
+    pub libllvm: Option<Utf8PathBuf>,
+}
+
+/// Words for clang's command line when it targets the host.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Flags {
+    pub c: Vec<String>,
+    pub cxx: Vec<String>,
+    pub link: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Candidate {
+    /// Its owner, then the packages that lead to it.
+    pub fn packages(&self) -> impl Iterator<Item = &Package> {
+        [&self.package].into_iter().chain(&self.place.aliases)
+    }
+}
+
+impl Facts {
+    pub fn has_backend(&self, vendor: Vendor) -> bool {
+        self.clang.as_ref().is_some_and(|clang| clang.backends.contains(&vendor))
+    }
+
+    /// An empty list stands for a part that serves every processor, or for one that cannot say.
+    pub fn serves(&self, vendor: Vendor, processor: &str) -> bool {
+        self.processors.contains(processor)
+            || !self.processors.iter().any(|known| Vendor::of(known) == vendor)
+    }
+}

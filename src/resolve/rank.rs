@@ -1,0 +1,88 @@
+//! The preferences, which order the candidates that no rule rejects.
+
+use std::cmp::Ordering;
+
+use super::rules::Anchors;
+use crate::model::candidate::Candidate;
+use crate::model::explanation::Rule;
+use crate::model::role::Role;
+use crate::model::version::Version;
+
+/// Scores in order of importance; more is better. Each is tagged with the rule that it stands for.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank(Vec<(Rule, Version)>);
+
+impl Rank {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn number(self, rule: Rule, score: impl Into<u64>) -> Self {
+        self.version(rule, Version::new(&[score.into()]))
+    }
+
+    pub fn version(mut self, rule: Rule, version: Version) -> Self {
+        self.0.push((rule, version));
+        self
+    }
+
+    /// The first rule by which the two differ.
+    pub fn separator(&self, other: &Rank) -> Option<Rule> {
+        self.0.iter().zip(&other.0).find(|(own, other)| own != other).map(|(own, _)| own.0)
+    }
+}
+
+/// Zero for one package or installation tree, else the number of edges from either to the other.
+pub fn distance(a: &Candidate, b: &Candidate) -> Option<u32> {
+    if a.package.is(&b.package) || !a.place.homes.is_disjoint(&b.place.homes) {
+        return Some(0);
+    }
+    let edges = |from: &Candidate, to: &Candidate| {
+        to.packages().filter_map(|package| from.place.distances.get(&package.id)).min().copied()
+    };
+    edges(a, b).into_iter().chain(edges(b, a)).min()
+}
+
+pub fn closeness(distance: Option<u32>) -> u32 {
+    distance.map_or(0, |edges| u32::MAX - edges)
+}
+
+pub fn package_version(candidate: &Candidate) -> Version {
+    let version = &candidate.package.version;
+    Version::find_in(version.split_once(':').map_or(version, |(_epoch, rest)| rest))
+}
+
+/// How well a part other than clang suits the anchors.
+pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
+    let clang = anchors.clang;
+    let from_hip = anchors.hip.and_then(|hip| distance(part, hip));
+    let edges = match part.role {
+        Role::HipRuntime => from_hip,
+        _ => distance(part, clang).into_iter().chain(from_hip).min(),
+    };
+    // A C++ library only works with a libc at least as new as the one that it was built for.
+    let companion = anchors.cxx_stdlib.filter(|_| part.role == Role::Libc).unwrap_or(clang);
+    let is_same_release = match (part.role, anchors.hip) {
+        (Role::HipRuntime, Some(hip)) => part.version.part(1) == hip.version.part(1),
+        _ => part.version == clang.version,
+    };
+    Rank::new()
+        .number(Rule::HostSource, part.role.is_host() && part.package.manager == companion.package.manager)
+        .number(Rule::ClangConfig, part.place.configured_for.contains(&clang.path))
+        .number(Rule::DependencyEdge, distance(part, clang) == Some(0))
+        .number(Rule::DependencyEdge, closeness(edges))
+        .number(Rule::Newest, is_same_release)
+        .version(Rule::Newest, part.version.clone())
+        .number(Rule::SameSource, !part.place.sources.is_disjoint(&clang.place.sources))
+        .version(Rule::Newest, package_version(part))
+}
+
+/// An order that depends on neither the sources' order nor, across packages, directory names.
+pub fn by_identity(a: &Candidate, b: &Candidate) -> Ordering {
+    let key = |candidate: &Candidate| (candidate.role, candidate.package.manager);
+    let depth = |candidate: &Candidate| candidate.path.components().count();
+    key(a)
+        .cmp(&key(b))
+        .then(a.package.id.cmp(&b.package.id))
+        .then((depth(a), &a.path).cmp(&(depth(b), &b.path)))
+}

@@ -1,0 +1,242 @@
+//! The best toolchain that can be built around one clang.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rank::{self, Rank};
+use super::rules::{self, Anchors, Finding};
+use super::{Gap, needs};
+use crate::model::candidate::Candidate;
+use crate::model::explanation::{Outcome, Rule, Verdict};
+use crate::model::language::Language;
+use crate::model::request::Request;
+use crate::model::role::Role;
+use crate::model::target::Vendor;
+
+pub struct Toolchain<'a> {
+    pub clang: &'a Candidate,
+    pub parts: BTreeMap<Role, &'a Candidate>,
+    /// For every candidate that is not a clang.
+    pub verdicts: Vec<Verdict>,
+    pub waived: Vec<(&'a Candidate, Finding)>,
+    /// Each set of equals, the chosen one among them.
+    pub ties: Vec<Vec<&'a Candidate>>,
+    pub languages: BTreeSet<Language>,
+    pub unserved: BTreeMap<Language, Gap>,
+}
+
+pub fn verdict(candidate: &Candidate, outcome: Outcome, finding: Finding) -> Verdict {
+    Verdict {
+        role: candidate.role,
+        package: candidate.package.clone(),
+        path: candidate.path.clone(),
+        version: candidate.version.clone(),
+        outcome,
+        rule: finding.rule,
+        reason: finding.reason,
+    }
+}
+
+/// Orders `contenders`, best first, and says for each what decided. Also gives the winner's equals.
+pub fn contest<'a>(
+    mut contenders: Vec<(&'a Candidate, Rank)>,
+    request: &Request,
+) -> (Vec<Verdict>, Vec<&'a Candidate>) {
+    contenders.sort_by(|a, b| b.1.cmp(&a.1));
+    let Some((winner, best)) = contenders.first() else { return Default::default() };
+    let rule_against = |rank: &Rank| best.separator(rank).unwrap_or(Rule::Newest);
+    let rule = match contenders.get(1) {
+        Some((_, runner_up)) => rule_against(runner_up),
+        None if request.pins.contains_key(&winner.role) => Rule::Use,
+        None => Rule::OnlyCandidate,
+    };
+    let mut verdicts =
+        vec![verdict(winner, Outcome::Chosen, Finding { rule, reason: format!("it {}", merit(rule)) })];
+    let mut equals = vec![*winner];
+    for (loser, rank) in &contenders[1..] {
+        let rule = rule_against(rank);
+        let reason = format!("{} {}", winner.package, merit(rule));
+        verdicts.push(verdict(loser, Outcome::PassedOver, Finding { rule, reason }));
+        if rank == best && !loser.package.is(&winner.package) {
+            equals.push(loser);
+        }
+    }
+    (verdicts, equals)
+}
+
+fn merit(rule: Rule) -> &'static str {
+    match rule {
+        Rule::Use => "is the one that the request names",
+        Rule::HostSource => "comes from the same manager as the compiler's other parts",
+        Rule::ClangConfig => "is the one that clang is configured with",
+        Rule::DependencyEdge => "is the nearest by dependency edges",
+        Rule::SameSource => "comes from clang's source",
+        Rule::BitcodeProducer => "needs no rule to be waived",
+        Rule::Languages => "serves the most languages",
+        Rule::OnlyCandidate => "is the only one that passes every rule",
+        _ => "is the newest that matches",
+    }
+}
+
+impl<'a> Toolchain<'a> {
+    /// `candidates` are in identity order.
+    pub fn around(
+        clang: &'a Candidate,
+        waived: Vec<Finding>,
+        candidates: &[&'a Candidate],
+        request: &Request,
+    ) -> Self {
+        let mut toolchain = Self {
+            clang,
+            parts: BTreeMap::from([(Role::Clang, clang)]),
+            verdicts: Vec::new(),
+            waived: waived.into_iter().map(|finding| (clang, finding)).collect(),
+            ties: Vec::new(),
+            languages: BTreeSet::new(),
+            unserved: BTreeMap::new(),
+        };
+        let anchors = [Role::Clang, Role::Hip, Role::CxxStdlib];
+        let others = Role::ALL.iter().filter(|role| !anchors.contains(role));
+        for role in anchors[1..].iter().chain(others) {
+            toolchain.fill(*role, candidates, request);
+        }
+        for &language in Language::ALL {
+            if request.languages.is_empty() || request.languages.contains(&language) {
+                match toolchain.gap(language, request) {
+                    None => drop(toolchain.languages.insert(language)),
+                    Some(gap) => drop(toolchain.unserved.insert(language, gap)),
+                }
+            }
+        }
+        toolchain
+    }
+
+    fn fill(&mut self, role: Role, candidates: &[&'a Candidate], request: &Request) {
+        let anchors = Anchors {
+            clang: self.clang,
+            hip: self.parts.get(&Role::Hip).copied(),
+            cxx_stdlib: self.parts.get(&Role::CxxStdlib).copied(),
+        };
+        let mut contenders = Vec::new();
+        for &candidate in candidates.iter().filter(|candidate| candidate.role == role) {
+            match rules::judge(candidate, anchors, request) {
+                Ok(_) => contenders.push((candidate, rank::of_part(candidate, anchors))),
+                Err(finding) => self.verdicts.push(verdict(candidate, Outcome::Rejected, finding)),
+            }
+        }
+        let (verdicts, equals) = contest(contenders, request);
+        self.verdicts.extend(verdicts);
+        let Some(&winner) = equals.first() else { return };
+        self.parts.insert(role, winner);
+        let waived = rules::judge(winner, anchors, request).unwrap_or_default();
+        self.waived.extend(waived.into_iter().map(|finding| (winner, finding)));
+        if equals.len() > 1 {
+            self.ties.push(equals);
+        }
+    }
+
+    /// What stops `language` from being compiled for the requested architectures, or with none, for any.
+    fn gap(&self, language: Language, request: &Request) -> Option<Gap> {
+        let possible = needs::vendors(language);
+        let requested = request.vendors();
+        let mut gaps = possible
+            .iter()
+            .map(|vendor| (requested.contains(vendor), self.gap_for(language, *vendor, request)));
+        if possible.iter().any(|vendor| requested.contains(vendor)) {
+            return gaps.find_map(|(is_requested, gap)| gap.filter(|_| is_requested));
+        }
+        // Every clang can turn IR into PTX, which would make any toolchain at all look useful.
+        if language == Language::Ir && request.languages.is_empty() && self.languages.is_empty() {
+            return self.gap_for(language, Vendor::Amd, request);
+        }
+        gaps.map(|(_, gap)| gap).min_by_key(|gap| gap.as_ref().map(Gap::size)).flatten()
+    }
+
+    fn gap_for(&self, language: Language, vendor: Vendor, request: &Request) -> Option<Gap> {
+        let has_backend = self.clang.facts.has_backend(vendor);
+        if !has_backend && !request.pins.contains_key(&Role::Clang) {
+            return Some(Gap::Backend(vendor));
+        }
+        let is_asked_for = request.languages.contains(&language);
+        let is_optional = |role: Role| {
+            // The profile may be there to build the runtime, unless one is at hand and does not fit.
+            let is_absent_runtime = role == Role::openmp_device(vendor)
+                && self
+                    .verdicts
+                    .iter()
+                    .all(|verdict| verdict.role != role || verdict.rule != Rule::Architecture);
+            (!has_backend && needs::is_after_codegen(role))
+                || (is_asked_for && (language == Language::Ir || is_absent_runtime))
+        };
+        let needed = needs::to_compile(language, vendor).iter().copied();
+        let missing: Vec<_> =
+            needed.filter(|role| !self.parts.contains_key(role) && !is_optional(*role)).collect();
+        (!missing.is_empty()).then_some(Gap::Roles(missing))
+    }
+
+    /// What keeps this toolchain from meeting the request.
+    pub fn shortfall(&self, request: &Request) -> Option<Gap> {
+        let pinned: Vec<_> =
+            request.pins.keys().copied().filter(|role| !self.parts.contains_key(role)).collect();
+        if !pinned.is_empty() {
+            return Some(Gap::Roles(pinned));
+        }
+        if !request.languages.is_empty() {
+            return self.unserved.values().next().cloned();
+        }
+        let first_gap = |vendor: Option<Vendor>| {
+            let is_relevant =
+                |language: &Language| vendor.is_none_or(|vendor| needs::vendors(*language).contains(&vendor));
+            let gap =
+                self.unserved.iter().find(|(language, _)| is_relevant(language)).map(|(_, gap)| gap.clone());
+            gap.filter(|_| !self.languages.iter().any(is_relevant))
+        };
+        first_gap(None).or_else(|| request.vendors().into_iter().find_map(|vendor| first_gap(Some(vendor))))
+    }
+
+    /// `clangs` are all the clang candidates, for finding the one that HIP's edge leads to.
+    ///
+    /// HIP comes first, as the language that needs the most parts to agree. Among toolchains that
+    /// serve it the newest wins; among the others, the one that serves the most.
+    pub fn rank(&self, clangs: &[&Candidate], request: &Request) -> Rank {
+        let serves_hip = self.is_useful_for(Language::Hip, request);
+        let served = Language::ALL.iter().filter(|language| self.is_useful_for(**language, request));
+        let served = served.count() as u64;
+        let version = |role| self.parts.get(&role).map(|part| part.version.clone()).unwrap_or_default();
+        Rank::new()
+            .number(Rule::BitcodeProducer, self.waived.is_empty())
+            .number(Rule::Languages, serves_hip)
+            .number(Rule::DependencyEdge, serves_hip && self.follows_hips_edge(clangs))
+            .number(Rule::Languages, if serves_hip { 0 } else { served })
+            .number(Rule::Newest, self.clang.version.major())
+            .version(Rule::Newest, version(Role::Hip))
+            .version(Rule::Newest, version(Role::Clang))
+            .number(Rule::Languages, served)
+            .number(Rule::DependencyEdge, rank::closeness(self.distance_to_device_libs()))
+            .version(Rule::Newest, rank::package_version(self.clang))
+    }
+
+    /// Whether it has every part for `language`, none of them excused, for a vendor that is wanted.
+    fn is_useful_for(&self, language: Language, request: &Request) -> bool {
+        let requested = request.vendors();
+        let mut vendors = needs::vendors(language).iter();
+        self.languages.contains(&language)
+            && vendors.any(|vendor| {
+                let roles = needs::to_compile(language, *vendor);
+                (requested.is_empty() || requested.contains(vendor))
+                    && self.clang.facts.has_backend(*vendor)
+                    && !roles.is_empty()
+                    && roles.iter().all(|role| self.parts.contains_key(role))
+            })
+    }
+
+    /// One DAG can hold a host LLVM too, further from HIP than the one that HIP is built with.
+    fn follows_hips_edge(&self, clangs: &[&Candidate]) -> bool {
+        let Some(hip) = self.parts.get(&Role::Hip) else { return false };
+        let own = rank::distance(hip, self.clang);
+        own.is_some() && own == clangs.iter().filter_map(|clang| rank::distance(hip, clang)).min()
+    }
+
+    fn distance_to_device_libs(&self) -> Option<u32> {
+        rank::distance(self.parts.get(&Role::DeviceLibs)?, self.clang)
+    }
+}
