@@ -1,6 +1,5 @@
 //! Bytes to values: ELF, AMDGPU notes, bundles, bitcode identity and response files.
 
 pub mod bitcode;
-mod bitstream;
 pub mod elf;
 pub mod gpu_code;

@@ -48,6 +48,7 @@ fn kind(object: &CodeObject) -> String {
         Kind::CodeObject => "code object",
         Kind::Cubin => "cubin",
         Kind::Ptx => "PTX",
+        Kind::Bitcode if !version.is_empty() => "bitcode for code object",
         Kind::Bitcode => "bitcode",
         Kind::Spirv => "SPIR-V",
         Kind::Other => "image of unknown format",

@@ -70,6 +70,7 @@ fn read_bitcode(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<Code
         None => bitcode_arch(bytes)?,
     };
     Ok(Some(CodeObject {
+        code_object_version: bitcode::code_object_version(bytes)?,
         relocatable: true,
         producers: vec![format!("LLVM {}", identity.producer)],
         kernels: bitcode::kernels(bytes)?.into_iter().map(Kernel::from).collect(),

@@ -37,7 +37,7 @@ pub struct CodeObject {
     /// A target id, or `generic` for code that names no processor.
     pub arch: String,
     pub kind: Kind,
-    /// Only AMD's HSA code objects have one.
+    /// AMD's HSA code objects have one, and bitcode may fix the one that it will become.
     pub code_object_version: Option<u32>,
     /// Whether it still has to go through a device link.
     pub relocatable: bool,

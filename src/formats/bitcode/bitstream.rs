@@ -1,7 +1,4 @@
 //! LLVM's bitstream container: nested blocks of numeric records.
-//!
-//! BLOCKINFO is not read. LLVM puts abbreviations there only for function bodies, constants and
-//! symbol tables, which gpushim steps over.
 
 #[derive(Debug, thiserror::Error)]
 #[error("damaged or truncated LLVM bitcode")]
@@ -73,6 +70,25 @@ impl<'a> Block<'a> {
         Ok(None)
     }
 
+    /// Takes the abbreviations that a BLOCKINFO block defines for this one. LLVM puts some there only
+    /// for function bodies, constants and symbol tables.
+    pub fn inherit(&mut self, mut info: Block) -> Result<(), Damaged> {
+        const SET_BLOCK_ID: u64 = 1;
+        let mut subject = None;
+        loop {
+            let record = info.next_record()?;
+            let defined = std::mem::take(&mut info.abbreviations);
+            if subject == Some(self.id) {
+                self.abbreviations.extend(defined);
+            }
+            match record {
+                Some(record) if record.code == SET_BLOCK_ID => subject = record.values.first().copied(),
+                Some(_) => {}
+                None => return Ok(()),
+            }
+        }
+    }
+
     fn enter(&mut self) -> Result<Self, Damaged> {
         let id = self.bits.variable(8)?;
         let entry_width = self.bits.variable(4)?;
@@ -112,6 +128,12 @@ impl<'a> Block<'a> {
         }
         Ok(record)
     }
+}
+
+/// The six-bit variable-width numbers in a blob.
+pub fn packed_numbers(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let mut bits = Bits { bytes, position: 0 };
+    std::iter::from_fn(move || bits.variable(6).ok())
 }
 
 struct Bits<'a> {

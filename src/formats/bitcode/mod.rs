@@ -1,11 +1,17 @@
 //! What a bitcode file says about itself, read without LLVM.
 
+mod bitstream;
+mod module_flag;
+
 use std::collections::BTreeSet;
 
-use super::bitstream::{Block, Damaged, Entry};
+use self::bitstream::{Block, Damaged, Entry};
 use crate::model::version::Version;
 
 pub const MAGIC: &[u8] = b"BC\xc0\xde";
+
+/// The module flag that fixes the code object version, times 100. LLVM 19 renamed it.
+pub const VERSION_FLAGS: [&str; 2] = ["amdhsa_code_object_version", "amdgpu_code_object_version"];
 
 const MODULE_BLOCK: u64 = 8;
 const ATTRIBUTE_GROUP_BLOCK: u64 = 10;
@@ -69,6 +75,16 @@ pub fn attribute_values(bytes: &[u8], key: &str) -> Result<BTreeSet<String>, Bit
     }
     values.remove("");
     Ok(values)
+}
+
+/// The AMD code object version that the module insists on, if it does.
+pub fn code_object_version(bytes: &[u8]) -> Result<Option<u32>, BitcodeError> {
+    // Metadata strings are stored as they are, so most modules need no parsing.
+    let Some(key) = VERSION_FLAGS.iter().find(|key| memchr::memmem::find(bytes, key.as_bytes()).is_some())
+    else {
+        return Ok(None);
+    };
+    Ok(module_flag::integer(module(bytes)?, key)?.and_then(|value| u32::try_from(value / 100).ok()))
 }
 
 /// The functions defined with a kernel calling convention. Before LLVM 20, clang marks NVIDIA's
