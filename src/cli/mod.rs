@@ -2,6 +2,7 @@
 
 mod completions;
 mod inspect;
+mod llvm_worker;
 mod man;
 mod packages;
 
@@ -25,6 +26,8 @@ enum Command {
     Packages(packages::Args),
     Completions(completions::Args),
     Man(man::Args),
+    #[command(hide = true)]
+    LlvmWorker(llvm_worker::Args),
 }
 
 impl Command {
@@ -34,6 +37,7 @@ impl Command {
             Self::Packages(args) => packages::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::LlvmWorker(args) => llvm_worker::run(args),
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod candidate;
 pub mod explanation;
 pub mod inventory;
 pub mod invocation;
+pub mod ir_job;
 pub mod language;
 pub mod lock;
 pub mod package;
