@@ -1,5 +1,7 @@
 //! Confines, executes and traces a compile, then checks its outputs.
 
+pub mod check;
+
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;

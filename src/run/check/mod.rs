@@ -1,0 +1,203 @@
+//! Catches outputs that the tools wrote without complaint, but that would fail on the GPU.
+
+mod hip_runtime;
+mod inputs;
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+
+use self::inputs::Unit;
+use crate::formats::gpu_code::{self, CodeObject, GpuCodeError, Kind, Problem};
+use crate::model::invocation::{Invocation, Output};
+use crate::model::profile::Profile;
+use crate::model::target::TargetId;
+use crate::sys::mapped;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckError {
+    #[error("cannot check {output}: {cause}")]
+    Unreadable { output: PathBuf, cause: io::Error },
+    #[error("cannot check {output}: {cause}")]
+    Damaged { output: PathBuf, cause: GpuCodeError },
+    #[error(
+        "{output} has no code for {missing}, only for {present}\n\
+         hint: compile every object and link with the same --offload-arch options"
+    )]
+    MissingArchitecture { output: PathBuf, missing: TargetId, present: String },
+    #[error(
+        "{output} has code object version {found} for {arch}, not {expected}\n\
+         hint: compile every input and link with the same -mcode-object-version"
+    )]
+    WrongVersion { output: PathBuf, arch: String, found: u32, expected: u32 },
+    #[error(
+        "the link lost the kernel `{kernel}`: {input} has it for {compiled_for}, but {output} lacks it for {arch}\n\
+         hint: compile every object and link with the same --offload-arch options"
+    )]
+    LostKernel { output: PathBuf, input: String, kernel: String, compiled_for: String, arch: String },
+    #[error(
+        "the link lost the GPU code of {input}, which is for {compiled_for}: {output} has none of it\n\
+         hint: link with the options of the compile: -fgpu-rdc --hip-link, or -fopenmp, and --offload-arch"
+    )]
+    LostDeviceCode { output: PathBuf, input: String, compiled_for: String },
+    #[error(
+        "{output} uses the HIP runtime {found}, but the profile's is {expected}\n\
+         hint: remove that runtime from the link, or assemble with `--use hip-runtime=PATH`"
+    )]
+    WrongRuntime { output: PathBuf, found: String, expected: String },
+}
+
+/// Text, host-only files and outputs such as `/dev/null` pass.
+pub fn outputs(profile: &Profile, invocation: &Invocation) -> Result<(), CheckError> {
+    for output in invocation.outputs.iter().filter(|output| output.path.is_file()) {
+        let bytes = mapped::open(&output.path)
+            .map_err(|cause| CheckError::Unreadable { output: output.path.clone(), cause })?;
+        let code = match gpu_code::find(&bytes) {
+            Ok(code) => code,
+            Err(GpuCodeError { problem: Problem::UnknownFormat | Problem::ThinArchive, .. }) => continue,
+            // A compiler that is newer than gpushim has done nothing wrong.
+            Err(error @ GpuCodeError { problem: Problem::Unsupported(..), .. }) => {
+                eprintln!("warning: {} was not checked: {error}", output.path.display());
+                continue;
+            }
+            Err(cause) => return Err(CheckError::Damaged { output: output.path.clone(), cause }),
+        };
+        let inputs = inputs::read(invocation, output.is_host_link);
+        let made = made_here(&code, &inputs);
+        if output.is_host_link {
+            kernels_survived(&output.path, &bytes, &made, &code, &inputs)?;
+            hip_runtime::check(profile, invocation, &output.path, &bytes)?;
+        }
+        if !made.is_empty() {
+            architectures(output, &code)?;
+            version(output, &made, invocation, &inputs)?;
+        }
+    }
+    Ok(())
+}
+
+/// Finished code in an input passes through a link as it is, whatever the link was asked for.
+/// PTX and code that names no processor are left out too: they serve more than one GPU.
+fn made_here<'a>(code: &'a [CodeObject], inputs: &[Unit]) -> Vec<&'a CodeObject> {
+    fn identity(object: &CodeObject) -> (&str, Option<u32>, usize, Option<&str>) {
+        let first_kernel = object.kernels.first().map(|kernel| kernel.name.as_str());
+        (&object.arch, object.code_object_version, object.size, first_kernel)
+    }
+    let finished = inputs.iter().flat_map(|unit| &unit.code).filter(|object| !object.relocatable);
+    let prebuilt: HashSet<_> = finished.map(identity).collect();
+    let names_processor =
+        |object: &CodeObject| object.kind == Kind::CodeObject || object.arch.parse::<TargetId>().is_ok();
+    let compiled = code.iter().filter(|object| object.kind != Kind::Ptx && names_processor(object));
+    compiled.filter(|object| !prebuilt.contains(&identity(object))).collect()
+}
+
+fn architectures(output: &Output, code: &[CodeObject]) -> Result<(), CheckError> {
+    let present: BTreeSet<&str> = code.iter().map(|object| object.arch.as_str()).collect();
+    match output.archs.iter().find(|wanted| !present.iter().any(|arch| agree(arch, &wanted.to_string()))) {
+        None => Ok(()),
+        Some(missing) => Err(CheckError::MissingArchitecture {
+            output: output.path.clone(),
+            missing: missing.clone(),
+            present: list(present),
+        }),
+    }
+}
+
+fn version(
+    output: &Output,
+    made: &[&CodeObject],
+    invocation: &Invocation,
+    inputs: &[Unit],
+) -> Result<(), CheckError> {
+    let Some(expected) = output.code_object_version else {
+        return Ok(());
+    };
+    // Relocatable code keeps the version that it was compiled for, which only the user can overrule.
+    let is_explicit =
+        invocation.command_line.iter().any(|arg| arg.as_encoded_bytes().starts_with(b"-mcode-object-v"));
+    let is_inherited = |version| {
+        inputs.iter().flat_map(Unit::relocatable).any(|input| input.code_object_version == Some(version))
+    };
+    for object in made {
+        match object.code_object_version {
+            Some(found) if found != expected && (is_explicit || !is_inherited(found)) => {
+                let (output, arch) = (output.path.clone(), object.arch.clone());
+                return Err(CheckError::WrongVersion { output, arch, found, expected });
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// A device link silently leaves out each input that has no code for its architecture.
+fn kernels_survived(
+    output: &Path,
+    bytes: &[u8],
+    made: &[&CodeObject],
+    code: &[CodeObject],
+    inputs: &[Unit],
+) -> Result<(), CheckError> {
+    let archs: BTreeSet<&str> = made.iter().map(|object| object.arch.as_str()).collect();
+    let compiled_for = |unit: &Unit| list(unit.relocatable().map(|object| object.arch.as_str()).collect());
+    if archs.is_empty() {
+        // LLVM 15 registers OpenMP's images from a section of no particular name.
+        let is_hidden = || code.is_empty() && holds_name(bytes, "__tgt_register_lib");
+        let linked = kernel_names(code.iter());
+        let is_lost = |name: &str| !linked.contains(name) && holds_name(bytes, name);
+        let lost = inputs.iter().find(|unit| unit.kernels(None).any(is_lost));
+        return lost.filter(|_| !is_hidden()).map_or(Ok(()), |unit| {
+            let (output, input) = (output.to_owned(), unit.name.clone());
+            Err(CheckError::LostDeviceCode { output, input, compiled_for: compiled_for(unit) })
+        });
+    }
+    for arch in archs {
+        let linked = kernel_names(code.iter().filter(|object| agree(&object.arch, arch)));
+        for unit in inputs {
+            if let Some(kernel) =
+                unit.kernels(Some(arch)).find(|name| !linked.contains(name) && holds_name(bytes, name))
+            {
+                return Err(CheckError::LostKernel {
+                    output: output.to_owned(),
+                    input: unit.name.clone(),
+                    kernel: kernel.to_owned(),
+                    compiled_for: compiled_for(unit),
+                    arch: arch.to_owned(),
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn kernel_names<'a>(code: impl Iterator<Item = &'a CodeObject>) -> HashSet<&'a str> {
+    code.flat_map(|object| &object.kernels).map(|kernel| kernel.name.as_str()).collect()
+}
+
+/// Host code looks a kernel up by its name. If that is absent, the linker had no use for the
+/// archive member that defines the kernel.
+fn holds_name(bytes: &[u8], name: &str) -> bool {
+    let is_inside_a_name =
+        |at: usize| at > 0 && (bytes[at - 1].is_ascii_alphanumeric() || bytes[at - 1] == b'_');
+    memmem::find_iter(bytes, &format!("{name}\0")).any(|at| !is_inside_a_name(at))
+}
+
+/// Whether they are one processor, and no feature is on in one and off in the other. The letter
+/// after an NVIDIA model is ignored, since newer cubins do not record it.
+fn agree(left: &str, right: &str) -> bool {
+    let (Ok(left), Ok(right)) = (left.parse::<TargetId>(), right.parse::<TargetId>()) else {
+        return left == right;
+    };
+    let model = |target: &TargetId| match target.processor.starts_with("sm_") {
+        true => target.processor.trim_end_matches(['a', 'f']).to_owned(),
+        false => target.processor.clone(),
+    };
+    let conflicts = left.features.iter().any(|(name, on)| right.features.get(name) == Some(&!on));
+    model(&left) == model(&right) && !conflicts
+}
+
+fn list(archs: BTreeSet<&str>) -> String {
+    Vec::from_iter(archs).join(", ")
+}
