@@ -1,9 +1,13 @@
 //! The operating system: Landlock, seccomp, atomic files and the hash cache.
 
 pub mod atomic;
+pub mod child;
 pub mod digest;
 pub mod hash_cache;
 pub mod identity;
 pub mod mapped;
+pub mod sandbox;
 pub mod signals;
+pub mod store;
+pub mod trace;
 pub mod user_dirs;

@@ -1,0 +1,200 @@
+//! Where audit records are kept. Every file is named by its content and put in place by one rename,
+//! so any number of compiles can write at once, without locks, and damage shows on reading.
+//!
+//! ```text
+//! records/NAME         one compile
+//! shared/SHELF/NAME    what many records refer to
+//! index/K/KEY.NAME     empty: the record NAME made an output that has the fingerprint KEY
+//! ```
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
+use rustix::process::geteuid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{atomic, digest, user_dirs};
+
+pub const RECORDS: &str = "records";
+pub const SHARED: &str = "shared";
+pub const INDEX: &str = "index";
+const FORMAT: u32 = 1;
+const NAME_LENGTH: usize = 32;
+/// The record of a link of 100,000 objects is about a tenth of this.
+const MAX_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{0} is damaged")]
+    Damaged(PathBuf),
+    #[error("{path} has format {format}, and this gpushim reads format {FORMAT}; upgrade gpushim")]
+    Newer { path: PathBuf, format: u32 },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Document<T> {
+    format: u32,
+    content: T,
+}
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub root: PathBuf,
+}
+
+impl Store {
+    /// The store in the user's state directory.
+    pub fn of_user() -> Option<Self> {
+        user_dirs::state().map(|root| Self { root })
+    }
+
+    /// The store that stands in for the user's when that cannot be written, if it has been made.
+    pub fn stand_in() -> Option<Self> {
+        let root = stand_in_root();
+        // Anyone can make a directory of this name.
+        let is_ours =
+            root.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());
+        is_ours.then_some(Self { root })
+    }
+
+    pub fn make_stand_in() -> Option<Self> {
+        let _ = DirBuilder::new().mode(0o700).create(stand_in_root());
+        Self::stand_in()
+    }
+
+    pub fn existing() -> Vec<Self> {
+        Self::of_user().into_iter().chain(Self::stand_in()).collect()
+    }
+
+    pub fn records(&self) -> Shelf {
+        Shelf { dir: self.root.join(RECORDS) }
+    }
+
+    /// `name` comes from `name_of`.
+    pub fn shelf(&self, name: &str) -> Shelf {
+        Shelf { dir: self.root.join(SHARED).join(plain(name)) }
+    }
+
+    pub fn add_to_index(&self, fingerprint: &str, record: &str) -> io::Result<()> {
+        let dir = self.shard(fingerprint);
+        fs::create_dir_all(&dir)?;
+        File::create(dir.join(format!("{}.{record}", plain(fingerprint)))).map(drop)
+    }
+
+    fn shard(&self, fingerprint: &str) -> PathBuf {
+        self.root.join(INDEX).join(&plain(fingerprint)[..1])
+    }
+}
+
+fn stand_in_root() -> PathBuf {
+    let replaced = name_of(user_dirs::state().unwrap_or_default().as_os_str().as_bytes());
+    std::env::temp_dir().join(format!("gpushim-{}-{}", geteuid().as_raw(), &replaced[..12]))
+}
+
+pub fn name_of(bytes: &[u8]) -> String {
+    digest::of_bytes(bytes)[..NAME_LENGTH].to_owned()
+}
+
+/// Whether a store could have given this name to a file.
+pub fn is_name(text: &str) -> bool {
+    text.len() == NAME_LENGTH && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Names come back out of records, and must not lead out of the store.
+fn plain(name: &str) -> &str {
+    name.get(..NAME_LENGTH).filter(|name| is_name(name)).unwrap_or("invalid")
+}
+
+/// A directory of documents.
+pub struct Shelf {
+    pub dir: PathBuf,
+}
+
+impl Shelf {
+    /// Gives the document's name.
+    pub fn put<T: Serialize>(&self, content: &T) -> io::Result<String> {
+        let bytes = serde_json::to_vec(&Document { format: FORMAT, content })?;
+        let name = name_of(&bytes);
+        let path = self.dir.join(&name);
+        if !fs::read(&path).is_ok_and(|present| present == bytes) || self.touch(&name).is_err() {
+            fs::create_dir_all(&self.dir)?;
+            atomic::write(&path, &bytes)?;
+        }
+        Ok(name)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
+        let path = self.dir.join(plain(name));
+        let mut bytes = Vec::new();
+        if let Err(cause) = File::open(&path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
+            return Err(StoreError::Unreadable { path, cause });
+        }
+        match serde_json::from_slice::<Document<T>>(&bytes) {
+            Ok(Document { format: FORMAT, content }) if name_of(&bytes) == name => Ok(content),
+            _ => Err(fault_of(path, &bytes)),
+        }
+    }
+
+    /// Marks a document as in use, which keeps `gc` away until its new record is written.
+    pub fn touch(&self, name: &str) -> io::Result<()> {
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        let times = Timestamps { last_access: now, last_modification: now };
+        Ok(utimensat(CWD, self.dir.join(plain(name)), &times, AtFlags::empty())?)
+    }
+
+    /// Every document's name and metadata, the most recently used first.
+    pub fn list(&self) -> Vec<(String, fs::Metadata)> {
+        let mut documents: Vec<_> = names_in(&self.dir)
+            .filter(|name| is_name(name))
+            .filter_map(|name| Some((self.dir.join(&name).symlink_metadata().ok()?, name)))
+            .map(|(metadata, name)| (name, metadata))
+            .collect();
+        documents.sort_by_key(|(_, metadata)| std::cmp::Reverse(metadata.modified().ok()));
+        documents
+    }
+}
+
+fn fault_of(path: PathBuf, bytes: &[u8]) -> StoreError {
+    match serde_json::from_slice::<Document<serde::de::IgnoredAny>>(bytes) {
+        Ok(Document { format, .. }) if format > FORMAT => StoreError::Newer { path, format },
+        _ => StoreError::Damaged(path),
+    }
+}
+
+/// The names in a directory, or none if it cannot be read.
+pub fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+/// Finds records by fingerprint. It lists each directory once, however much it is asked.
+pub struct Index {
+    pub store: Store,
+    shards: HashMap<PathBuf, HashMap<String, Vec<String>>>,
+}
+
+impl Index {
+    pub fn new(store: Store) -> Self {
+        Self { store, shards: HashMap::new() }
+    }
+
+    pub fn records_of(&mut self, fingerprint: &str) -> &[String] {
+        let shard = self.shards.entry(self.store.shard(fingerprint)).or_insert_with_key(|dir| {
+            let mut records: HashMap<_, Vec<_>> = HashMap::new();
+            for name in names_in(dir) {
+                if let Some((key, record)) = name.split_once('.') {
+                    records.entry(key.to_owned()).or_default().push(record.to_owned());
+                }
+            }
+            records
+        });
+        shard.get(plain(fingerprint)).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,172 @@
+//! Which files a process tree reads and executes, seen through seccomp user notification.
+
+mod call;
+mod interpreter;
+mod listener;
+mod observer;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, PipeReader};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::sync::mpsc;
+use std::{panic, thread};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use rustix::thread::gettid;
+
+use self::listener::Listener;
+use self::observer::Observer;
+use super::child;
+use super::identity::Identity;
+use super::sandbox::Sandbox;
+
+#[derive(Debug, Clone, Default)]
+pub struct Trace {
+    /// Regular files that were read or executed, by real path.
+    used: BTreeMap<PathBuf, Use>,
+    written: BTreeSet<PathBuf>,
+    /// Why files may be missing. Empty when the trace is complete.
+    pub gaps: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Use {
+    /// The file as it was when first opened.
+    pub identity: Identity,
+    pub executed: bool,
+    /// The absolute paths that it was asked for by, with their symlinks.
+    pub names: BTreeSet<PathBuf>,
+}
+
+impl Trace {
+    pub fn add(&mut self, real_path: PathBuf, new: Use) {
+        let known = self.used.entry(real_path).or_insert(Use { names: BTreeSet::new(), ..new });
+        known.executed |= new.executed;
+        known.names.extend(new.names);
+    }
+
+    /// Adds a file that is known to have been used, although it was not traced.
+    pub fn add_by_name(&mut self, name: PathBuf, executed: bool) {
+        Observer::record(self, name, executed);
+    }
+
+    pub fn add_written(&mut self, real_path: PathBuf) {
+        self.written.insert(real_path);
+    }
+
+    pub fn merge(&mut self, other: Trace) {
+        other.used.into_iter().for_each(|(path, used)| self.add(path, used));
+        self.written.extend(other.written);
+        self.gaps.extend(other.gaps);
+    }
+
+    /// What was used but not made along the way, by real path.
+    pub fn into_inputs(self) -> BTreeMap<PathBuf, Use> {
+        self.used.into_iter().filter(|(path, _)| !self.written.contains(path)).collect()
+    }
+}
+
+#[derive(Debug)]
+pub enum TraceError {
+    /// The kernel will not trace. Nothing was run.
+    Refused(io::Error),
+    /// The kernel will not confine. Nothing was run.
+    Unconfined(io::Error),
+    Start(io::Error),
+}
+
+/// Runs `command` to its end. Several threads can each do so at once.
+pub fn run(command: &mut Command, sandbox: Option<&Sandbox>) -> Result<(ExitStatus, Trace), TraceError> {
+    let (finished, running) = io::pipe().map_err(TraceError::Refused)?;
+    let (sender, receiver) = mpsc::sync_channel(1);
+    // A filter and a sandbox bind one thread and its children, so this thread stays free to answer.
+    let launch = move || {
+        let _running = running;
+        sandbox.map(Sandbox::enter).transpose().map_err(TraceError::Unconfined)?;
+        let listener = Listener::install().map_err(TraceError::Refused)?;
+        let _ = sender.send((listener, gettid()));
+        child::run(command).map_err(TraceError::Start)
+    };
+    thread::scope(|scope| {
+        let launcher = thread::Builder::new().spawn_scoped(scope, launch).map_err(TraceError::Refused)?;
+        let mut observer = Observer::default();
+        let listener = receiver.recv().ok().map(|(listener, launcher_id)| {
+            observer.ignore(launcher_id);
+            serve(&listener, &finished, &mut observer);
+            listener
+        });
+        let status = launcher.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+        if status.code().is_none() {
+            observer.end_survivors();
+        }
+        drop(listener);
+        Ok((status, observer.into_trace()))
+    })
+}
+
+fn serve(listener: &Listener, finished: &PipeReader, observer: &mut Observer) {
+    let mut watched =
+        [listener.as_fd(), finished.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+    while retry_on_intr(|| poll(&mut watched, None)).is_ok() && watched[1].revents().is_empty() {
+        if watched[0].revents().contains(PollFlags::IN)
+            && let Some(notification) = listener.receive()
+        {
+            // While the caller waits, the file system still looks as its call will find it.
+            observer.observe(&notification, || listener.is_waiting(&notification));
+            listener.resume(&notification);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::fs;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::Path;
+
+    use super::*;
+
+    fn inputs_of(script: &str, dir: &Path) -> BTreeMap<PathBuf, Use> {
+        let (status, trace) =
+            run(Command::new("/bin/sh").args(["-c", script]).current_dir(dir), None).unwrap();
+        assert!(status.success() && trace.gaps.is_empty(), "{status} {:?}", trace.gaps);
+        trace.into_inputs()
+    }
+
+    #[test]
+    fn only_files_that_were_there_to_read_are_inputs() {
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = scratch.path().canonicalize().unwrap();
+        let latin1 = dir.join("deep").join(OsStr::from_bytes(b"caf\xe9"));
+        let by_dirfd = dir.join("tree/leaf");
+        for path in [&latin1, &by_dirfd, &dir.join("target"), &dir.join("unread")] {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "text").unwrap();
+        }
+        std::os::unix::fs::symlink("target", dir.join("link")).unwrap();
+        let script = "cat link missing; (cd deep; cat caf*); grep -r text tree; test -e unread
+                      echo > made; mv made moved; cat moved";
+        let inputs = inputs_of(&format!("({script}) >/dev/null 2>&1"), &dir);
+        let local: Vec<_> = inputs.keys().filter(|path| path.starts_with(&dir)).collect();
+        assert_eq!(local, [&latin1, &dir.join("target"), &by_dirfd]);
+        assert!(inputs[&dir.join("target")].names.contains(&dir.join("link")));
+    }
+
+    #[test]
+    fn interpreters_and_the_loader_are_added() {
+        let scratch = tempfile::tempdir().unwrap();
+        let script = scratch.path().join("script");
+        // Written by a child, since a descriptor open here could leak into another test's fork.
+        inputs_of("echo '#! /usr/bin/true -x' > script", scratch.path());
+        fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+        let inputs = inputs_of("./script", scratch.path());
+        assert!(inputs[&fs::canonicalize("/usr/bin/true").unwrap()].executed);
+        let is_loader = |path: &Path| path.file_name().unwrap().as_bytes().starts_with(b"ld");
+        assert!(inputs.iter().any(|(path, used)| is_loader(path) && used.executed));
+    }
+}
