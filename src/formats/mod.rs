@@ -2,4 +2,5 @@
 
 pub mod bitcode;
 pub mod elf;
+pub mod fingerprint;
 pub mod gpu_code;

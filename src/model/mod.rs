@@ -12,6 +12,7 @@ pub mod language;
 pub mod lock;
 pub mod package;
 pub mod profile;
+pub mod record;
 pub mod request;
 pub mod role;
 pub mod target;

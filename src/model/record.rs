@@ -1,0 +1,200 @@
+//! The evidence that one compile leaves.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::invocation::Hermetic;
+use super::package::Package;
+use super::role::Role;
+
+/// Names a directory in which each compile leaves an empty file, named as its record is.
+pub const JOURNAL_VARIABLE: &str = "GPUSHIM_JOURNAL";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    /// Nanoseconds since the epoch.
+    pub started: i64,
+    pub finished: i64,
+    pub command: Vec<String>,
+    #[serde(with = "any_path")]
+    pub directory: PathBuf,
+    pub mode: Hermetic,
+    /// Where the `Toolchain` is kept.
+    pub toolchain: Shared,
+    pub outputs: Vec<Artifact>,
+    /// The files that were used: parts of lists that many records share, and the rest.
+    pub selections: Vec<Selection>,
+    pub own: FileList,
+    /// Parts of another GPU toolchain that the command line asked for.
+    pub intruders: Vec<Intruder>,
+    /// Why files may be missing.
+    pub gaps: BTreeSet<String>,
+}
+
+impl Record {
+    pub fn shared(&self) -> impl Iterator<Item = &Shared> {
+        self.selections.iter().map(|selection| &selection.list).chain([&self.toolchain])
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shared {
+    pub shelf: String,
+    pub name: String,
+}
+
+/// What an audit needs of a profile, which may be gone by then.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Toolchain {
+    pub id: String,
+    pub dir: Utf8PathBuf,
+    pub sources: BTreeSet<String>,
+    pub components: BTreeMap<Role, Package>,
+    pub needed: BTreeSet<Package>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Artifact {
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    pub fingerprint: Fingerprint,
+    /// A SHA-256 for each GPU code object in it. They survive a link that was not recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpu_code: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub sha256: String,
+    /// A SHA-256 over what stripping and RPATH rewrites leave alone, for an ELF file.
+    pub code: Option<String>,
+}
+
+/// Some of the files in a shared `FileList`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Selection {
+    pub list: Shared,
+    /// One hex digit for each four files, the lowest bit first.
+    bits: String,
+}
+
+impl Selection {
+    pub fn new(list: Shared, is_selected: &[bool]) -> Self {
+        let digit = |four: &[bool]| four.iter().rev().fold(0, |digit, bit| digit << 1 | u32::from(*bit));
+        Self {
+            list,
+            bits: is_selected.chunks(4).filter_map(|four| char::from_digit(digit(four), 16)).collect(),
+        }
+    }
+
+    pub fn indices(&self) -> impl Iterator<Item = usize> {
+        self.bits.chars().enumerate().flat_map(|(place, digit)| {
+            let digit = digit.to_digit(16).unwrap_or(0);
+            (0..4).filter(move |bit| digit >> bit & 1 == 1).map(move |bit| place * 4 + bit)
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct FileList {
+    pub packages: Vec<Package>,
+    pub files: Vec<UsedFile>,
+}
+
+impl FileList {
+    pub fn push(&mut self, mut file: UsedFile, owner: Option<Package>) {
+        file.owner = owner.map(|owner| {
+            self.packages.iter().position(|known| *known == owner).unwrap_or_else(|| {
+                self.packages.push(owner);
+                self.packages.len() - 1
+            })
+        });
+        self.files.push(file);
+    }
+
+    pub fn owner(&self, file: &UsedFile) -> Option<&Package> {
+        self.packages.get(file.owner?)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UsedFile {
+    /// A real path.
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    /// Its inode, size and times. While they stay the same, so does everything here.
+    pub stamp: String,
+    /// `None` if it was changed or removed before it could be read.
+    pub sha256: Option<String>,
+    /// An index into the list's packages.
+    pub owner: Option<usize>,
+    pub standing: Standing,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executed: bool,
+    /// The components that it is a part of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<Role>,
+    /// The compiled code in a file of no package: the file itself, or an archive's members.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+}
+
+keywords! {
+    Standing, "standing" {
+        /// A component's, or of a package that one needs.
+        Declared = "declared",
+        /// Made by `assemble`, inside the profile.
+        Generated = "generated",
+        /// OS identification, the loader's cache, locales and the like.
+        Ambient = "ambient",
+        Foreign = "foreign",
+        Source = "source",
+        Unowned = "unowned",
+        /// No `gpushim` could be asked for its owner.
+        Undetermined = "undetermined",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub member: Option<String>,
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Intruder {
+    #[serde(with = "any_path")]
+    pub path: PathBuf,
+    pub role: Role,
+}
+
+/// A path as a string or, when it is not UTF-8, as an array of bytes.
+mod any_path {
+    use super::*;
+
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Text(String),
+        Bytes(Vec<u8>),
+    }
+
+    pub fn serialize<S: serde::Serializer>(path: &std::path::Path, to: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => text.serialize(to),
+            None => path.as_os_str().as_bytes().serialize(to),
+        }
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        Ok(match Stored::deserialize(from)? {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        })
+    }
+}
