@@ -4,6 +4,7 @@ mod completions;
 mod inspect;
 mod llvm_worker;
 mod man;
+mod owner;
 mod packages;
 
 use std::io;
@@ -26,6 +27,7 @@ enum Command {
     Packages(packages::Args),
     Completions(completions::Args),
     Man(man::Args),
+    Owner(owner::Args),
     #[command(hide = true)]
     LlvmWorker(llvm_worker::Args),
 }
@@ -37,6 +39,7 @@ impl Command {
             Self::Packages(args) => packages::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::Owner(args) => owner::run(args),
             Self::LlvmWorker(args) => llvm_worker::run(args),
         }
     }

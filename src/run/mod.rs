@@ -1,34 +1,45 @@
 //! Confines, executes and traces a compile, then checks its outputs.
 
+mod ambient;
 pub mod check;
+mod compile;
+mod error;
+mod gpu_part;
+mod guard;
+mod owners;
+mod profile_files;
+mod record;
+mod strict;
+mod untraced;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
 
+use tempfile::TempDir;
+
+use self::compile::Compile;
+pub use self::error::RunError;
 use crate::model::invocation::Invocation;
 use crate::model::profile::Profile;
 use crate::sys::signals;
-
-#[derive(Debug, thiserror::Error)]
-pub enum RunError {
-    #[error(
-        "cannot run {program}: {cause}\nhint: `gpushim verify` shows whether a package of the profile is gone"
-    )]
-    Start { program: PathBuf, cause: io::Error },
-}
+use crate::sys::trace::Trace;
 
 /// Runs the steps in order, and returns the status of the last that ran.
-pub fn execute(_profile: &Profile, invocation: &Invocation) -> Result<ExitStatus, RunError> {
+pub fn execute(profile: &Profile, invocation: &Invocation) -> Result<ExitStatus, RunError> {
+    let compile = Compile::begin(profile, invocation)?;
+    let mut status = ExitStatus::default();
+    let mut evidence = Trace::default();
     for step in &invocation.steps {
-        let status = Command::new(&step.program).args(&step.args).env_clear().envs(&invocation.env).status();
-        let status = status.map_err(|cause| RunError::Start { program: step.program.clone(), cause })?;
+        let trace;
+        (status, trace) = compile.run(compile.command(step))?;
+        evidence.merge(trace);
         if !status.success() {
-            return Ok(status);
+            break;
         }
     }
-    Ok(ExitStatus::default())
+    compile.finish(status, evidence)
 }
 
 /// Passes on a child's exit status, or dies by the signal that killed it.
@@ -37,4 +48,10 @@ pub fn exit_like(status: ExitStatus) -> ExitCode {
         signals::die_by(signal);
     }
     status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+/// A private directory in the place where the compiler would put its temporary files.
+fn scratch_dir(invocation: &Invocation) -> io::Result<TempDir> {
+    let named = invocation.env.get(std::ffi::OsStr::new("TMPDIR")).filter(|dir| !dir.is_empty());
+    tempfile::Builder::new().prefix("gpushim-").tempdir_in(named.map_or(Path::new("/tmp"), Path::new))
 }

@@ -1,0 +1,148 @@
+//! One call of a compiler under its hermetic mode, from the first command to the record.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, fs, io};
+
+use super::error::Offence;
+use super::profile_files::ProfileFiles;
+use super::record::{self, Evidence};
+use super::strict::Confinement;
+use super::{RunError, check, guard, scratch_dir, untraced};
+use crate::model::invocation::{Hermetic, Invocation, Step};
+use crate::model::profile::Profile;
+use crate::model::record::Intruder;
+use crate::sys::signals::Deferral;
+use crate::sys::trace::{self, Trace, TraceError, Use};
+use crate::sys::{child, identity};
+
+/// Set for everything that a watched compile starts. A shim that sees it is already confined and
+/// traced, as a part of that compile.
+const WATCHED: &str = "GPUSHIM_WATCHED";
+
+/// Threads can share one, and each run commands in it.
+pub struct Compile<'a> {
+    files: ProfileFiles<'a>,
+    invocation: &'a Invocation,
+    is_watching: bool,
+    confinement: Option<Confinement>,
+    started: i64,
+    /// Last, so that everything else is cleaned up before a deferred signal ends the process.
+    _deferral: Deferral,
+}
+
+impl<'a> Compile<'a> {
+    pub fn begin(profile: &'a Profile, invocation: &'a Invocation) -> Result<Self, RunError> {
+        let deferral = Deferral::begin();
+        let files = ProfileFiles::new(profile);
+        let mode = invocation.policy.mode;
+        let is_watching = mode != Hermetic::Off && env::var_os(WATCHED).is_none();
+        let is_confining = is_watching && mode == Hermetic::Strict;
+        let confinement = is_confining.then(|| Confinement::prepare(&files, invocation)).transpose()?;
+        Ok(Self {
+            files,
+            invocation,
+            is_watching,
+            confinement,
+            started: identity::now(),
+            _deferral: deferral,
+        })
+    }
+
+    /// The step with its environment. The caller may redirect its streams before running it.
+    pub fn command(&self, step: &Step) -> Command {
+        let mut command = Command::new(&step.program);
+        command.args(&step.args).env_clear().envs(&self.invocation.env);
+        if self.is_watching || env::var_os(WATCHED).is_some() {
+            command.env(WATCHED, "1");
+        }
+        command.envs(self.confinement.as_ref().map(|confinement| ("TMPDIR", confinement.scratch.path())));
+        command
+    }
+
+    /// Gives what the command used, which is empty when this compile is not watching.
+    pub fn run(&self, mut command: Command) -> Result<(ExitStatus, Trace), RunError> {
+        let program = PathBuf::from(command.get_program());
+        let cannot_start = |cause| RunError::Start { program, cause };
+        if !self.is_watching {
+            return Ok((child::run(&mut command).map_err(cannot_start)?, Trace::default()));
+        }
+        match trace::run(&mut command, self.confinement.as_ref().map(|confinement| &confinement.sandbox)) {
+            Ok(result) => Ok(result),
+            Err(TraceError::Start(cause)) => Err(cannot_start(cause)),
+            Err(TraceError::Unconfined(cause)) => Err(RunError::NoLandlock(cause)),
+            Err(TraceError::Refused(cause)) if self.confinement.is_some() => {
+                Err(RunError::NoTracing(explain(&cause)))
+            }
+            Err(TraceError::Refused(cause)) => {
+                let scratch = scratch_dir(self.invocation).ok();
+                untraced::run(command, scratch.as_ref().map(|dir| dir.path()), &explain(&cause))
+                    .map_err(cannot_start)
+            }
+        }
+    }
+
+    /// Judges the evidence, checks the outputs and writes the record. An error leaves no output.
+    pub fn finish(self, status: ExitStatus, trace: Trace) -> Result<ExitStatus, RunError> {
+        if status.code().is_none() {
+            return Ok(status);
+        }
+        let gaps = trace.gaps.clone();
+        let mut inputs = trace.into_inputs();
+        let intruders = self.approve(status, &mut inputs).inspect_err(|_| self.remove_outputs())?;
+        if status.success() && self.is_watching {
+            record::keep(
+                &self.files,
+                self.invocation,
+                Evidence { started: self.started, inputs, intruders, gaps },
+            );
+        }
+        Ok(status)
+    }
+
+    /// Gives the intruders that were asked for. A failed compile is judged too: a mixture of two
+    /// toolchains, or a refused file, is then the likely cause.
+    fn approve(
+        &self,
+        status: ExitStatus,
+        inputs: &mut BTreeMap<PathBuf, Use>,
+    ) -> Result<Vec<Intruder>, RunError> {
+        if let Some(confinement) = &self.confinement {
+            let refused = confinement.take_refused(inputs, status.success());
+            if !refused.is_empty() {
+                let offenders: Vec<_> = refused.iter().map(|path| (path.as_path(), None)).collect();
+                return Err(RunError::Undeclared(Offence::group(&self.files, &offenders)));
+            }
+        }
+        let verdict = guard::judge(&self.files, &self.invocation.policy, inputs);
+        if !verdict.uninvited.is_empty() {
+            let offenders: Vec<_> = verdict
+                .uninvited
+                .iter()
+                .map(|intruder| (intruder.path.as_path(), Some(intruder.role)))
+                .collect();
+            return Err(RunError::Intruders(Offence::group(&self.files, &offenders)));
+        }
+        if status.success() {
+            check::outputs(self.files.profile, self.invocation)?;
+        }
+        Ok(verdict.invited)
+    }
+
+    /// Regular files only: an output may well be `/dev/null` or `/dev/stdout`.
+    fn remove_outputs(&self) {
+        let outputs = self.invocation.outputs.iter().map(|output| &output.path);
+        let is_regular = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_file());
+        for path in outputs.chain(&self.invocation.side_outputs).filter(|path| is_regular(path)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn explain(refusal: &io::Error) -> String {
+    match refusal.kind() {
+        io::ErrorKind::ResourceBusy => "another seccomp listener is watching this process".into(),
+        _ => format!("seccomp user notification: {refusal}"),
+    }
+}

@@ -1,0 +1,95 @@
+//! Describes each file once, however many compiles use it. The shared lists double as the cache: a
+//! compile whose files are all in them hashes nothing, and stores one bit for each.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+
+use super::describe::Describer;
+use crate::model::record::{FileList, Selection, Shared, Standing};
+use crate::sys::store::{Shelf, Store};
+use crate::sys::trace::Use;
+
+/// A file that is not in the most recently used lists goes into a new one, so the cost stays bounded.
+const MAX_LISTS: usize = 64;
+const MAX_BYTES: u64 = 2 << 20;
+
+pub type Files<'a> = Vec<(&'a Path, &'a Use)>;
+
+pub struct Lists<'a> {
+    store: &'a Store,
+    pub selections: Vec<Selection>,
+    pub own: FileList,
+}
+
+impl<'a> Lists<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, selections: Vec::new(), own: FileList::default() }
+    }
+
+    pub fn keep_own(&mut self, files: &Files, describer: &mut Describer) {
+        describer.describe(files).into_iter().for_each(|(file, owner)| self.own.push(file, owner));
+    }
+
+    /// Finds the files on a shelf, and adds a list of the rest unless they are at most `few`.
+    pub fn share(
+        &mut self,
+        name: &str,
+        mut files: Files,
+        few: usize,
+        describer: &mut Describer,
+    ) -> io::Result<()> {
+        let shelf = self.store.shelf(name);
+        if files.len() > few {
+            files = self.select(&shelf, name, files);
+        }
+        if files.len() <= few {
+            self.keep_own(&files, describer);
+            return Ok(());
+        }
+        let mut list = FileList::default();
+        for ((_, used), (file, owner)) in files.iter().zip(describer.describe(&files)) {
+            let is_reliable = used.identity.is_settled()
+                && file.sha256.is_some()
+                && file.standing != Standing::Undetermined;
+            if is_reliable { &mut list } else { &mut self.own }.push(file, owner);
+        }
+        if !list.files.is_empty() {
+            let shared = Shared { shelf: name.into(), name: shelf.put(&list)? };
+            self.selections.push(Selection::new(shared, &vec![true; list.files.len()]));
+        }
+        Ok(())
+    }
+
+    /// Gives back the files that no list has as they are now.
+    fn select<'f>(&mut self, shelf: &Shelf, shelf_name: &str, mut files: Files<'f>) -> Files<'f> {
+        let mut wanted: HashMap<&OsStr, &Use> =
+            files.iter().map(|(path, used)| (path.as_os_str(), *used)).collect();
+        let mut bytes_read = 0;
+        for (name, metadata) in shelf.list().into_iter().take(MAX_LISTS) {
+            if wanted.is_empty() || bytes_read > MAX_BYTES {
+                break;
+            }
+            bytes_read += metadata.len();
+            // Passing over a damaged list has its files described afresh.
+            let Ok(list) = shelf.get::<FileList>(&name) else { continue };
+            let is_selected: Vec<_> = (list.files.iter())
+                .map(|file| {
+                    let is_same =
+                        |used: &&Use| used.executed == file.executed && used.identity.stamp() == file.stamp;
+                    wanted.get(file.path.as_os_str()).is_some_and(is_same)
+                })
+                .collect();
+            if is_selected.contains(&true) && shelf.touch(&name).is_ok() {
+                let selection = Selection::new(Shared { shelf: shelf_name.into(), name }, &is_selected);
+                for index in selection.indices() {
+                    wanted.remove(list.files[index].path.as_os_str());
+                }
+                self.selections.push(selection);
+            }
+        }
+        files.retain(|(path, _)| wanted.contains_key(path.as_os_str()));
+        files
+    }
+}
