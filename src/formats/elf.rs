@@ -97,3 +97,63 @@ fn string_at<'a>(data: impl ReadRef<'a>, (table, end): (u64, u64), offset: u64) 
         Some(&bytes[..memchr::memchr(0, bytes)?])
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+    use std::process::Command;
+
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::TestRunner;
+
+    use super::{Dynamic, dynamic, dynamic_in};
+
+    /// Linked by the C compiler that linked this test.
+    fn library(dir: &Path, runpath: &str) -> std::path::PathBuf {
+        let path = dir.join("libsample.so");
+        let mut link = Command::new("cc");
+        link.args([
+            "-shared",
+            "-nostdlib",
+            "-xc",
+            "/dev/null",
+            "-Wl,--no-as-needed,-soname,libsample.so.2",
+            "-lm",
+        ]);
+        assert!(link.arg(format!("-Wl,-rpath,{runpath}")).arg("-o").arg(&path).status().unwrap().success());
+        path
+    }
+
+    #[test]
+    fn a_run_path_longer_than_a_page_is_read_whole() {
+        let dir = tempfile::tempdir().unwrap();
+        let runpath = Vec::from_iter((0..900).map(|number| format!("$ORIGIN/{number}")));
+        let found = dynamic(&library(dir.path(), &runpath.join(":"))).unwrap();
+        let (soname, needed) = (Some("libsample.so.2".into()), vec!["libm.so.6".into()]);
+        assert_eq!(found, Dynamic { soname, needed, runpath, interpreter: None });
+    }
+
+    #[test]
+    fn a_damaged_library_gives_its_own_strings_or_an_error() {
+        let dir = tempfile::tempdir().unwrap();
+        let original = fs::read(library(dir.path(), "/opt/lib")).unwrap();
+        // Most of the file is padding.
+        let used = Vec::from_iter((0..original.len()).filter(|&at| original[at] != 0));
+        let edits = prop::collection::vec((any::<Index>(), 0..8_usize, 0..0x80_u8), 1..6);
+        let check = |edits: Vec<(Index, usize, u8)>| {
+            let mut bytes = original.clone();
+            for (place, distance, byte) in edits {
+                bytes[(place.get(&used) + distance) % original.len()] = byte;
+            }
+            for name in
+                dynamic_in(&bytes[..]).unwrap_or_default().needed.iter().filter(|name| name.is_ascii())
+            {
+                prop_assert!(memchr::memmem::find(&bytes, name.as_bytes()).is_some());
+            }
+            Ok(())
+        };
+        TestRunner::deterministic().run(&edits, check).unwrap();
+    }
+}

@@ -1,6 +1,7 @@
 //! Runs the built programs as users do, against real clang, Nix and Spack metadata.
 
 mod command_line;
+mod inspect;
 mod layering;
 mod licences;
 mod nix_sources;

@@ -10,6 +10,8 @@ mod host;
 mod image;
 mod nvidia;
 mod offload_binary;
+#[cfg(test)]
+mod tests;
 
 use serde::Serialize;
 

@@ -2,6 +2,7 @@
 
 pub mod components;
 pub mod nix;
+pub mod oracles;
 pub mod rpm;
 pub mod spack;
 pub mod workspace;
