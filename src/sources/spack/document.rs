@@ -7,9 +7,12 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
+use super::layout;
 use super::node::{Hash, Node};
 use crate::model::version::Version;
 use crate::sources::{SourceError, text};
+
+const UPGRADE: &str = "hint: upgrade gpushim";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -50,15 +53,28 @@ pub struct Record {
 
 impl Document {
     pub fn read(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Self, SourceError> {
-        let expected = "a Spack spec, lock or database";
         let document = parse(&text::read(path)?).map_err(|cause| SourceError::Malformed {
             path: path.into(),
-            expected,
-            cause,
+            expected: "a Spack spec, lock or database",
+            cause: if cause.contains(UPGRADE) {
+                cause
+            } else {
+                format!("{}\n{}", cause.trim_end(), repair(path))
+            },
         })?;
         let too_new = document.kind.too_new(document.format);
         warnings.extend(too_new.map(|reason| format!("{path}: {reason}; reading it all the same")));
         Ok(document)
+    }
+}
+
+fn repair(path: &Utf8Path) -> &'static str {
+    if path.ends_with(layout::DATABASE) {
+        "hint: `spack reindex` writes it again"
+    } else if path.ends_with(layout::LOCK) {
+        "hint: restore it, or remove it and run `spack concretize`"
+    } else {
+        "hint: `spack spec --json SPEC` writes a spec that gpushim can read"
     }
 }
 
@@ -72,7 +88,7 @@ pub fn parse(text: &str) -> Result<Document, String> {
             from_text::<File<NamedNode, Vec<NamedNode>>>(text)?.into_document()
         }
         other => Err(match other.and_then(|(kind, format)| kind.too_new(format)) {
-            Some(reason) => format!("{cause}; its {reason}\nhint: upgrade gpushim"),
+            Some(reason) => format!("{cause}; its {reason}\n{UPGRADE}"),
             None => cause,
         }),
     }
