@@ -56,6 +56,22 @@ fn every_layout_holds_the_same_packages() {
 }
 
 #[test]
+fn what_older_spacks_installed_is_listed() {
+    // Between them: specs 1 to 3, YAML included, locks 2 to 4, and databases 5 and 6.
+    for version in ["0.16", "0.17", "0.19"] {
+        let workspace = Workspace::new();
+        let site = Site::metadata(&workspace, version, "plain");
+        for source in [site.env(), site.store()] {
+            assert_eq!(list(&mut packages(&workspace, &source)), site.found(), "{source:?}");
+        }
+        for source in [site.prefix("saxpy"), site.env().join(".spack-env/view")] {
+            let needed = without(list(&mut packages(&workspace, &source)), &["build-tool"]);
+            assert_eq!(needed, without(site.found(), &["build-tool"]), "{source:?}");
+        }
+    }
+}
+
+#[test]
 fn a_store_that_moved_behind_a_link_has_real_prefixes() {
     let (workspace, site) = plain();
     let moved = workspace.outside("moved");
@@ -211,7 +227,7 @@ fn a_deprecated_package_gives_way_to_its_replacement() {
 fn externals_and_several_versions_are_listed() {
     for version in VERSIONS {
         let workspace = Workspace::new();
-        for name in ["external-root", "external-subdirs", "mixed"] {
+        for name in ["external-root", "external-subdirs", "external-hip-alone", "external-usr", "mixed"] {
             let site = Site::metadata(&workspace, version, name);
             assert_eq!(list(&mut packages(&workspace, site.env())), site.found());
             assert_eq!(list(&mut packages(&workspace, site.store())), site.found());
@@ -233,7 +249,13 @@ fn unusable_metadata_is_named() {
     let (workspace, site) = plain();
     let database = site.store().join(".spack-db/index.json");
     fs::write(&database, &fs::read(&database).unwrap()[..900]).unwrap();
-    assert_mentions(&packages(&workspace, site.env()).fails(), &["index.json", "line 1 column 900"]);
+    assert_mentions(
+        &packages(&workspace, site.env()).fails(),
+        &["index.json", "column 900", "spack reindex"],
+    );
+
+    fs::write(site.env().join("spack.lock"), "<<<<<<< HEAD\n{}\n=======\n").unwrap();
+    assert_mentions(&packages(&workspace, site.env()).fails(), &["spack.lock", "line 1", "hint: restore it"]);
 
     fs::remove_file(site.env().join("spack.lock")).unwrap();
     assert_mentions(&packages(&workspace, site.env()).fails(), &["no spack.lock", "hint: run `spack -e"]);

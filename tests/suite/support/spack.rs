@@ -131,9 +131,23 @@ pub fn lay_part(part: &str, prefix: &Path) -> Option<()> {
     let llvm = PathBuf::from(format!("/usr/lib/llvm-{version}"));
     let of_llvm = |paths: &[&str]| paths.iter().map(|path| (llvm.join(path), path.to_string())).collect();
     let hip = |root: PathBuf| ["include/hip", "share/hip"].map(|path| (root.join(path), path.to_owned()));
-    let headers = if version == "15" { "lib/clang/15.0.6/include" } else { "lib/clang/19/include" };
+    let resources = if version == "15" { "lib/clang/15.0.6" } else { "lib/clang/19" };
     let copies: Vec<(PathBuf, String)> = match (kind, version) {
-        ("clang", _) => of_llvm(&["bin/clang", "bin/clang-offload-bundler", headers]),
+        ("clang", _) => of_llvm(&[
+            "bin/clang",
+            "bin/clang-offload-bundler",
+            "bin/clang-offload-packager",
+            "bin/clang-linker-wrapper",
+            &format!("{resources}/include"),
+            &format!("{resources}/lib/linux/libclang_rt.builtins-x86_64.a"),
+        ]),
+        ("openmp", "19") => of_llvm(&[
+            "lib/libomp.so.5",
+            "lib/libomptarget.so.19.1",
+            "lib/libomptarget.devicertl.a",
+            "lib/libomptarget-amdgpu-gfx90a.bc",
+        ]),
+        ("gcc", "12") => gcc_as_spack_installs_it(),
         ("llvm", _) => of_llvm(&[
             "bin/llvm-objcopy",
             "bin/llvm-mc",
@@ -167,12 +181,35 @@ pub fn lay_part(part: &str, prefix: &Path) -> Option<()> {
             .arg(to)
             .succeeds();
     }
-    for (link, target) in
-        [("bin/clang++", "clang"), ("bin/ld.lld", "lld"), ("lib/libamdhip64.so", "libamdhip64.so.5")]
-    {
+    for (link, target) in [
+        ("bin/clang++", "clang"),
+        ("bin/ld.lld", "lld"),
+        ("lib/libamdhip64.so", "libamdhip64.so.5"),
+        ("lib/libomp.so", "libomp.so.5"),
+        ("lib/libomptarget.so", "libomptarget.so.19.1"),
+        ("lib64/libstdc++.so", "libstdc++.so.6"),
+    ] {
         if copies.iter().any(|(_, to)| Path::new(to).ends_with(target)) {
             symlink(target, prefix.join(link)).unwrap();
         }
     }
     Some(())
+}
+
+/// Below the prefix of the part `gcc-12`, what `--gcc-install-dir` names.
+pub const GCC_INSTALL_DIR: &str = "lib/gcc/x86_64-pc-linux-gnu/12.2.0";
+
+fn gcc_as_spack_installs_it() -> Vec<(PathBuf, String)> {
+    let support = ["crtbegin.o", "crtbeginS.o", "crtend.o", "crtendS.o", "libgcc.a", "libgcc_eh.a"];
+    let support = support.map(|name| {
+        (Path::new("/usr/lib/gcc/x86_64-linux-gnu/12").join(name), format!("{GCC_INSTALL_DIR}/{name}"))
+    });
+    let others = [
+        ("include/c++/12", "include/c++/12.2.0"),
+        ("include/x86_64-linux-gnu/c++/12", "include/c++/12.2.0/x86_64-pc-linux-gnu"),
+        ("lib/gcc/x86_64-linux-gnu/12/libgcc_s.so", "lib64/libgcc_s.so"),
+        ("lib/x86_64-linux-gnu/libgcc_s.so.1", "lib64/libgcc_s.so.1"),
+        ("lib/x86_64-linux-gnu/libstdc++.so.6", "lib64/libstdc++.so.6"),
+    ];
+    others.map(|(from, to)| (Path::new("/usr").join(from), to.into())).into_iter().chain(support).collect()
 }
