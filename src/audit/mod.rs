@@ -1,1 +1,61 @@
 //! Turns records into the packages that an output used.
+
+pub mod difference;
+pub mod expiry;
+mod findings;
+mod gather;
+mod lookup;
+mod subjects;
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+
+pub use self::findings::{Audit, Compile, Files, Match, Subject, UsedPackage};
+use self::gather::Gatherer;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AuditError {
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error(
+        "{0} holds no object, archive, library or program\nhint: give the directory that the build writes to"
+    )]
+    NothingCompiled(PathBuf),
+    #[error("an audit record cannot be read: {0}\nhint: compiling the output again makes a new record")]
+    BadRecord(String),
+    #[error(
+        "{0} has no audit record\n\
+         hint: compile it through a profile, without GPUSHIM_HERMETIC=off; records are kept under \
+         XDG_STATE_HOME, for the user who compiled"
+    )]
+    NoRecord(PathBuf),
+}
+
+/// Audits these files, and the compiled files below these directories.
+pub fn of_paths(paths: &[PathBuf]) -> Result<Audit, AuditError> {
+    let mut gatherer = Gatherer::new();
+    for file in subjects::files_of(paths)? {
+        gatherer.add_subject(&subjects::read(file)?);
+    }
+    Ok(gatherer.finish())
+}
+
+/// Audits the compiles that a journal names, and those that fed them.
+pub fn of_records(names: impl IntoIterator<Item = String>) -> Audit {
+    let mut gatherer = Gatherer::new();
+    names.into_iter().for_each(|name| gatherer.add_record(&name));
+    gatherer.finish()
+}
+
+/// Fails if a record could not be read, or if there is none at all for one of the audited paths.
+pub fn require_records(audit: &Audit, paths: &[PathBuf]) -> Result<(), AuditError> {
+    if let Some(fault) = audit.faults.first() {
+        return Err(AuditError::BadRecord(fault.clone()));
+    }
+    let recorded = audit.subjects.iter().filter(|subject| subject.found_by.is_some());
+    let covered: HashSet<_> = recorded.flat_map(|subject| subject.path.ancestors()).collect();
+    let is_covered =
+        |path: &PathBuf| path.canonicalize().is_ok_and(|real_path| covered.contains(&*real_path));
+    paths.iter().find(|path| !is_covered(path)).map_or(Ok(()), |path| Err(AuditError::NoRecord(path.clone())))
+}

@@ -1,6 +1,8 @@
 //! One file per command: wiring, printing and exit status.
 
+mod audit;
 mod completions;
+mod gc;
 mod inspect;
 mod llvm_worker;
 mod man;
@@ -23,8 +25,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Audit(audit::Args),
     Inspect(inspect::Args),
     Packages(packages::Args),
+    Gc(gc::Args),
     Completions(completions::Args),
     Man(man::Args),
     Owner(owner::Args),
@@ -35,8 +39,10 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Audit(args) => audit::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Packages(args) => packages::run(args),
+            Self::Gc(args) => gc::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
             Self::Owner(args) => owner::run(args),

@@ -1,5 +1,9 @@
 //! Recognising a compiler's output again, after it was copied, archived, stripped or installed.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind};
 use sha2::{Digest, Sha256};
@@ -46,6 +50,13 @@ pub fn parts(bytes: &[u8], sha256: String) -> Vec<Part> {
         Some(Part { member: Some(String::from_utf8_lossy(member.name()).into()), fingerprint: of(data) })
     });
     [whole].into_iter().chain(members).collect()
+}
+
+/// The members of a thin archive, which are files named relative to it.
+pub fn thin_members(bytes: &[u8]) -> Vec<PathBuf> {
+    let archive = ArchiveFile::parse(bytes).into_iter().filter(ArchiveFile::is_thin);
+    let members = archive.flat_map(|archive| archive.members().map_while(Result::ok));
+    members.map(|member| OsStr::from_bytes(member.name()).into()).collect()
 }
 
 /// Covers code, constants, data and GPU code, and the symbols that the file shares with others.

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::invocation::Hermetic;
@@ -52,10 +51,7 @@ pub struct Shared {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Toolchain {
     pub id: String,
-    pub dir: Utf8PathBuf,
-    pub sources: BTreeSet<String>,
     pub components: BTreeMap<Role, Package>,
-    pub needed: BTreeSet<Package>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -73,6 +69,19 @@ pub struct Fingerprint {
     pub sha256: String,
     /// A SHA-256 over what stripping and RPATH rewrites leave alone, for an ELF file.
     pub code: Option<String>,
+}
+
+impl Artifact {
+    /// All that it can be found by.
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.fingerprint.keys().chain(&self.gpu_code)
+    }
+}
+
+impl Fingerprint {
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        [&self.sha256].into_iter().chain(&self.code)
+    }
 }
 
 /// Some of the files in a shared `FileList`.

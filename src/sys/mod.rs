@@ -9,5 +9,6 @@ pub mod mapped;
 pub mod sandbox;
 pub mod signals;
 pub mod store;
+pub mod sweep;
 pub mod trace;
 pub mod user_dirs;

@@ -106,10 +106,8 @@ fn write(
         own: lists.own,
     };
     let name = store.records().put(&record)?;
-    for Artifact { fingerprint, gpu_code, .. } in outputs {
-        for key in fingerprint.code.iter().chain(gpu_code).chain([&fingerprint.sha256]) {
-            store.add_to_index(key, &name)?;
-        }
+    for key in outputs.iter().flat_map(Artifact::keys) {
+        store.add_to_index(key, &name)?;
     }
     if let Some(journal) = env::var_os(JOURNAL_VARIABLE).filter(|journal| !journal.is_empty()) {
         // A compiler cache's server can outlive the journal that it was started with.
@@ -122,14 +120,11 @@ fn toolchain_of(profile: &Profile) -> Toolchain {
     let lock = &profile.lock;
     Toolchain {
         id: lock.id.clone(),
-        dir: profile.dir.clone(),
-        sources: lock.components.values().map(|component| component.source.clone()).collect(),
         components: lock
             .components
             .iter()
             .map(|(role, component)| (*role, component.package.clone()))
             .collect(),
-        needed: lock.needed.clone(),
     }
 }
 

@@ -1,0 +1,107 @@
+//! Bounds a store of records by age and size. Compiles may write to it meanwhile, and a kill at any
+//! point leaves every remaining record whole: records go first, and then what nothing refers to.
+
+use std::collections::HashSet;
+
+use crate::model::record::{FileList, Record, Shared};
+use crate::sys::store::{self, INDEX, Index, SHARED, Store, StoreError};
+use crate::sys::sweep::{self, Limits, Sweeper};
+
+pub fn expire(store: &Store, limits: Limits, sweeper: &mut Sweeper) {
+    let mut kept = Kept::default();
+    let mut index = Index::new(store.clone());
+    let records = store.records();
+    let mut expired = HashSet::new();
+    // The latest first, so a link is met before the compiles that fed it.
+    for (name, metadata) in records.list() {
+        if kept.bytes <= limits.bytes && (sweep::age(&metadata) < limits.age || kept.inputs.contains(&name)) {
+            kept.bytes += metadata.len();
+            let added = kept.add(records.get(&name), &mut index);
+            if kept.bytes <= limits.bytes {
+                continue;
+            }
+            added.iter().for_each(|shared| _ = kept.shared.remove(shared));
+        }
+        sweeper.remove(&records.dir.join(&name));
+        expired.insert(name);
+    }
+    sweeper.remove_abandoned(&records.dir);
+    sweep_index(store, &expired, sweeper);
+    if !kept.has_unknown_needs {
+        sweep_shelves(store, &kept.shared, sweeper);
+    }
+}
+
+#[derive(Default)]
+struct Kept {
+    bytes: u64,
+    shared: HashSet<Shared>,
+    /// The records of the objects that kept links read. They last as long as those links.
+    inputs: HashSet<String>,
+    /// A record could not be read now, or only by a later gpushim, so any list may be one of its.
+    has_unknown_needs: bool,
+}
+
+impl Kept {
+    /// Gives the shared documents that no earlier record needed.
+    fn add(&mut self, record: Result<Record, StoreError>, index: &mut Index) -> Vec<Shared> {
+        let record = match record {
+            Ok(record) => record,
+            Err(fault) => {
+                self.has_unknown_needs |= !matches!(fault, StoreError::Damaged(_));
+                return Vec::new();
+            }
+        };
+        self.add_inputs(&record.own, index);
+        let added: Vec<_> =
+            record.shared().filter(|shared| self.shared.insert((*shared).clone())).cloned().collect();
+        for Shared { shelf, name } in &added {
+            let shelf = index.store.shelf(shelf);
+            self.bytes += shelf.dir.join(name).metadata().map_or(0, |metadata| metadata.len());
+            if let Ok(list) = shelf.get(name) {
+                self.add_inputs(&list, index);
+            }
+        }
+        added
+    }
+
+    fn add_inputs(&mut self, list: &FileList, index: &mut Index) {
+        for part in list.files.iter().flat_map(|file| &file.parts) {
+            for key in part.fingerprint.keys() {
+                self.inputs.extend(index.records_of(key).iter().cloned());
+            }
+        }
+    }
+}
+
+fn sweep_index(store: &Store, expired: &HashSet<String>, sweeper: &mut Sweeper) {
+    let records = store.records().dir;
+    for shard in sweep::directories_in(&store.root.join(INDEX)) {
+        for entry in store::names_in(&shard) {
+            let Some((key, record)) = entry.split_once('.') else { continue };
+            // A record is written before its entries, so one that is absent is gone for good.
+            let is_gone =
+                || expired.contains(record) || records.join(record).try_exists().is_ok_and(|exists| !exists);
+            if store::is_name(key) && store::is_name(record) && is_gone() {
+                sweeper.remove(&shard.join(&entry));
+            }
+        }
+    }
+}
+
+fn sweep_shelves(store: &Store, needed: &HashSet<Shared>, sweeper: &mut Sweeper) {
+    for dir in sweep::directories_in(&store.root.join(SHARED)) {
+        let Some(shelf) = dir.file_name().and_then(|name| name.to_str()).filter(|name| store::is_name(name))
+        else {
+            continue;
+        };
+        for name in store::names_in(&dir).filter(|name| store::is_name(name)) {
+            let path = dir.join(&name);
+            if !needed.contains(&Shared { shelf: shelf.into(), name }) && sweep::is_idle(&path) {
+                sweeper.remove(&path);
+            }
+        }
+        sweeper.remove_abandoned(&dir);
+        sweeper.remove_if_empty(&dir);
+    }
+}

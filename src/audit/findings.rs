@@ -1,0 +1,113 @@
+//! What an audit found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use crate::model::package::Package;
+use crate::model::record::Record;
+use crate::model::role::Role;
+
+/// Real paths, each with the SHA-256 of every version of it that was used.
+pub type Files = BTreeMap<PathBuf, BTreeSet<String>>;
+
+#[derive(Default)]
+pub struct Audit {
+    pub subjects: Vec<Subject>,
+    pub compiles: Vec<Compile>,
+    /// Sorted by name.
+    pub packages: Vec<UsedPackage>,
+    pub sources: Files,
+    /// Objects, archives and libraries of no package, which went into a later step.
+    pub intermediates: Files,
+    pub unowned: Files,
+    /// What `assemble` wrote into a profile.
+    pub generated: Files,
+    /// Parts of another GPU toolchain that a command line asked for, whoever owns them.
+    pub foreign_files: BTreeMap<PathBuf, Role>,
+    pub unused: BTreeSet<(Role, Package)>,
+    /// Compiled files, and members as `archive(member)`, that have no record.
+    pub unknown: BTreeSet<String>,
+    /// Those that several different compiles made. All of those compiles are included.
+    pub ambiguous: BTreeSet<String>,
+    /// Why a record may lack files.
+    pub gaps: BTreeSet<String>,
+    /// Why a record could not be read.
+    pub faults: BTreeSet<String>,
+}
+
+/// A file that was asked about.
+pub struct Subject {
+    pub path: PathBuf,
+    pub sha256: String,
+    pub found_by: Option<Match>,
+    /// Indices into the audit's compiles: those that made it, or its members.
+    pub compiles: BTreeSet<usize>,
+    /// Indices into the audit's packages: all that went into it, at any remove.
+    pub packages: BTreeSet<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Match {
+    Content,
+    /// It was stripped, or had its RPATH rewritten.
+    Code,
+    Members,
+    /// Only the GPU code in it has records.
+    GpuCode,
+}
+
+pub struct Compile {
+    pub name: String,
+    pub record: Rc<Record>,
+    /// The id of its profile.
+    pub profile: Option<String>,
+    /// Indices into the audit's packages: those that this compile itself used.
+    pub packages: BTreeSet<usize>,
+    /// Indices into the audit's compiles: those whose outputs it read.
+    pub inputs: BTreeSet<usize>,
+}
+
+pub struct UsedPackage {
+    pub package: Package,
+    pub foreign: bool,
+    pub roles: BTreeSet<Role>,
+    pub files: Files,
+    pub executed: BTreeSet<PathBuf>,
+}
+
+impl Audit {
+    /// Why the audit may lack something. Empty when it is complete.
+    pub fn reasons(&self) -> Vec<String> {
+        let unknown = match self.unknown.len() {
+            0 => None,
+            1 => self.unknown.first().map(|name| format!("{name} has no record")),
+            count => Some(format!("{count} compiled files have no record")),
+        };
+        self.faults.iter().chain(&self.gaps).cloned().chain(unknown).collect()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.reasons().is_empty()
+    }
+
+    pub fn foreign_packages(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(|used| used.foreign).map(|used| &used.package)
+    }
+
+    pub fn has_foreign(&self) -> bool {
+        self.foreign_packages().next().is_some() || !self.foreign_files.is_empty()
+    }
+
+    /// The files that belong to no package, apart from the profile's own.
+    pub fn loose_files(&self) -> impl Iterator<Item = (&PathBuf, &BTreeSet<String>)> {
+        self.sources.iter().chain(&self.intermediates).chain(&self.unowned)
+    }
+
+    /// When the first compile started and the last one finished, in nanoseconds since the epoch.
+    pub fn period(&self) -> Option<(i64, i64)> {
+        let records = || self.compiles.iter().map(|compile| &compile.record);
+        records().map(|record| record.started).min().zip(records().map(|record| record.finished).max())
+    }
+}

@@ -1,0 +1,299 @@
+//! Follows outputs back through every compile that fed them, and adds up what those used.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use super::findings::{Audit, Compile, Files, Match, Subject, UsedPackage};
+use super::lookup::{Found, Records};
+use super::subjects::Opened;
+use crate::formats::fingerprint;
+use crate::model::package::Package;
+use crate::model::record::{FileList, Fingerprint, Part, Shared, Standing, Toolchain, UsedFile};
+use crate::model::role::Role;
+
+pub struct Gatherer {
+    records: Records,
+    audit: Audit,
+    /// Compiles that are in the audit, but whose files are not yet.
+    pending: Vec<(usize, Found)>,
+    compile_numbers: HashMap<String, usize>,
+    package_numbers: HashMap<Package, usize>,
+    /// What each file of a shared list contributes. It is worked out once, however many compiles used it.
+    shares: HashMap<(usize, Shared), Vec<Option<Share>>>,
+    /// Each component of each profile, with whether any compile used it.
+    components: HashMap<(Role, Package), bool>,
+}
+
+/// What one file adds to each compile that used it.
+#[derive(Clone)]
+struct Share {
+    package: Option<usize>,
+    made_by: BTreeSet<usize>,
+}
+
+impl Gatherer {
+    pub fn new() -> Self {
+        Self {
+            records: Records::new(),
+            audit: Audit::default(),
+            pending: Vec::new(),
+            compile_numbers: HashMap::new(),
+            package_numbers: HashMap::new(),
+            shares: HashMap::new(),
+            components: HashMap::new(),
+        }
+    }
+
+    pub fn add_subject(&mut self, Opened { path, bytes, parts }: &Opened) {
+        let (mut found_by, mut compiles) = self.follow(path, parts, i64::MAX);
+        if found_by.is_none() {
+            for key in fingerprint::gpu_code(bytes) {
+                compiles.extend(self.makers(&key, &path.to_string_lossy(), None, i64::MAX));
+            }
+            found_by = (!compiles.is_empty()).then_some(Match::GpuCode);
+        }
+        let sha256 = parts[0].fingerprint.sha256.clone();
+        self.audit.subjects.push(Subject {
+            path: path.clone(),
+            sha256,
+            found_by,
+            compiles,
+            packages: BTreeSet::new(),
+        });
+    }
+
+    pub fn add_record(&mut self, name: &str) {
+        if let Some(found) = self.records.named(name) {
+            self.compile_number(found);
+        }
+    }
+
+    pub fn finish(mut self) -> Audit {
+        while let Some((number, found)) = self.pending.pop() {
+            self.add_files_of(number, &found);
+        }
+        let mut audit = self.audit;
+        audit.faults = self.records.faults;
+        audit.unused = self
+            .components
+            .into_iter()
+            .filter(|(_, is_used)| !is_used)
+            .map(|(component, _)| component)
+            .collect();
+        // A part of another toolchain is not the user's work, wherever it lies, and needs no record.
+        for path in audit.foreign_files.keys() {
+            audit.unowned.extend(audit.sources.remove_entry(path).or(audit.intermediates.remove_entry(path)));
+            audit.unknown.remove(path.to_string_lossy().as_ref());
+        }
+        sort_packages(&mut audit);
+        pass_packages_on(&mut audit);
+        audit
+    }
+
+    /// The compiles that made a compiled file or, failing that, its members. Notes what has none.
+    fn follow(&mut self, path: &Path, parts: &[Part], read_at: i64) -> (Option<Match>, BTreeSet<usize>) {
+        let Some((whole, members)) = parts.split_first() else { return Default::default() };
+        let name = path.to_string_lossy();
+        if let Some((found_by, compiles)) = self.recognise(&whole.fingerprint, &name, Some(path), read_at) {
+            return (Some(found_by), compiles);
+        }
+        if members.is_empty() {
+            self.audit.unknown.insert(name.to_string());
+        }
+        let mut compiles = BTreeSet::new();
+        for Part { member, fingerprint } in members {
+            let name = format!("{name}({})", member.as_deref().unwrap_or_default());
+            match self.recognise(fingerprint, &name, None, read_at) {
+                Some((_, makers)) => compiles.extend(makers),
+                None => _ = self.audit.unknown.insert(name),
+            }
+        }
+        ((!compiles.is_empty()).then_some(Match::Members), compiles)
+    }
+
+    fn recognise(
+        &mut self,
+        fingerprint: &Fingerprint,
+        name: &str,
+        path: Option<&Path>,
+        read_at: i64,
+    ) -> Option<(Match, BTreeSet<usize>)> {
+        let keys = [(Match::Content, Some(&fingerprint.sha256)), (Match::Code, fingerprint.code.as_ref())];
+        keys.into_iter()
+            .filter_map(|(found_by, key)| Some((found_by, self.makers(key?, name, path, read_at))))
+            .find(|(_, compiles)| !compiles.is_empty())
+    }
+
+    fn makers(&mut self, key: &str, name: &str, path: Option<&Path>, read_at: i64) -> BTreeSet<usize> {
+        let makers = self.records.making(key, path, read_at);
+        let makers = self.records.distinct(makers);
+        if makers.len() > 1 {
+            self.audit.ambiguous.insert(name.into());
+        }
+        makers.into_iter().map(|found| self.compile_number(found)).collect()
+    }
+
+    fn compile_number(&mut self, found: Found) -> usize {
+        *self.compile_numbers.entry(found.name.clone()).or_insert_with_key(|name| {
+            let number = self.audit.compiles.len();
+            let (packages, inputs) = Default::default();
+            let record = found.record.clone();
+            self.audit.compiles.push(Compile { name: name.clone(), record, profile: None, packages, inputs });
+            self.pending.push((number, found));
+            number
+        })
+    }
+
+    fn add_files_of(&mut self, number: usize, Found { store, record, .. }: &Found) {
+        let toolchain = self.records.toolchain(*store, &record.toolchain);
+        let intruders: HashMap<_, _> =
+            record.intruders.iter().map(|intruder| (&intruder.path, intruder.role)).collect();
+        let mut roles = BTreeSet::<Role>::new();
+        let mut count = |gatherer: &mut Self, file: &UsedFile, share: &Share| {
+            roles.extend(&file.roles);
+            let compile = &mut gatherer.audit.compiles[number];
+            compile.packages.extend(share.package);
+            compile.inputs.extend(share.made_by.iter().filter(|maker| **maker != number));
+            if let Some(role) = intruders.get(&file.path) {
+                gatherer.add_intruder(file, *role, share.package, toolchain.as_deref());
+            }
+        };
+        for file in &record.own.files {
+            let share = self.add_file(&record.own, file, record.finished);
+            count(self, file, &share);
+        }
+        for selection in &record.selections {
+            let Some(list) = self.records.list(*store, &selection.list) else { continue };
+            let key = (*store, selection.list.clone());
+            let mut shares = self.shares.remove(&key).unwrap_or_else(|| vec![None; list.files.len()]);
+            for index in selection.indices().filter(|index| *index < list.files.len()) {
+                let file = &list.files[index];
+                let share = shares[index].get_or_insert_with(|| self.add_file(&list, file, record.finished));
+                count(self, file, share);
+            }
+            self.shares.insert(key, shares);
+        }
+        self.audit.gaps.extend(record.gaps.iter().cloned());
+        if let Some(toolchain) = toolchain {
+            self.add_components(number, &toolchain, &roles);
+        }
+    }
+
+    fn add_file(&mut self, list: &FileList, file: &UsedFile, read_at: i64) -> Share {
+        if let Some(owner) = list.owner(file) {
+            let number = self.package_number(owner);
+            let used = &mut self.audit.packages[number];
+            used.foreign |= file.standing == Standing::Foreign;
+            used.roles.extend(&file.roles);
+            used.executed.extend(file.executed.then(|| file.path.clone()));
+            insert(&mut used.files, file);
+            return Share { package: Some(number), made_by: BTreeSet::new() };
+        }
+        let made_by = match &file.sha256 {
+            // Text can be a compiler's output too, as from -E or -S, but it need not be.
+            Some(sha256) if file.parts.is_empty() && file.standing == Standing::Source => {
+                self.makers(sha256, &file.path.to_string_lossy(), Some(&file.path), read_at)
+            }
+            _ => self.follow(&file.path, &file.parts, read_at).1,
+        };
+        let is_compiled = !file.parts.is_empty();
+        let files = match file.standing {
+            Standing::Generated => &mut self.audit.generated,
+            Standing::Source if !is_compiled => &mut self.audit.sources,
+            Standing::Source => &mut self.audit.intermediates,
+            _ if !made_by.is_empty() => &mut self.audit.intermediates,
+            _ => &mut self.audit.unowned,
+        };
+        insert(files, file);
+        if file.standing == Standing::Undetermined {
+            let gap =
+                "no gpushim program was at hand during the compile, so some files' owners are not known";
+            self.audit.gaps.insert(gap.into());
+        }
+        Share { package: None, made_by }
+    }
+
+    /// Its package is foreign even if a component needs it: it was not needed for this.
+    fn add_intruder(
+        &mut self,
+        file: &UsedFile,
+        role: Role,
+        package: Option<usize>,
+        toolchain: Option<&Toolchain>,
+    ) {
+        self.audit.foreign_files.insert(file.path.clone(), role);
+        if let Some(used) = package.map(|number| &mut self.audit.packages[number]) {
+            let mut components = toolchain.into_iter().flat_map(|toolchain| toolchain.components.values());
+            used.foreign |= !components.any(|component| component.is(&used.package));
+        }
+    }
+
+    fn add_components(&mut self, number: usize, toolchain: &Toolchain, roles: &BTreeSet<Role>) {
+        let compile = &mut self.audit.compiles[number];
+        compile.profile = Some(toolchain.id.clone());
+        for (role, package) in &toolchain.components {
+            // The host's parts stay where they are, so no link in the profile tells their files' role.
+            let in_place = self
+                .package_numbers
+                .get(package)
+                .filter(|used| role.is_host() && compile.packages.contains(used));
+            if let Some(used) = in_place {
+                self.audit.packages[*used].roles.insert(*role);
+            }
+            *self.components.entry((*role, package.clone())).or_default() |=
+                roles.contains(role) || in_place.is_some();
+        }
+    }
+
+    fn package_number(&mut self, package: &Package) -> usize {
+        *self.package_numbers.entry(package.clone()).or_insert_with_key(|package| {
+            let (roles, files, executed) = Default::default();
+            self.audit.packages.push(UsedPackage {
+                package: package.clone(),
+                foreign: false,
+                roles,
+                files,
+                executed,
+            });
+            self.audit.packages.len() - 1
+        })
+    }
+}
+
+fn insert(files: &mut Files, file: &UsedFile) {
+    files.entry(file.path.clone()).or_default().extend(file.sha256.clone());
+}
+
+fn sort_packages(audit: &mut Audit) {
+    let mut numbered: Vec<_> = audit.packages.drain(..).enumerate().collect();
+    numbered.sort_by_cached_key(|(_, used)| (used.package.name.clone(), used.package.clone()));
+    let mut new_numbers = vec![0; numbered.len()];
+    for (new, (old, used)) in numbered.into_iter().enumerate() {
+        new_numbers[old] = new;
+        audit.packages.push(used);
+    }
+    for compile in &mut audit.compiles {
+        compile.packages = compile.packages.iter().map(|old| new_numbers[*old]).collect();
+    }
+}
+
+/// Gives each subject the packages of every compile behind it.
+fn pass_packages_on(audit: &mut Audit) {
+    let compiles = &audit.compiles;
+    let mut reach: Vec<_> = compiles.iter().map(|compile| compile.packages.clone()).collect();
+    let mut order: Vec<_> = (0..compiles.len()).collect();
+    // Inputs are made first, so one pass does it unless clocks disagreed.
+    order.sort_by_key(|number| compiles[*number].record.finished);
+    let mut has_grown = true;
+    while std::mem::take(&mut has_grown) {
+        for &number in &order {
+            let inherited: BTreeSet<_> =
+                compiles[number].inputs.iter().flat_map(|input| &reach[*input]).copied().collect();
+            has_grown |= !inherited.is_subset(&reach[number]);
+            reach[number].extend(inherited);
+        }
+    }
+    for subject in &mut audit.subjects {
+        subject.packages = subject.compiles.iter().flat_map(|number| &reach[*number]).copied().collect();
+    }
+}

@@ -1,0 +1,80 @@
+//! The files that an audit is asked about, and their fingerprints.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+
+use super::AuditError;
+use crate::formats::fingerprint;
+use crate::model::record::Part;
+use crate::model::{inventory, lock};
+use crate::sys::{digest, mapped};
+
+pub struct Opened {
+    /// A real path.
+    pub path: PathBuf,
+    pub bytes: Mmap,
+    /// The whole file, then an archive's members.
+    pub parts: Vec<Part>,
+}
+
+/// Real paths, each once.
+pub fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>, AuditError> {
+    let mut files = Vec::new();
+    for path in paths {
+        let real_path = path.canonicalize().map_err(unreadable(path))?;
+        if !real_path.is_dir() {
+            files.push(real_path);
+            continue;
+        }
+        let found = compiled_below(real_path)?;
+        if found.is_empty() {
+            return Err(AuditError::NothingCompiled(path.clone()));
+        }
+        files.extend(found);
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.clone()));
+    Ok(files)
+}
+
+/// Symlinks are not followed: they lead to a second name of a library, or out of the build.
+fn compiled_below(root: PathBuf) -> Result<Vec<PathBuf>, AuditError> {
+    let is_profile =
+        |dir: &Path| [lock::FILE_NAME, inventory::FILE_NAME].iter().all(|name| dir.join(name).exists());
+    let mut files = Vec::new();
+    let mut pending = vec![root];
+    while let Some(dir) = pending.pop() {
+        for entry in fs::read_dir(&dir).map_err(unreadable(&dir))? {
+            let entry = entry.map_err(unreadable(&dir))?;
+            let path = entry.path();
+            let kind = entry.file_type().map_err(unreadable(&path))?;
+            if kind.is_dir() && !path.ends_with(".git") && !is_profile(&path) {
+                pending.push(path);
+            } else if kind.is_file()
+                && fingerprint::is_compiled(&mapped::open(&path).map_err(unreadable(&path))?)
+            {
+                files.push(path);
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+pub fn read(path: PathBuf) -> Result<Opened, AuditError> {
+    let bytes = mapped::open(&path).map_err(unreadable(&path))?;
+    let mut parts = fingerprint::parts(&bytes, digest::of_bytes(&bytes));
+    for name in fingerprint::thin_members(&bytes) {
+        let member = path.with_file_name("").join(&name);
+        let fingerprint = fingerprint::of(&mapped::open(&member).map_err(unreadable(&member))?);
+        parts.push(Part { member: Some(name.to_string_lossy().into()), fingerprint });
+    }
+    Ok(Opened { path, bytes, parts })
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> AuditError {
+    |cause| AuditError::Unreadable { path: path.into(), cause }
+}

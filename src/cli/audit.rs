@@ -1,0 +1,85 @@
+//! `gpushim audit`
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::audit;
+use crate::report::audit::{cyclonedx, dot, html, json, slsa, spdx, summary, text};
+
+/// Show which packages and files went into outputs, from what their compiles opened
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  gpushim audit saxpy.co
+  gpushim audit --deny-foreign --deny-incomplete build/solver
+  gpushim audit --format cyclonedx libsolver.so > solver.cdx.json
+  gpushim audit --format html build > audit.html")]
+pub struct Args {
+    /// A code object, object, archive, library or program, or a directory that holds some
+    #[arg(required = true, value_name = "FILE|DIR")]
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// List every file in the text format
+    #[arg(long)]
+    files: bool,
+    /// Exit with 1 if a package outside the profile, or a part of another GPU toolchain, was used
+    #[arg(long)]
+    deny_foreign: bool,
+    /// Exit with 1 if an input has no record, or a compile could not be traced
+    #[arg(long)]
+    deny_incomplete: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// CycloneDX 1.6
+    Cyclonedx,
+    /// SPDX 2.3
+    Spdx,
+    /// An in-toto statement with SLSA v1 provenance
+    Slsa,
+    /// A Graphviz graph
+    Dot,
+    /// One self-contained page
+    Html,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let audit = audit::of_paths(&args.paths)?;
+    let out = &mut BufWriter::new(io::stdout().lock());
+    match args.format {
+        Format::Text => text::write(out, &audit, args.files),
+        Format::Json => writeln!(out, "{:#}", json::document(&audit)),
+        Format::Cyclonedx => writeln!(out, "{:#}", cyclonedx::document(&audit, &distribution())),
+        Format::Spdx => writeln!(out, "{:#}", spdx::document(&audit, &distribution())),
+        Format::Slsa => writeln!(out, "{:#}", slsa::document(&audit, &distribution())),
+        Format::Dot => dot::write(out, &audit),
+        Format::Html => html::write(out, &audit),
+    }?;
+    out.flush()?;
+
+    audit::require_records(&audit, &args.paths)?;
+    if (args.deny_foreign && audit.has_foreign()) || (args.deny_incomplete && !audit.is_complete()) {
+        eprintln!("error: {}", summary(&audit));
+        return Ok(ExitCode::FAILURE);
+    }
+    if args.deny_foreign && !audit.is_complete() {
+        eprintln!(
+            "warning: the audit is incomplete, so it may lack a foreign package\nhint: --deny-incomplete makes that an error"
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The `ID` of os-release, with that file's own default.
+fn distribution() -> String {
+    let text = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let id = text.lines().find_map(|line| line.strip_prefix("ID="));
+    id.map_or("linux", |id| id.trim().trim_matches(['"', '\''])).to_owned()
+}

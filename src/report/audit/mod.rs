@@ -1,0 +1,93 @@
+//! An audit, in each format.
+
+pub mod cyclonedx;
+pub mod difference;
+pub mod dot;
+mod graph;
+pub mod html;
+pub mod json;
+mod purl;
+pub mod slsa;
+pub mod spdx;
+pub mod text;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use crate::audit::{Audit, Files, UsedPackage};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// One line on what was used, and on what of that is foreign.
+pub fn summary(audit: &Audit) -> String {
+    let unowned = audit.foreign_files.keys().filter(|path| audit.unowned.contains_key(*path)).count();
+    let mut foreign: Vec<_> = audit.foreign_packages().map(ToString::to_string).collect();
+    if unowned > 0 || (foreign.is_empty() && audit.has_foreign()) {
+        foreign.push(format!("{} of another GPU toolchain", count(audit.foreign_files.len(), "file")));
+    }
+    let foreign =
+        if foreign.is_empty() { "none foreign".into() } else { format!("foreign: {}", foreign.join(", ")) };
+    let caveat = if audit.is_complete() { "" } else { "; the audit is incomplete" };
+    let (compiles, packages) =
+        (count(audit.compiles.len(), "compile"), count(audit.packages.len(), "package"));
+    visible(&format!("{compiles} used {packages}; {foreign}{caveat}"))
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Spells out control characters, with which a name could drive a terminal or forge a line.
+fn visible(name: &str) -> String {
+    name.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+fn shown(path: &Path) -> String {
+    visible(&path.to_string_lossy())
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn roles(used: &UsedPackage) -> String {
+    used.roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// RFC 3339, from nanoseconds since the epoch.
+fn timestamp(time: i64) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_nanos(time.try_into().unwrap_or(0)))
+        .to_string()
+}
+
+/// A document is dated by its last compile, so that one build always gives the same document.
+fn date_of(audit: &Audit) -> String {
+    timestamp(audit.period().map_or(0, |(_, finished)| finished))
+}
+
+/// The lists that follow the packages, for people: a heading and its lines. Empty ones are left out.
+fn sections(audit: &Audit) -> Vec<(&'static str, Vec<String>)> {
+    let paths = |files: &Files| files.keys().map(|path| shown(path)).collect();
+    let names = |names: &BTreeSet<String>| names.iter().map(|name| visible(name)).collect();
+    let foreign = audit.foreign_files.iter().map(|(path, role)| format!("{} ({role})", shown(path)));
+    let unused = audit.unused.iter().map(|(role, package)| visible(&format!("{role}: {package}")));
+    let mut sections: Vec<(_, Vec<_>)> = vec![
+        ("Files of another GPU toolchain, named on the command line", foreign.collect()),
+        ("Sources", paths(&audit.sources)),
+        ("Objects and libraries", paths(&audit.intermediates)),
+        ("Files that no package owns", paths(&audit.unowned)),
+        ("Files that the profile generated", paths(&audit.generated)),
+        ("Unused components", unused.collect()),
+        ("Unknown, with no record", names(&audit.unknown)),
+        ("Ambiguous, made by several compiles that are all included", names(&audit.ambiguous)),
+        ("Incomplete because", audit.reasons().iter().map(|reason| visible(reason)).collect()),
+    ];
+    sections.retain(|(_, lines)| !lines.is_empty());
+    sections
+}
+
+/// One item for each version of a file that was used, and one even if its hash is not known.
+fn versions(hashes: &BTreeSet<String>) -> impl Iterator<Item = Option<&String>> {
+    hashes.iter().map(Some).chain(hashes.is_empty().then_some(None))
+}

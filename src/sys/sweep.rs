@@ -1,0 +1,102 @@
+//! Removing gpushim's own files, which are known by their places and the shapes of their names.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::atomic::TEMPORARY_PREFIX;
+use super::store::{is_name, names_in};
+
+/// What a running compile has just written or touched is left alone for this long.
+const GRACE: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub age: Duration,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Sweeper {
+    is_dry_run: bool,
+    pub files: usize,
+    pub bytes: u64,
+    pub failures: Vec<(PathBuf, io::Error)>,
+}
+
+impl Sweeper {
+    pub fn new(is_dry_run: bool) -> Self {
+        Self { is_dry_run, ..Self::default() }
+    }
+
+    /// Removes a file or a tree, and never follows a symlink.
+    pub fn remove(&mut self, path: &Path) {
+        let bytes = size_of(path);
+        let result = match path.symlink_metadata() {
+            Ok(_) if self.is_dry_run => Ok(()),
+            Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+            _ => fs::remove_file(path),
+        };
+        match result {
+            Ok(()) => (self.files, self.bytes) = (self.files + 1, self.bytes + bytes),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+            Err(cause) => self.failures.push((path.into(), cause)),
+        }
+    }
+
+    /// Removes what killed processes left unfinished in `dir`.
+    pub fn remove_abandoned(&mut self, dir: &Path) {
+        let unfinished =
+            names_in(dir).filter(|name| name.starts_with(TEMPORARY_PREFIX)).map(|name| dir.join(name));
+        unfinished.filter(|path| is_idle(path)).for_each(|path| self.remove(&path));
+    }
+
+    pub fn remove_if_empty(&self, dir: &Path) {
+        if !self.is_dry_run && is_idle(dir) {
+            let _ = fs::remove_dir(dir);
+        }
+    }
+
+    /// A cache's entries are `KIND/NAME`, each a file or a tree whose name starts with a hash.
+    pub fn trim_cache(&mut self, root: &Path, limits: Limits) {
+        let mut entries = Vec::new();
+        for kind in directories_in(root) {
+            self.remove_abandoned(&kind);
+            let own = names_in(&kind)
+                .filter(|name| name.get(..32).is_some_and(is_name))
+                .map(|name| kind.join(name));
+            entries.extend(own.filter_map(|path| Some((age(&path.symlink_metadata().ok()?), path))));
+        }
+        entries.sort();
+        let mut bytes = 0;
+        for (age, path) in entries {
+            bytes += size_of(&path);
+            if age >= limits.age || bytes > limits.bytes {
+                self.remove(&path);
+            }
+        }
+    }
+}
+
+/// The time since it was last written or touched.
+pub fn age(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+pub fn is_idle(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| age(&metadata) > GRACE)
+}
+
+/// Real directories only, since a symlink could lead to anyone's files.
+pub fn directories_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
+fn size_of(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => names_in(path).map(|name| size_of(&path.join(name))).sum(),
+        found => found.map_or(0, |found| found.len()),
+    }
+}
