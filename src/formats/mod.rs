@@ -4,3 +4,4 @@ pub mod bitcode;
 pub mod elf;
 pub mod fingerprint;
 pub mod gpu_code;
+pub mod response;

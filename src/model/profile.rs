@@ -24,6 +24,21 @@ pub fn openmp_dir(vendor: Vendor) -> Utf8PathBuf {
     format!("toolchain/openmp/{vendor}").into()
 }
 
+/// The OpenMP device runtime in the form that clang up to 20 gives to the host's linker.
+pub const OPENMP_ARCHIVE: &str = "libomptarget.devicertl.a";
+
+/// The name of an OpenMP device runtime's bitcode, for one processor or for all.
+pub fn openmp_bitcode(vendor: Vendor, processor: Option<&str>) -> String {
+    let family = match vendor {
+        Vendor::Amd => "amdgpu",
+        Vendor::Nvidia => "nvptx",
+    };
+    format!(
+        "libomptarget-{family}{}.bc",
+        processor.map(|processor| format!("-{processor}")).unwrap_or_default()
+    )
+}
+
 pub fn resource_dir(clang: Option<&ClangFacts>) -> Utf8PathBuf {
     Utf8PathBuf::from("toolchain/lib/clang").join(clang.map_or("", |clang| &clang.resource_name))
 }

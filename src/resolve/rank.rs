@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use super::rules::Anchors;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
+use crate::model::package::Manager;
 use crate::model::role::Role;
 use crate::model::version::Version;
 
@@ -61,13 +62,19 @@ pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
         _ => distance(part, clang).into_iter().chain(from_hip).min(),
     };
     // A C++ library only works with a libc at least as new as the one that it was built for.
-    let companion = anchors.cxx_stdlib.filter(|_| part.role == Role::Libc).unwrap_or(clang);
+    let is_from_host_source = match (part.role, anchors.cxx_stdlib) {
+        (Role::Libc | Role::Linker, Some(cxx_stdlib)) => part.package.manager == cxx_stdlib.package.manager,
+        _ => {
+            let brings_own_host = matches!(clang.package.manager, Manager::Nix | Manager::Conda);
+            part.role.is_host() && brings_own_host && part.package.manager == clang.package.manager
+        }
+    };
     let is_same_release = match (part.role, anchors.hip) {
         (Role::HipRuntime, Some(hip)) => part.version.part(1) == hip.version.part(1),
         _ => part.version == clang.version,
     };
     Rank::new()
-        .number(Rule::HostSource, part.role.is_host() && part.package.manager == companion.package.manager)
+        .number(Rule::HostSource, is_from_host_source)
         .number(Rule::ClangConfig, part.place.configured_for.contains(&clang.path))
         .number(Rule::DependencyEdge, distance(part, clang) == Some(0))
         .number(Rule::DependencyEdge, closeness(edges))

@@ -72,6 +72,12 @@ pub fn active() -> Result<Vec<Box<dyn Source>>, SourceError> {
     [spack::active, nix::active, conda::active].iter().filter_map(|active| active().transpose()).collect()
 }
 
+/// A source that may own `real_path`, found from that path alone.
+pub fn containing(real_path: &Utf8Path) -> Option<Box<dyn Source>> {
+    let in_conda = || conda::recognise(conda::prefix_of(real_path)?).ok()?;
+    nix::containing(real_path).or_else(|| spack::containing(real_path)).or_else(in_conda)
+}
+
 /// The machine's own packages.
 pub fn system() -> Result<Option<Box<dyn Source>>, SourceError> {
     installed_under(Utf8Path::new("/"))

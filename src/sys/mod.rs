@@ -6,6 +6,7 @@ pub mod digest;
 pub mod hash_cache;
 pub mod identity;
 pub mod mapped;
+pub mod parallel;
 pub mod sandbox;
 pub mod signals;
 pub mod store;

@@ -1,0 +1,100 @@
+//! All the sources of one `assemble`, seen as one graph of packages.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use camino::Utf8Path;
+
+use crate::model::package::Package;
+use crate::sources::{self, Entry, SYSTEM, Source, SourceError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EntryId {
+    pub source: usize,
+    pub index: usize,
+}
+
+pub struct Catalog {
+    /// The named ones, then the system unless it is named, then those found around single files.
+    sources: Vec<Box<dyn Source>>,
+    named: usize,
+    system: Option<usize>,
+}
+
+impl Catalog {
+    pub fn new(mut sources: Vec<Box<dyn Source>>) -> Result<Self, SourceError> {
+        sources.sort_by(|a, b| a.origin().cmp(b.origin()));
+        sources.dedup_by(|a, b| a.origin() == b.origin());
+        let named = sources.len();
+        let system_among =
+            |sources: &[Box<dyn Source>]| sources.iter().position(|source| source.origin() == SYSTEM);
+        if system_among(&sources).is_none() {
+            sources.extend(sources::system()?);
+        }
+        Ok(Self { system: system_among(&sources), sources, named })
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = (usize, &dyn Source)> {
+        self.sources.iter().map(Box::as_ref).enumerate()
+    }
+
+    pub fn source(&self, source: usize) -> &dyn Source {
+        self.sources[source].as_ref()
+    }
+
+    pub fn is_named(&self, source: usize) -> bool {
+        source < self.named
+    }
+
+    pub fn is_searched(&self, source: usize) -> bool {
+        self.is_named(source) || self.system == Some(source)
+    }
+
+    pub fn entry(&self, id: EntryId) -> &Entry {
+        &self.sources[id.source].entries()[id.index]
+    }
+
+    /// Every installed entry, in the order of the sources.
+    pub fn entries(&self) -> impl Iterator<Item = (EntryId, &Entry)> {
+        self.sources().flat_map(|(source, _)| self.entries_of(source))
+    }
+
+    pub fn entries_of(&self, source: usize) -> impl Iterator<Item = (EntryId, &Entry)> {
+        let installed =
+            self.sources[source].entries().iter().enumerate().filter(|(_, entry)| entry.installed);
+        installed.map(move |(index, entry)| (EntryId { source, index }, entry))
+    }
+
+    /// One for each source that holds it.
+    pub fn ids_of(&self, package: &Package) -> impl Iterator<Item = EntryId> {
+        self.entries().filter(move |(_, entry)| entry.package.is(package)).map(|(id, _)| id)
+    }
+
+    fn claims(&self, real_path: &Utf8Path) -> impl Iterator<Item = EntryId> {
+        self.sources()
+            .filter_map(move |(source, found)| Some(EntryId { source, index: found.owner(real_path)? }))
+    }
+
+    /// An external only owns what no manager installed.
+    pub fn owner(&mut self, real_path: &Utf8Path) -> Option<EntryId> {
+        if let Some(id) = self.claims(real_path).find(|id| !self.entry(*id).external) {
+            return Some(id);
+        }
+        let around = sources::containing(real_path);
+        self.sources.extend(around.filter(|source| source.owner(real_path).is_some()));
+        self.claims(real_path).min_by_key(|id| self.entry(*id).external)
+    }
+
+    /// `roots` and all that they need, each with its number of edges from the nearest root.
+    pub fn closure(&self, roots: impl IntoIterator<Item = EntryId>) -> BTreeMap<EntryId, u32> {
+        let mut reached = BTreeMap::new();
+        let mut pending: VecDeque<_> = roots.into_iter().map(|id| (id, 0)).collect();
+        while let Some((id, edges)) = pending.pop_front() {
+            if self.entry(id).installed && !reached.contains_key(&id) {
+                reached.insert(id, edges);
+                let dependencies = self.entry(id).dependencies.iter();
+                pending.extend(dependencies.map(|&index| (EntryId { index, ..id }, edges + 1)));
+            }
+        }
+        reached
+    }
+}

@@ -1,0 +1,97 @@
+//! The host's C library, and the GCC whose C++ library and start files clang uses.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::model::candidate::TRIPLE;
+use crate::model::profile::GCC;
+use crate::model::version::Version;
+use crate::probe::draft::{Draft, above, child_names, defined_version};
+use crate::probe::landmark::Landmark;
+use crate::probe::search::Sighting;
+use crate::probe::surroundings::Surroundings;
+
+pub fn libc(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> Option<Draft> {
+    let headers = draft.path.clone();
+    headers.join("stdio.h").exists().then_some(())?;
+    draft.version = defined_version(&sighting.real, &["__GLIBC__", "__GLIBC_MINOR__"]).unwrap_or_default();
+    draft.facts.inputs.insert(sighting.real.clone());
+    if headers == "/usr/include" {
+        return Some(draft);
+    }
+    // Another C library, such as musl, is only the host's where the machine itself uses it.
+    (!draft.version.is_empty()).then_some(())?;
+    if headers.ends_with("usr/include") {
+        draft.facts.flags.c = vec![format!("--sysroot={}", above(&headers, 2))];
+        return Some(draft);
+    }
+    Some(draft.examined(|draft| {
+        let start_files = around.companion(sighting, above(&headers, 1), Landmark::LibcStartFiles);
+        let dir = &start_files.ok_or("its package has headers, but no crt1.o to link a program with")?.place;
+        let loader = child_names(dir)
+            .into_iter()
+            .find(|name| name.starts_with("ld-linux") || name.starts_with("ld64.so"));
+        let loader = dir.join(loader.ok_or(format!("{dir} has no dynamic loader"))?);
+        // A root that does not exist hides /usr. `-nostdlibinc` would also turn off `-stdlib++-isystem`.
+        draft.facts.flags.c = vec!["--sysroot=/nonexistent".into(), "-idirafter".into(), headers.to_string()];
+        draft.facts.flags.link = vec![format!("-B{dir}"), format!("-L{dir}"), "-Wl,--sysroot=/".into()];
+        draft.facts.flags.link.extend(["-Xlinker".into(), format!("--dynamic-linker={loader}")]);
+        draft.facts.inputs.extend(loader.canonicalize_utf8());
+        Ok(())
+    }))
+}
+
+/// The landmark lies in `PREFIX/lib/gcc/TRIPLE/VERSION`, which is GCC's own layout.
+pub fn gcc(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> Option<Draft> {
+    let dir = draft.path.clone();
+    let (release, triple, prefix) = (dir.file_name()?, above(&dir, 1).file_name()?, above(&dir, 4));
+    above(&dir, 2).ends_with("gcc").then_some(())?;
+    draft.version = Version::find_in(release);
+    let headers = [
+        dir.join("include/c++"),
+        dir.join(format!("include/g++-v{}", draft.version.major())),
+        prefix.join(triple).join("include/c++").join(release),
+        prefix.join("include/c++").join(release),
+    ];
+    Some(draft.examined(|draft| {
+        let real = |path: Utf8PathBuf| path.canonicalize_utf8().ok();
+        let headers = headers.into_iter().find(|headers| headers.join("cmath").exists()).and_then(real);
+        let headers = headers.ok_or(format!(
+            "GCC {release} is installed without its C++ headers, so `cmath` would not be found"
+        ))?;
+        draft.key_file = real(headers.join("cmath")).unwrap_or_default();
+        draft.content = headers.clone();
+        let for_target =
+            [headers.join(triple), prefix.join("include").join(triple).join("c++").join(release)];
+        let for_target = for_target.into_iter().find(|dir| dir.join("bits/c++config.h").exists());
+        draft.facts.include_dirs = [Some(headers.clone()), for_target, Some(headers.join("backward"))]
+            .into_iter()
+            .flatten()
+            .filter_map(real)
+            .collect();
+
+        let is_linked =
+            |name: &str| ["crt", "libgcc", "libstdc++."].iter().any(|start| name.starts_with(start));
+        draft.link_children(format!("{GCC}/lib/gcc/{TRIPLE}/{release}"), &dir, is_linked);
+        let beside = [dir.clone(), prefix.join("lib64"), prefix.join("lib")]
+            .into_iter()
+            .find(|dir| dir.join("libstdc++.so").exists());
+        let library_dir =
+            beside.or_else(|| Some(around.companion(sighting, &dir, Landmark::CxxRuntime)?.place.clone()));
+        draft.facts.flags.link.push(format!("-L{dir}"));
+        if let Some(library_dir) = library_dir
+            && let Some(library) = real(library_dir.join("libstdc++.so"))
+        {
+            draft.facts.flags.link.extend((library_dir != dir).then(|| format!("-L{library_dir}")));
+            draft
+                .facts
+                .runtime_dirs
+                .extend(Some(above(&library, 1).to_owned()).filter(|dir| !is_searched_by_loader(dir)));
+            draft.facts.inputs.insert(library);
+        }
+        Ok(())
+    }))
+}
+
+fn is_searched_by_loader(dir: &Utf8Path) -> bool {
+    ["/usr/lib", "/usr/lib64", "/lib", "/lib64"].iter().any(|system| dir.starts_with(system))
+}

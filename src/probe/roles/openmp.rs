@@ -1,0 +1,117 @@
+//! libomptarget's device runtimes, in each form that LLVM has shipped, and the host's libraries.
+
+use camino::Utf8Path;
+
+use super::llvm::version_of_resource_dir;
+use crate::formats::{bitcode, elf, gpu_code};
+use crate::model::profile::{self, LIBRARIES, OPENMP_ARCHIVE};
+use crate::model::target::Vendor;
+use crate::model::version::Version;
+use crate::probe::draft::{Draft, above, child_names};
+use crate::probe::landmark::Landmark;
+use crate::probe::search::Sighting;
+use crate::probe::surroundings::Surroundings;
+use crate::sys::mapped;
+
+/// One bitcode module of a runtime.
+struct Module {
+    producer: Version,
+    /// `None` when it serves all of its vendor's.
+    processor: Option<String>,
+    /// Whether it is wrapped for the host's linker, as in `libomptarget.devicertl.a`.
+    is_embedded: bool,
+}
+
+/// Files are linked under the names that clang expects for their content, whatever they are called.
+pub fn device_runtime(mut draft: Draft, sighting: &Sighting, vendor: Vendor) -> Option<Draft> {
+    let dir = profile::openmp_dir(vendor);
+    let (mut modules, mut archived) = (Vec::new(), Vec::new());
+    for path in &sighting.paths {
+        let Ok(bytes) = mapped::open(path.as_std_path()) else { continue };
+        let found = modules_in(&bytes, vendor);
+        let Some(first) = found.first() else { continue };
+        if bytes.starts_with(bitcode::MAGIC) {
+            draft.link(dir.join(profile::openmp_bitcode(vendor, first.processor.as_deref())), path);
+            modules.extend(found);
+        } else {
+            let place = match first.is_embedded {
+                true => dir.join(OPENMP_ARCHIVE),
+                false => format!("toolchain/lib/{}/libompdevice.a", vendor.triple()).into(),
+            };
+            draft.link(place, path);
+            archived.extend(found);
+        }
+    }
+    let Some(file) = draft.links.values().next() else {
+        let is_pinned = sighting.leads.iter().any(|lead| lead.pinned_for == Some(draft.role));
+        return is_pinned
+            .then(|| draft.examined(|_| Err(format!("it holds no bitcode for {}", vendor.triple()))));
+    };
+    draft.key_file = file.clone();
+    draft.content = file.clone();
+    let producers = || modules.iter().chain(&archived).map(|module| module.producer.clone());
+    draft.version = producers().max()?;
+    draft.facts.oldest_producer = producers().min()?;
+    // Where both forms exist, clang links AMD's from the archive and NVIDIA's from the single files.
+    let in_use = if modules.is_empty() || (vendor == Vendor::Amd && !archived.is_empty()) {
+        archived
+    } else {
+        modules
+    };
+    draft.facts.processors =
+        in_use.into_iter().map(|module| module.processor).collect::<Option<_>>().unwrap_or_default();
+    Some(draft)
+}
+
+fn modules_in(bytes: &[u8], vendor: Vendor) -> Vec<Module> {
+    let module = |bytes: &[u8], processor: Option<String>, is_embedded| {
+        let identity =
+            bitcode::identify(bytes).ok().filter(|identity| identity.triple.starts_with(vendor.backend()))?;
+        Some(Module { producer: identity.producer, processor, is_embedded })
+    };
+    if bytes.starts_with(bitcode::MAGIC) {
+        let processor = bitcode::processors(bytes).ok().and_then(|mut processors| processors.pop_first());
+        return module(bytes, processor, false).into_iter().collect();
+    }
+    let mut modules = Vec::new();
+    let visited = gpu_code::visit(bytes, &mut |object, bytes| {
+        let processor = Some(object.arch).filter(|arch| arch != "generic");
+        modules.extend(module(bytes, processor, object.location.len() > 1));
+    });
+    visited.map_or(Vec::new(), |()| modules)
+}
+
+pub fn host_runtime(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft {
+    let dir = above(&sighting.real, 1);
+    let soname = elf::dynamic(sighting.real.as_std_path()).ok().and_then(|dynamic| dynamic.soname);
+    for name in ["libomp.so"].into_iter().chain(soname.as_deref().filter(|name| !name.contains('/'))) {
+        draft.link(format!("{LIBRARIES}/{name}"), &sighting.real);
+    }
+    draft.link_children(LIBRARIES, dir, |name| name.starts_with("libomptarget.") && name.contains(".so"));
+    draft.facts.runtime_dirs.insert(dir.into());
+    draft.version = version_beside(dir);
+
+    // Where OpenMP is a package of its own, its header is not among clang's.
+    let headers = around.companion(sighting, &above(dir, 1).join("include"), Landmark::OpenmpHeaders);
+    if let Some(headers) = headers.filter(|headers| headers.place.join("omp-tools.h").exists())
+        && !headers.place.join("stdarg.h").exists()
+    {
+        draft
+            .link_children("include", &headers.place, |name| name.starts_with("omp") && name.ends_with(".h"));
+    }
+    draft
+}
+
+/// libomp's own version is always 5. libomptarget's soname has LLVM's, and so has a resource directory.
+fn version_beside(dir: &Utf8Path) -> Version {
+    let soname =
+        elf::dynamic(dir.join("libomptarget.so").as_std_path()).ok().and_then(|dynamic| dynamic.soname);
+    let resource_dirs = dir.join("clang");
+    let of_resource_dir = || match &child_names(&resource_dirs)[..] {
+        [only] => version_of_resource_dir(&resource_dirs.join(only)),
+        _ => Version::default(),
+    };
+    Some(Version::find_in(&soname.unwrap_or_default()))
+        .filter(|version| !version.is_empty())
+        .unwrap_or_else(of_resource_dir)
+}
