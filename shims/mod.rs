@@ -1,7 +1,49 @@
 //! The program behind a profile's `bin/`. It dispatches on its own name and never resolves.
 
-use std::process::ExitCode;
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{Context, Result, bail};
+
+use crate::driver;
+use crate::model::profile::{SHIM, SHIM_NAMES};
+use crate::run::{self, Disk};
 
 pub fn main() -> ExitCode {
-    ExitCode::FAILURE
+    match dispatch() {
+        Ok(status) => run::exit_like(status),
+        Err(error) => {
+            eprintln!("gpushim: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether this process was started through a profile.
+pub fn is_shim() -> bool {
+    env::current_exe().is_ok_and(|program| program.ends_with(SHIM))
+}
+
+fn dispatch() -> Result<ExitStatus> {
+    let mut args = env::args_os();
+    let called_as = args.next().unwrap_or_default();
+    let name = Path::new(&called_as).file_name().unwrap_or_default().to_string_lossy();
+    let args: Vec<OsString> = args.collect();
+
+    // The kernel resolved the profile's link once, so a compile never sees two generations.
+    let program = env::current_exe().context("cannot find this program's own path")?;
+    let Some(generation) = program.ancestors().nth(2).filter(|_| is_shim()) else {
+        bail!("this program only runs as part of a profile\nhint: `gpushim assemble` makes one");
+    };
+    let profile = crate::profile::open(generation)?;
+    let compiler = match &*name {
+        "clang" | "amdclang" | "cc" => "clang",
+        "clang++" | "amdclang++" | "c++" => "clang++",
+        _ => bail!("there is no shim named {name}\nhint: call it as one of {}", SHIM_NAMES.join(", ")),
+    };
+    let disk = Disk::default();
+    let caller = disk.caller().context("cannot find the current directory")?;
+    Ok(run::carry_out(&profile, &driver::plan(&profile, compiler, &args, &caller)?)?)
 }

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    gpushim::cli_main()
+    gpushim::main()
 }

@@ -1,1 +1,45 @@
-//! Turns a lock into a directory, and finds what has drifted since.
+//! Profiles on disk: finding one, opening it, and making one from a lock.
+
+mod error;
+mod generation;
+mod layout;
+mod stored;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use camino::Utf8PathBuf;
+
+pub use self::error::ProfileError;
+pub use self::generation::{Destination, Staged};
+pub use self::layout::Layout;
+pub use self::stored::{read_json, read_lock, to_json};
+use crate::model::lock;
+use crate::model::profile::{DEFAULT_NAME, Profile, VARIABLE};
+
+/// The profile that the user means: `given`, else the variable's, else the nearest `.gpushim`.
+pub fn locate(given: Option<&Path>) -> Option<PathBuf> {
+    let nearest = || {
+        let cwd = env::current_dir().ok()?;
+        cwd.ancestors().map(|dir| dir.join(DEFAULT_NAME)).find(|path| path.symlink_metadata().is_ok())
+    };
+    let by_variable = || env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+    given.map(Path::to_owned).or_else(by_variable).or_else(nearest)
+}
+
+pub fn find(given: Option<&Path>) -> Result<Profile, ProfileError> {
+    open(&locate(given).ok_or(ProfileError::NoneFound)?)
+}
+
+/// Resolves `path` to the generation that it is now.
+pub fn open(path: &Path) -> Result<Profile, ProfileError> {
+    let real = path.canonicalize().ok().filter(|dir| is_profile(dir));
+    let real = real.ok_or_else(|| ProfileError::NotAProfile(path.into()))?;
+    let dir = Utf8PathBuf::from_path_buf(real).map_err(ProfileError::NotUtf8)?;
+    Ok(Profile { lock: read_lock(&dir.join(lock::FILE_NAME))?, dir })
+}
+
+/// A project's directory has a lock too, but no shim.
+fn is_profile(dir: &Path) -> bool {
+    dir.join(lock::FILE_NAME).exists() && dir.join(crate::model::profile::SHIM).exists()
+}

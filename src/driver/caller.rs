@@ -1,0 +1,47 @@
+//! All that the driver learns of the outside. It is handed in, so that the driver itself is pure.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub trait Files {
+    /// `None` if nothing is there.
+    fn real_path(&self, path: &Path) -> Option<PathBuf>;
+    fn is_regular_file(&self, path: &Path) -> bool;
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    /// A directory of this call's own, which is removed after it.
+    fn scratch_dir(&self) -> io::Result<PathBuf>;
+}
+
+#[derive(Clone)]
+pub struct Caller<'a> {
+    pub cwd: PathBuf,
+    pub env: BTreeMap<OsString, OsString>,
+    pub files: &'a dyn Files,
+}
+
+impl Caller<'_> {
+    /// An empty variable counts as unset.
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
+        self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    /// The non-empty entries of a variable such as `CPATH`.
+    pub fn search_path(&self, name: &str) -> Vec<PathBuf> {
+        let entries = self.var(name).into_iter().flat_map(std::env::split_paths);
+        entries.filter(|entry| !entry.as_os_str().is_empty()).collect()
+    }
+
+    pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.cwd.join(path).components().collect()
+    }
+
+    pub fn real_path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        self.files.real_path(&self.cwd.join(path))
+    }
+
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.real_path(path).is_some()
+    }
+}

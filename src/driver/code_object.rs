@@ -1,0 +1,217 @@
+//! `gpushim compile`: sources to one GPU code object, or to a bundle of one per architecture.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use super::pins::Words;
+use super::{Caller, DriverError, Plan};
+use crate::model::invocation::Step;
+use crate::model::language::Language;
+use crate::model::profile::Profile;
+use crate::model::role::Role;
+use crate::model::target::{TargetId, Vendor};
+
+pub struct Order<'a> {
+    pub sources: &'a [PathBuf],
+    pub output: Option<&'a Path>,
+    pub language: Option<Language>,
+    /// Empty for the profile's defaults.
+    pub archs: &'a [TargetId],
+    pub clang_args: &'a [OsString],
+}
+
+pub fn plan(profile: &Profile, order: &Order, caller: &Caller) -> Result<Plan, DriverError> {
+    let (language, archs) = language_and_architectures(profile, order)?;
+    let output = order.output.map_or_else(|| default_output(&order.sources[0], &archs), Path::to_owned);
+    if order.sources.iter().any(|source| caller.real_path(source).is_some_and(|real| Some(real) == caller.real_path(&output))) {
+        let output = output.display();
+        return Err(DriverError::CannotCompile(format!("{output} is one of the inputs\nhint: name another output with -o")));
+    }
+    let mut builder = Builder { profile, order, caller, language, plan: Plan::default() };
+    match &archs[..] {
+        [arch] => builder.code_object(arch, &output)?,
+        _ if language == Language::Hip && order.sources.len() == 1 => {
+            builder.clang(builder.device_flags(&archs), order.sources, &output)?;
+        }
+        _ => builder.bundle(&archs, &output)?,
+    }
+    let mut plan = builder.plan;
+    plan.warnings.dedup();
+    plan.invocation.inputs = order.sources.iter().map(|source| caller.absolute(source)).collect();
+    Ok(plan)
+}
+
+fn language_and_architectures(profile: &Profile, order: &Order) -> Result<(Language, Vec<TargetId>), DriverError> {
+    let among_args = super::CommandLine::parse(order.clang_args.to_vec());
+    let mut named = order.archs.to_vec();
+    for arg in among_args.named(&["--offload-arch=", "-mcpu="]) {
+        named.extend(arg.text().split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?);
+    }
+    let offered = if named.is_empty() { &profile.lock.offload_archs } else { &named };
+    let has = |vendor| offered.iter().any(|arch| arch.vendor() == vendor);
+    let of_source = |source: &PathBuf| match source.extension().and_then(OsStr::to_str) {
+        Some("cu") if has(Vendor::Nvidia) || !has(Vendor::Amd) => Ok(Language::Cuda),
+        Some("hip" | "cu" | "cpp" | "cc" | "cxx") => Ok(Language::Hip),
+        Some("cl" | "clcpp") => Ok(Language::Opencl),
+        Some("ll" | "bc") => Ok(Language::Ir),
+        _ => Err(DriverError::UnknownLanguage(source.clone())),
+    };
+    let languages: Vec<_> = order.sources.iter().map(|source| order.language.map_or_else(|| of_source(source), Ok)).collect::<Result<_, _>>()?;
+    let language = languages[0];
+    let refuse = |message: String| Err(DriverError::CannotCompile(message));
+    let vendor = match language {
+        _ if languages.iter().any(|other| *other != language) => {
+            return refuse("the sources of one output are in different languages\nhint: compile each to an output of its own".into());
+        }
+        Language::Openmp => return refuse("OpenMP makes programs, not code objects\nhint: use the profile's `bin/clang -fopenmp`".into()),
+        Language::Cuda => Vendor::Nvidia,
+        Language::Ir if !has(Vendor::Amd) && has(Vendor::Nvidia) => Vendor::Nvidia,
+        Language::Hip | Language::Opencl | Language::Ir => Vendor::Amd,
+    };
+    if let Some(other) = named.iter().find(|arch| arch.vendor() != vendor) {
+        return refuse(format!("{language} cannot be compiled for {other} here\nhint: it takes architectures such as {}", vendor.example()));
+    }
+    let mut archs: Vec<_> = offered.iter().filter(|arch| arch.vendor() == vendor).cloned().collect();
+    archs.sort();
+    archs.dedup();
+    if archs.is_empty() { Err(DriverError::NoArchitecture(vendor)) } else { Ok((language, archs)) }
+}
+
+fn default_output(source: &Path, archs: &[TargetId]) -> PathBuf {
+    let extension = match (archs[0].vendor(), archs.len()) {
+        (Vendor::Amd, _) => "co",
+        (Vendor::Nvidia, 1) => "cubin",
+        (Vendor::Nvidia, _) => "fatbin",
+    };
+    Path::new(source.file_name().unwrap_or_default()).with_extension(extension)
+}
+
+struct Builder<'a> {
+    profile: &'a Profile,
+    order: &'a Order<'a>,
+    caller: &'a Caller<'a>,
+    language: Language,
+    plan: Plan,
+}
+
+impl Builder<'_> {
+    fn scratch(&self, name: String) -> Result<PathBuf, DriverError> {
+        Ok(self.caller.files.scratch_dir().map_err(DriverError::Scratch)?.join(name.replace(':', "_")))
+    }
+
+    fn device_flags(&self, archs: &[TargetId]) -> Words {
+        let mut words = Words::default();
+        if matches!(self.language, Language::Hip | Language::Cuda) {
+            words.all(&["-x", self.language.as_str(), "--cuda-device-only", "-c"]);
+            archs.iter().for_each(|arch| words.flag(format!("--offload-arch={arch}")));
+            if self.language == Language::Hip && archs.len() == 1 {
+                words.flag("--no-gpu-bundle-output");
+            }
+        } else {
+            words = direct_flags(&archs[0]);
+            let is_opencl_c = self.order.sources.iter().all(|source| source.extension() != Some("clcpp".as_ref()));
+            if self.language == Language::Opencl && is_opencl_c {
+                words.separate("-x", "cl");
+            }
+        }
+        words
+    }
+
+    fn code_object(&mut self, arch: &TargetId, output: &Path) -> Result<(), DriverError> {
+        let (sources, archs) = (self.order.sources, std::slice::from_ref(arch));
+        let mut flags = self.device_flags(archs);
+        match self.language {
+            Language::Hip if sources.len() > 1 => {
+                let mut modules = Vec::new();
+                for (index, source) in sources.iter().enumerate() {
+                    let module = self.scratch(format!("{arch}-{index}.o"))?;
+                    let mut flags = self.device_flags(archs);
+                    flags.all(&["-fgpu-rdc", "-emit-llvm"]);
+                    self.clang(flags, std::slice::from_ref(source), &module)?;
+                    modules.push(module);
+                }
+                flags = direct_flags(arch);
+                flags.all(&["-flto", "-nogpulib", "-Qunused-arguments", "-Wl,-plugin-opt=-amdgpu-internalize-symbols"]);
+                self.clang(flags, &modules, output)
+            }
+            Language::Cuda if sources.len() > 1 => Err(DriverError::CannotCompile(
+                "several CUDA sources cannot be linked into one output\nhint: leave out -o, and each gets its own".into(),
+            )),
+            _ => {
+                if output.extension() == Some("ptx".as_ref()) {
+                    flags.0.retain(|word| word != "-c");
+                    flags.flag("-S");
+                }
+                self.clang(flags, sources, output)
+            }
+        }
+    }
+
+    fn bundle(&mut self, archs: &[TargetId], output: &Path) -> Result<(), DriverError> {
+        let vendor = archs[0].vendor();
+        let (role, tool) = if vendor == Vendor::Amd { (Role::OffloadBundler, "clang-offload-bundler") } else { (Role::Cuda, "fatbinary") };
+        if !self.profile.lock.components.contains_key(&role) {
+            return Err(DriverError::EmptyRole { role, purpose: "one output for several architectures".into() });
+        }
+        let mut words = Words::default();
+        let mut targets = String::from("host-x86_64-unknown-linux-gnu");
+        match vendor {
+            Vendor::Amd => words.all(&["-type=o", "-bundle-align=4096", "-input=/dev/null"]),
+            Vendor::Nvidia => words.flag("-64"),
+        }
+        for arch in archs {
+            let part = self.scratch(format!("{arch}.co"))?;
+            self.code_object(arch, &part)?;
+            match arch.processor.strip_prefix("sm_") {
+                Some(model) => words.joined(&format!("--image3=kind=elf,sm={model},file="), part),
+                None => words.joined("-input=", part),
+            }
+            // The kind under which HIP's runtime looks for a code object.
+            targets += &format!(",hipv4-{}--{arch}", vendor.triple());
+        }
+        match vendor {
+            Vendor::Amd => {
+                words.joined("-targets=", targets);
+                words.joined("-output=", output);
+            }
+            Vendor::Nvidia => words.separate("--create", output),
+        }
+        let invocation = &mut self.plan.invocation;
+        invocation.steps.push(Step { program: self.profile.tool(tool).into(), args: words.0, ..Step::default() });
+        for last in &mut invocation.outputs {
+            (last.path, last.archs) = (self.caller.absolute(output), archs.to_vec());
+        }
+        Ok(())
+    }
+
+    /// Adds one call of clang. Its output stands as the plan's, until a later call's replaces it.
+    fn clang(&mut self, mut words: Words, inputs: &[PathBuf], output: &Path) -> Result<(), DriverError> {
+        words.flag("-O3");
+        let given = super::CommandLine::parse(self.order.clang_args.to_vec());
+        let others = given.args.into_iter().filter(|arg| !matches!(arg.name.as_str(), "--offload-arch=" | "-mcpu="));
+        words.0.extend(others.flat_map(|arg| arg.words));
+        words.separate("-o", output);
+        words.flag("--");
+        // A name that starts with `@` would be taken for a response file.
+        let as_input = |input: &PathBuf| if input.as_os_str().as_encoded_bytes().starts_with(b"@") { Path::new(".").join(input) } else { input.clone() };
+        words.0.extend(inputs.iter().map(|input| as_input(input).into()));
+        let compiler = if matches!(self.language, Language::Hip | Language::Cuda) { "clang++" } else { "clang" };
+        let next = super::plan(self.profile, compiler, &words.0, self.caller)?;
+
+        let plan = &mut self.plan;
+        if plan.invocation.steps.is_empty() {
+            *plan = next;
+        } else {
+            plan.invocation.steps.extend(next.invocation.steps);
+            plan.invocation.policy.explicit.extend(next.invocation.policy.explicit);
+            plan.invocation.side_outputs.extend(next.invocation.side_outputs);
+            plan.invocation.outputs = next.invocation.outputs;
+        }
+        Ok(())
+    }
+}
+
+fn direct_flags(arch: &TargetId) -> Words {
+    let processor_flag = if arch.vendor() == Vendor::Amd { "-mcpu=" } else { "-march=" };
+    Words(vec![format!("--target={}", arch.vendor().triple()).into(), format!("{processor_flag}{arch}").into()])
+}

@@ -1,0 +1,125 @@
+//! Everything in a generation, as data: shaped like a ROCm root, so that existing builds take it.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+
+use super::{ProfileError, to_json};
+use crate::model::lock::{self, Lock};
+use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, SHIM, SHIM_NAMES, TOOLS};
+use crate::model::role::Role;
+use crate::model::target::Vendor;
+use crate::sys::{digest, hash_cache};
+
+#[derive(Debug, PartialEq, serde::Serialize)]
+enum Node {
+    Directory,
+    Link(Utf8PathBuf),
+    Text(String),
+}
+
+pub struct Layout {
+    nodes: BTreeMap<Utf8PathBuf, Node>,
+    /// The program to copy in. A copy keeps the profile working when gpushim is upgraded or removed.
+    shim: Utf8PathBuf,
+    pub lock_id: String,
+}
+
+impl Layout {
+    pub fn new(lock: &Lock, shim: &Utf8Path) -> Result<Self, ProfileError> {
+        let mut layout = Self { nodes: BTreeMap::new(), shim: shim.into(), lock_id: lock.id.clone() };
+        for (role, component) in &lock.components {
+            for (place, target) in &component.links {
+                if !place.components().all(|part| matches!(part, Utf8Component::Normal(_))) {
+                    return Err(ProfileError::Escapes { package: component.package.to_string(), place: place.clone() });
+                }
+                layout.add(place, Node::Link(target.clone()));
+                let is_for_users = matches!(role, Role::Lld | Role::Llvm | Role::OffloadBundler);
+                if let Some(tool) = place.strip_prefix(TOOLS).ok().filter(|_| is_for_users) {
+                    layout.add(Utf8Path::new("bin").join(tool), Node::Link(target.clone()));
+                }
+            }
+        }
+        for name in SHIM_NAMES {
+            layout.alias(format!("bin/{name}"), SHIM);
+        }
+        layout.alias("llvm/bin", "bin");
+        layout.alias(format!("{CUDA}/lib64"), format!("{CUDA}/lib"));
+        // Where ROCm's own builds of clang look, in one release or another.
+        let resource_dir = profile::resource_dir(lock.clang());
+        for place in ["amdgcn/bitcode", "lib/amdgcn/bitcode"] {
+            layout.alias(resource_dir.join(place), BITCODE);
+        }
+        // An empty role is pinned to an empty directory, so that clang cannot look elsewhere.
+        let (cuda_lib, headers) = (format!("{CUDA}/lib"), resource_dir.join("include"));
+        for dir in ["include", "libexec", LIBRARIES, BITCODE, GCC, &cuda_lib, headers.as_str()] {
+            layout.add(dir, Node::Directory);
+        }
+        // Clang asks the linker for this even when the runtime came as bitcode, or is not wanted.
+        if !layout.nodes.keys().any(|place| place.ends_with(OPENMP_ARCHIVE)) {
+            layout.add(profile::openmp_dir(Vendor::Amd).join(OPENMP_ARCHIVE), Node::Text("!<arch>\n".into()));
+        }
+        if let Some(hip) = lock.components.get(&Role::Hip) {
+            let [major, minor, patch] = [0, 1, 2].map(|index| hip.version.part(index));
+            // Clang 15 reads only the second.
+            for place in ["share/hip/version", "bin/.hipVersion"] {
+                let text = format!("HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH={patch}\n");
+                layout.add(place, Node::Text(text));
+            }
+        }
+        layout.add(lock::FILE_NAME, Node::Text(to_json(lock)));
+        Ok(layout)
+    }
+
+    /// The first at a place stays. Nothing goes below a link, since it would be written into a package.
+    fn add(&mut self, place: impl AsRef<Utf8Path>, node: Node) {
+        let place = place.as_ref();
+        let is_taken = |path: &Utf8Path| self.nodes.get(path).is_some_and(|other| *other != Node::Directory);
+        let has_children = self.nodes.range(place.to_owned()..).next().is_some_and(|(other, _)| other.starts_with(place));
+        if !has_children && !place.ancestors().any(is_taken) {
+            self.nodes.insert(place.into(), node);
+        }
+    }
+
+    /// A relative link to another place in the profile.
+    fn alias(&mut self, place: impl AsRef<Utf8Path>, target: impl AsRef<Utf8Path>) {
+        let up = "../".repeat(place.as_ref().components().count() - 1);
+        self.add(place, Node::Link(Utf8Path::new(&up).join(target)));
+    }
+
+    /// The same for two layouts only if they would give the same directory.
+    pub fn name(&self) -> Result<String, ProfileError> {
+        let shim = hash_cache::sha256(self.shim.as_std_path());
+        let shim = shim.map_err(|cause| ProfileError::Unreadable { path: self.shim.clone(), cause })?;
+        let contents = digest::of_bytes(serde_json::json!([shim, self.nodes]).to_string().as_bytes());
+        Ok(format!("{:.12}-{contents:.8}", self.lock_id))
+    }
+
+    pub fn write(&self, dir: &Utf8Path) -> Result<(), ProfileError> {
+        for (place, node) in &self.nodes {
+            let path = dir.join(place);
+            let written = fs::create_dir_all(path.parent().unwrap_or(dir)).and_then(|()| match node {
+                Node::Directory => fs::create_dir(&path),
+                Node::Link(target) => symlink::symlink_file(target, &path),
+                Node::Text(text) => fs::write(&path, text),
+            });
+            written.map_err(ProfileError::unwritable(&path))?;
+        }
+        let shim = dir.join(SHIM);
+        fs::copy(&self.shim, &shim).map(drop).map_err(ProfileError::unwritable(&shim))
+    }
+
+    /// The places in `dir` that are not as the layout has them.
+    pub fn differences(&self, dir: &Utf8Path) -> Vec<&Utf8Path> {
+        let is_intact = |path: &Utf8Path, node: &Node| match node {
+            Node::Directory => path.is_dir(),
+            Node::Link(target) => path.read_link_utf8().is_ok_and(|found| found == *target),
+            Node::Text(text) => fs::read_to_string(path).is_ok_and(|found| found == *text),
+        };
+        let differing = self.nodes.iter().filter(|(place, node)| !is_intact(&dir.join(place), node));
+        let size = |path: &Utf8Path| path.metadata().ok().map(|metadata| metadata.len());
+        let shim = (size(&dir.join(SHIM)) != size(&self.shim)).then_some(Utf8Path::new(SHIM));
+        differing.map(|(place, _)| place.as_path()).chain(shim).collect()
+    }
+}

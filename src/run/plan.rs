@@ -1,0 +1,51 @@
+//! Carries out what the driver planned, for a shim or for `gpushim compile`.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitStatus;
+
+use super::RunError;
+use crate::driver::Plan;
+use crate::model::invocation::Step;
+use crate::model::profile::Profile;
+
+pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError> {
+    for warning in &plan.warnings {
+        eprintln!("gpushim: warning: {warning}");
+    }
+    if env::var_os("GPUSHIM_LOG").is_some_and(|level| !matches!(level.as_bytes(), b"" | b"0" | b"off")) {
+        let dropped = plan.dropped_variables.join(" ".as_ref());
+        let mut log = [b"gpushim: dropped from the environment: ", dropped.as_bytes(), b"\n"].concat();
+        for step in &plan.invocation.steps {
+            log.extend([b"gpushim: running ", &shell_words(words_of(step))[..], b"\n"].concat());
+        }
+        let _ = io::stderr().write_all(&log);
+    }
+    super::execute(profile, &plan.invocation)
+}
+
+/// The steps as lines for a POSIX shell, each with its whole environment.
+pub fn shell_script(plan: &Plan) -> Vec<u8> {
+    let line = |step| {
+        let variables = plan.invocation.env.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
+        let words = ["env", "-i"].map(OsString::from).into_iter().chain(variables).chain(words_of(step));
+        [shell_words(words), b"\n".into()].concat()
+    };
+    plan.invocation.steps.iter().flat_map(line).collect()
+}
+
+fn words_of(step: &Step) -> impl Iterator<Item = OsString> {
+    [step.program.clone().into()].into_iter().chain(step.args.iter().cloned())
+}
+
+pub fn shell_words(words: impl IntoIterator<Item = OsString>) -> Vec<u8> {
+    // shlex would also quote every `--flag=value`.
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+,-./:=@_".contains(byte);
+    let quote = |word: OsString| match word.as_bytes() {
+        bytes if !bytes.is_empty() && bytes.iter().all(is_plain) => bytes.to_vec(),
+        bytes => shlex::bytes::Quoter::new().allow_nul(true).quote(bytes).unwrap_or_default().into_owned(),
+    };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(&b' ')
+}
