@@ -39,8 +39,8 @@ fn dispatch() -> Result<ExitStatus> {
     };
     let profile = crate::profile::open(generation)?;
     let compiler = match &*name {
-        "clang" | "amdclang" | "cc" => "clang",
-        "clang++" | "amdclang++" | "c++" => "clang++",
+        "clang" | "amdclang" => "clang",
+        "clang++" | "amdclang++" => "clang++",
         _ => bail!("there is no shim named {name}\nhint: call it as one of {}", SHIM_NAMES.join(", ")),
     };
     let disk = Disk::default();

@@ -4,6 +4,7 @@
 //! The supported interface is the command line and its JSON. This library only exists so that the
 //! two programs can share code; ARCHITECTURE.md describes its modules.
 
+mod assemble;
 mod audit;
 mod cli;
 mod driver;
@@ -21,6 +22,10 @@ mod sources;
 mod sys;
 
 #[doc(hidden)]
-pub use cli::main as cli_main;
-#[doc(hidden)]
 pub use shims::main as shim_main;
+
+/// Where `gpushim-shim` is not installed, a profile holds a copy of `gpushim` in its place.
+#[doc(hidden)]
+pub fn main() -> std::process::ExitCode {
+    if shims::is_shim() { shims::main() } else { cli::main() }
+}

@@ -1,18 +1,27 @@
 //! One file per command: wiring, printing and exit status.
 
+mod assemble;
 mod audit;
+mod compile;
 mod completions;
+mod config;
 mod gc;
 mod inspect;
 mod llvm_worker;
 mod man;
 mod owner;
 mod packages;
+mod request;
+mod why;
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::model::profile::Profile;
+use crate::profile::{self, ProfileError};
 
 /// Assemble one LLVM GPU toolchain from Nix, Spack and system packages, compile through it, and
 /// audit what each compile used.
@@ -25,9 +34,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Assemble(assemble::Args),
+    Compile(compile::Args),
     Audit(audit::Args),
     Inspect(inspect::Args),
     Packages(packages::Args),
+    Why(why::Args),
     Gc(gc::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -39,6 +51,9 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Assemble(args) => assemble::run(args),
+            Self::Compile(args) => compile::run(args),
+            Self::Why(args) => why::run(args),
             Self::Audit(args) => audit::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Packages(args) => packages::run(args),
@@ -48,6 +63,19 @@ impl Command {
             Self::Owner(args) => owner::run(args),
             Self::LlvmWorker(args) => llvm_worker::run(args),
         }
+    }
+}
+
+#[derive(clap::Args)]
+struct ProfileArg {
+    /// [default: GPUSHIM_PROFILE, else .gpushim in or above this directory]
+    #[arg(short, long, value_name = "DIR")]
+    profile: Option<PathBuf>,
+}
+
+impl ProfileArg {
+    fn open(&self) -> Result<Profile, ProfileError> {
+        profile::find(self.profile.as_deref())
     }
 }
 

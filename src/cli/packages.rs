@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let sources = sources::open_all(&args.from)?;
+    let sources = sources::open_all(&super::config::sources(args.from)?)?;
     for warning in sources.iter().flat_map(|source| source.warnings()) {
         eprintln!("warning: {warning}");
     }

@@ -46,7 +46,8 @@ impl CommandLine {
         let (mut expanded, mut response_files) = (Vec::new(), Vec::new());
         let mut pending: Vec<_> = words.iter().rev().cloned().collect();
         while let Some(word) = pending.pop() {
-            let file = word.as_bytes().strip_prefix(b"@").map(|path| caller.absolute(OsStr::from_bytes(path)));
+            let file =
+                word.as_bytes().strip_prefix(b"@").map(|path| caller.absolute(OsStr::from_bytes(path)));
             match file.map(|path| (caller.files.read(&path), path)) {
                 // Clang takes it for the name of an input.
                 Some((Err(cause), _)) if cause.kind() == io::ErrorKind::NotFound => expanded.push(word),
@@ -78,7 +79,8 @@ impl CommandLine {
                 line.args.push(input(word));
             } else {
                 let (name, joined) = split_flag(&word);
-                let mut arg = Arg { name, value: joined.unwrap_or_default().into(), words: vec![word.clone()] };
+                let mut arg =
+                    Arg { name, value: joined.unwrap_or_default().into(), words: vec![word.clone()] };
                 if joined.is_none() {
                     arg.words.extend(words.next());
                     line.is_cut_short = arg.words.len() == 1;
@@ -130,7 +132,9 @@ fn split_flag(word: &OsStr) -> (String, Option<&OsStr>) {
     for (spelling, form, name) in WITH_VALUE {
         let joined = match (bytes.strip_prefix(spelling.as_bytes()), form) {
             (Some([]), _) | (Some(_), Form::JoinedAndSeparate) => None,
-            (Some([b'=', value @ ..]), Form::EqualsOrSeparate) | (Some(value), Form::JoinedOrSeparate) => Some(value),
+            (Some([b'=', value @ ..]), Form::EqualsOrSeparate) | (Some(value), Form::JoinedOrSeparate) => {
+                Some(value)
+            }
             _ => continue,
         };
         return ((*name).into(), joined.map(OsStr::from_bytes));
@@ -157,7 +161,9 @@ mod tests {
 
     #[test]
     fn a_flags_value_is_not_an_input() {
-        let line = parse("-I inc -oout.o -Xarch_gfx90a -O1 --sysroot root -include-pch a.pch a.hip --cuda-gpu-arch=sm_80");
+        let line = parse(
+            "-I inc -oout.o -Xarch_gfx90a -O1 --sysroot root -include-pch a.pch a.hip --cuda-gpu-arch=sm_80",
+        );
         let inputs: Vec<_> = line.args.iter().filter(|arg| arg.is_input()).map(Arg::text).collect();
         assert_eq!(inputs, ["a.hip"]);
         assert_eq!(line.last("-o").unwrap().value, "out.o");

@@ -103,20 +103,27 @@ impl Call {
 
     /// Whether it compiles or links code for a GPU, as opposed to passing on what is already built.
     pub fn builds_for_device(&self) -> bool {
-        let links_device_code = self.phase == Phase::Link && (self.is_rdc() || self.offload == Some(Offload::Openmp));
-        self.offload.is_some() && self.phase != Phase::Query && !self.is_host_only() && (self.sources().next().is_some() || links_device_code)
+        let links_device_code =
+            self.phase == Phase::Link && (self.is_rdc() || self.offload == Some(Offload::Openmp));
+        self.offload.is_some()
+            && self.phase != Phase::Query
+            && !self.is_host_only()
+            && (self.sources().next().is_some() || links_device_code)
     }
 
     /// Whether it runs the GPU's backend.
     pub fn makes_device_code(&self) -> bool {
-        let is_deferred = self.phase < Phase::Link && (self.is_rdc() || self.offload == Some(Offload::Openmp));
+        let is_deferred =
+            self.phase < Phase::Link && (self.is_rdc() || self.offload == Some(Offload::Openmp));
         let stops_at_ir = self.is_device_only() && self.line.has("-emit-llvm");
         self.builds_for_device() && self.phase >= Phase::Assembly && !is_deferred && !stops_at_ir
     }
 
     /// Whether it makes a program or a shared library for the host.
     pub fn is_host_link(&self) -> bool {
-        self.phase == Phase::Link && !self.is_device_only() && !self.line.has_any(&["-r", "--emit-static-lib"])
+        self.phase == Phase::Link
+            && !self.is_device_only()
+            && !self.line.has_any(&["-r", "--emit-static-lib"])
     }
 
     /// Whether a library of this name is linked, by `-l` or by its path.
@@ -141,7 +148,9 @@ impl Call {
             (Phase::Object, false, _) => "o",
             (Phase::Object, true, _) => "bc",
         };
-        self.sources().filter_map(|source| Some(Path::new(source.path.file_name()?).with_extension(extension))).collect()
+        self.sources()
+            .filter_map(|source| Some(Path::new(source.path.file_name()?).with_extension(extension)))
+            .collect()
     }
 
     pub fn depfiles(&self) -> Vec<PathBuf> {
@@ -152,7 +161,9 @@ impl Call {
         let is_wanted = self.phase != Phase::Query && self.line.has_any(&["-MD", "-MMD", "-M", "-MM"]);
         let named = match self.line.last("-MF") {
             Some(file) if is_wanted && file.value != "-" => vec![file.value.clone().into()],
-            None if self.line.has_any(&["-MD", "-MMD"]) => self.output_paths().iter().map(|output| output.with_extension("d")).collect(),
+            None if self.line.has_any(&["-MD", "-MMD"]) => {
+                self.output_paths().iter().map(|output| output.with_extension("d")).collect()
+            }
             _ => Vec::new(),
         };
         through_preprocessor.chain(named).collect()
@@ -161,8 +172,10 @@ impl Call {
 
 fn phase(line: &CommandLine, has_inputs: bool) -> Phase {
     let is_query = |name: &str| {
-        matches!(name, "-###" | "--version" | "--help" | "-help" | "--help-hidden" | "-dumpmachine" | "-dumpversion")
-            || ["-print-", "--print-", "-ccc-print-"].iter().any(|start| name.starts_with(start))
+        matches!(
+            name,
+            "-###" | "--version" | "--help" | "-help" | "--help-hidden" | "-dumpmachine" | "-dumpversion"
+        ) || ["-print-", "--print-", "-ccc-print-"].iter().any(|start| name.starts_with(start))
     };
     if !has_inputs || line.args.iter().any(|arg| is_query(&arg.name)) {
         Phase::Query
@@ -172,7 +185,9 @@ fn phase(line: &CommandLine, has_inputs: bool) -> Phase {
         Phase::Syntax
     } else if line.has("-S") {
         Phase::Assembly
-    } else if line.has_any(&["-c", "--precompile", "--analyze", "-emit-ast"]) || line.last("-x").is_some_and(|arg| arg.text().ends_with("-header")) {
+    } else if line.has_any(&["-c", "--precompile", "--analyze", "-emit-ast"])
+        || line.last("-x").is_some_and(|arg| arg.text().ends_with("-header"))
+    {
         Phase::Object
     } else {
         Phase::Link
@@ -192,9 +207,15 @@ fn inputs(line: &CommandLine, is_cxx: bool) -> Vec<Input> {
                 (Some("hip" | "hip-cpp-output"), _) | (None, "hip" | "hipi") => Kind::Hip,
                 (Some("cuda" | "cuda-cpp-output" | "cu"), _) | (None, "cu" | "cui") => Kind::Cuda,
                 (Some(language), _) if language.starts_with("c++") => Kind::Cxx,
-                (None, "cpp" | "cc" | "cxx" | "c++" | "cp" | "C" | "CC" | "CPP" | "CXX" | "ii" | "cppm" | "hpp" | "hh" | "hxx") => Kind::Cxx,
+                (
+                    None,
+                    "cpp" | "cc" | "cxx" | "c++" | "cp" | "C" | "CC" | "CPP" | "CXX" | "ii" | "cppm" | "hpp"
+                    | "hh" | "hxx",
+                ) => Kind::Cxx,
                 (None, "c" | "h") if is_cxx => Kind::Cxx,
-                (Some(_), _) | (None, "c" | "h" | "i" | "cl" | "clcpp" | "s" | "S" | "ll" | "bc") => Kind::OtherSource,
+                (Some(_), _) | (None, "c" | "h" | "i" | "cl" | "clcpp" | "s" | "S" | "ll" | "bc") => {
+                    Kind::OtherSource
+                }
                 (None, _) if path == Path::new("-") => Kind::OtherSource,
                 (None, _) => Kind::Linked,
             };

@@ -23,9 +23,15 @@ pub struct Order<'a> {
 pub fn plan(profile: &Profile, order: &Order, caller: &Caller) -> Result<Plan, DriverError> {
     let (language, archs) = language_and_architectures(profile, order)?;
     let output = order.output.map_or_else(|| default_output(&order.sources[0], &archs), Path::to_owned);
-    if order.sources.iter().any(|source| caller.real_path(source).is_some_and(|real| Some(real) == caller.real_path(&output))) {
+    if order
+        .sources
+        .iter()
+        .any(|source| caller.real_path(source).is_some_and(|real| Some(real) == caller.real_path(&output)))
+    {
         let output = output.display();
-        return Err(DriverError::CannotCompile(format!("{output} is one of the inputs\nhint: name another output with -o")));
+        return Err(DriverError::CannotCompile(format!(
+            "{output} is one of the inputs\nhint: name another output with -o"
+        )));
     }
     let mut builder = Builder { profile, order, caller, language, plan: Plan::default() };
     match &archs[..] {
@@ -41,7 +47,10 @@ pub fn plan(profile: &Profile, order: &Order, caller: &Caller) -> Result<Plan, D
     Ok(plan)
 }
 
-fn language_and_architectures(profile: &Profile, order: &Order) -> Result<(Language, Vec<TargetId>), DriverError> {
+fn language_and_architectures(
+    profile: &Profile,
+    order: &Order,
+) -> Result<(Language, Vec<TargetId>), DriverError> {
     let among_args = super::CommandLine::parse(order.clang_args.to_vec());
     let mut named = order.archs.to_vec();
     for arg in among_args.named(&["--offload-arch=", "-mcpu="]) {
@@ -56,20 +65,32 @@ fn language_and_architectures(profile: &Profile, order: &Order) -> Result<(Langu
         Some("ll" | "bc") => Ok(Language::Ir),
         _ => Err(DriverError::UnknownLanguage(source.clone())),
     };
-    let languages: Vec<_> = order.sources.iter().map(|source| order.language.map_or_else(|| of_source(source), Ok)).collect::<Result<_, _>>()?;
+    let languages: Vec<_> = order
+        .sources
+        .iter()
+        .map(|source| order.language.map_or_else(|| of_source(source), Ok))
+        .collect::<Result<_, _>>()?;
     let language = languages[0];
     let refuse = |message: String| Err(DriverError::CannotCompile(message));
     let vendor = match language {
         _ if languages.iter().any(|other| *other != language) => {
             return refuse("the sources of one output are in different languages\nhint: compile each to an output of its own".into());
         }
-        Language::Openmp => return refuse("OpenMP makes programs, not code objects\nhint: use the profile's `bin/clang -fopenmp`".into()),
+        Language::Openmp => {
+            return refuse(
+                "OpenMP makes programs, not code objects\nhint: use the profile's `bin/clang -fopenmp`"
+                    .into(),
+            );
+        }
         Language::Cuda => Vendor::Nvidia,
         Language::Ir if !has(Vendor::Amd) && has(Vendor::Nvidia) => Vendor::Nvidia,
         Language::Hip | Language::Opencl | Language::Ir => Vendor::Amd,
     };
     if let Some(other) = named.iter().find(|arch| arch.vendor() != vendor) {
-        return refuse(format!("{language} cannot be compiled for {other} here\nhint: it takes architectures such as {}", vendor.example()));
+        return refuse(format!(
+            "{language} cannot be compiled for {other} here\nhint: it takes architectures such as {}",
+            vendor.example()
+        ));
     }
     let mut archs: Vec<_> = offered.iter().filter(|arch| arch.vendor() == vendor).cloned().collect();
     archs.sort();
@@ -109,7 +130,8 @@ impl Builder<'_> {
             }
         } else {
             words = direct_flags(&archs[0]);
-            let is_opencl_c = self.order.sources.iter().all(|source| source.extension() != Some("clcpp".as_ref()));
+            let is_opencl_c =
+                self.order.sources.iter().all(|source| source.extension() != Some("clcpp".as_ref()));
             if self.language == Language::Opencl && is_opencl_c {
                 words.separate("-x", "cl");
             }
@@ -149,9 +171,16 @@ impl Builder<'_> {
 
     fn bundle(&mut self, archs: &[TargetId], output: &Path) -> Result<(), DriverError> {
         let vendor = archs[0].vendor();
-        let (role, tool) = if vendor == Vendor::Amd { (Role::OffloadBundler, "clang-offload-bundler") } else { (Role::Cuda, "fatbinary") };
+        let (role, tool) = if vendor == Vendor::Amd {
+            (Role::OffloadBundler, "clang-offload-bundler")
+        } else {
+            (Role::Cuda, "fatbinary")
+        };
         if !self.profile.lock.components.contains_key(&role) {
-            return Err(DriverError::EmptyRole { role, purpose: "one output for several architectures".into() });
+            return Err(DriverError::EmptyRole {
+                role,
+                purpose: "one output for several architectures".into(),
+            });
         }
         let mut words = Words::default();
         let mut targets = String::from("host-x86_64-unknown-linux-gnu");
@@ -177,7 +206,11 @@ impl Builder<'_> {
             Vendor::Nvidia => words.separate("--create", output),
         }
         let invocation = &mut self.plan.invocation;
-        invocation.steps.push(Step { program: self.profile.tool(tool).into(), args: words.0, ..Step::default() });
+        invocation.steps.push(Step {
+            program: self.profile.tool(tool).into(),
+            args: words.0,
+            ..Step::default()
+        });
         for last in &mut invocation.outputs {
             (last.path, last.archs) = (self.caller.absolute(output), archs.to_vec());
         }
@@ -188,14 +221,22 @@ impl Builder<'_> {
     fn clang(&mut self, mut words: Words, inputs: &[PathBuf], output: &Path) -> Result<(), DriverError> {
         words.flag("-O3");
         let given = super::CommandLine::parse(self.order.clang_args.to_vec());
-        let others = given.args.into_iter().filter(|arg| !matches!(arg.name.as_str(), "--offload-arch=" | "-mcpu="));
+        let others =
+            given.args.into_iter().filter(|arg| !matches!(arg.name.as_str(), "--offload-arch=" | "-mcpu="));
         words.0.extend(others.flat_map(|arg| arg.words));
         words.separate("-o", output);
         words.flag("--");
         // A name that starts with `@` would be taken for a response file.
-        let as_input = |input: &PathBuf| if input.as_os_str().as_encoded_bytes().starts_with(b"@") { Path::new(".").join(input) } else { input.clone() };
+        let as_input = |input: &PathBuf| {
+            if input.as_os_str().as_encoded_bytes().starts_with(b"@") {
+                Path::new(".").join(input)
+            } else {
+                input.clone()
+            }
+        };
         words.0.extend(inputs.iter().map(|input| as_input(input).into()));
-        let compiler = if matches!(self.language, Language::Hip | Language::Cuda) { "clang++" } else { "clang" };
+        let compiler =
+            if matches!(self.language, Language::Hip | Language::Cuda) { "clang++" } else { "clang" };
         let next = super::plan(self.profile, compiler, &words.0, self.caller)?;
 
         let plan = &mut self.plan;
@@ -213,5 +254,8 @@ impl Builder<'_> {
 
 fn direct_flags(arch: &TargetId) -> Words {
     let processor_flag = if arch.vendor() == Vendor::Amd { "-mcpu=" } else { "-march=" };
-    Words(vec![format!("--target={}", arch.vendor().triple()).into(), format!("{processor_flag}{arch}").into()])
+    Words(vec![
+        format!("--target={}", arch.vendor().triple()).into(),
+        format!("{processor_flag}{arch}").into(),
+    ])
 }

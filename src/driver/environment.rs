@@ -38,11 +38,15 @@ pub struct Environment {
 pub fn filter(profile: &Profile, caller: &Caller, mode: Hermetic) -> Environment {
     let is_allowed = |name: &OsStr| {
         let name = name.to_string_lossy();
-        let mut patterns = ALLOWED.iter().copied().chain(profile.lock.settings.keep_env.iter().map(String::as_str));
+        let mut patterns =
+            ALLOWED.iter().copied().chain(profile.lock.settings.keep_env.iter().map(String::as_str));
         mode == Hermetic::Off
-            || patterns.any(|pattern| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start)))
+            || patterns.any(|pattern| {
+                pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
+            })
     };
-    let (mut variables, dropped): (BTreeMap<_, _>, BTreeMap<_, _>) = caller.env.clone().into_iter().partition(|(name, _)| is_allowed(name));
+    let (mut variables, dropped): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        caller.env.clone().into_iter().partition(|(name, _)| is_allowed(name));
 
     let mut put_first = |name: &str, dirs: Vec<&str>| {
         let kept = variables.remove(OsStr::new(name));
@@ -78,7 +82,9 @@ impl InheritedPaths {
         let mut headers = nix_paths(caller, "NIX_CFLAGS_COMPILE", &["-isystem", "-idirafter", "-I"]);
         let mut libraries = nix_paths(caller, "NIX_LDFLAGS", &["-L"]);
         // As Nix's linker wrapper does, for the directories that a linked library comes from.
-        let supplies_one = |dir: &&PathBuf| call.line.named(&["-l"]).any(|arg| caller.exists(dir.join(format!("lib{}.so", arg.text()))));
+        let supplies_one = |dir: &&PathBuf| {
+            call.line.named(&["-l"]).any(|arg| caller.exists(dir.join(format!("lib{}.so", arg.text()))))
+        };
         let mut run_paths = nix_paths(caller, "NIX_LDFLAGS", &["-rpath"]);
         run_paths.extend(libraries.iter().filter(supplies_one).cloned());
         // With confinement off, clang reads these itself.

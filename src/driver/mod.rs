@@ -36,7 +36,12 @@ pub struct Plan {
 }
 
 /// `compiler` is `clang` or `clang++`.
-pub fn plan(profile: &Profile, compiler: &str, args: &[OsString], caller: &Caller) -> Result<Plan, DriverError> {
+pub fn plan(
+    profile: &Profile,
+    compiler: &str,
+    args: &[OsString],
+    caller: &Caller,
+) -> Result<Plan, DriverError> {
     let mut line = CommandLine::read(args, caller)?;
     let warnings = targets::translate_old_spellings(&mut line);
     drop_paths_of_the_profile(&mut line, profile, caller);
@@ -50,8 +55,14 @@ pub fn plan(profile: &Profile, compiler: &str, args: &[OsString], caller: &Calle
     };
 
     // The front end takes none of the driver's flags, and a cut-short flag would take ours as its value.
-    if call.line.is_cut_short || args.first().is_some_and(|first| first.as_encoded_bytes().starts_with(b"-cc1")) {
-        invocation.steps.push(Step { program: profile.tool(compiler).into(), args: call.line.words(), ..Step::default() });
+    if call.line.is_cut_short
+        || args.first().is_some_and(|first| first.as_encoded_bytes().starts_with(b"-cc1"))
+    {
+        invocation.steps.push(Step {
+            program: profile.tool(compiler).into(),
+            args: call.line.words(),
+            ..Step::default()
+        });
     } else {
         let targets = Targets::of(&call, &profile.lock)?;
         requirements::check(&call, &targets, &profile.lock)?;
@@ -86,7 +97,12 @@ fn drop_paths_of_the_profile(line: &mut CommandLine, profile: &Profile, caller: 
     }
 }
 
-fn arguments_for(call: &Call, profile: &Profile, policy: &Policy, caller: &Caller) -> Result<Vec<OsString>, DriverError> {
+fn arguments_for(
+    call: &Call,
+    profile: &Profile,
+    policy: &Policy,
+    caller: &Caller,
+) -> Result<Vec<OsString>, DriverError> {
     let targets = &Targets::of(call, &profile.lock)?;
     let inherited = &InheritedPaths::of(call, caller, policy.mode);
     let pins = Pins { profile, call, targets, caller, inherited };
@@ -100,7 +116,10 @@ fn arguments_for(call: &Call, profile: &Profile, policy: &Policy, caller: &Calle
     }
     let quietly = |words: &mut Words, ours: Words| match profile.lock.accepts("--start-no-unused-arguments") {
         _ if ours.0.is_empty() => {}
-        true => words.0.extend([vec!["--start-no-unused-arguments".into()], ours.0, vec!["--end-no-unused-arguments".into()]].concat()),
+        true => words.0.extend(
+            [vec!["--start-no-unused-arguments".into()], ours.0, vec!["--end-no-unused-arguments".into()]]
+                .concat(),
+        ),
         false => words.0.extend(ours.0.into_iter().chain(["-Qunused-arguments".into()])),
     };
     quietly(&mut words, pins.defaults());
@@ -117,7 +136,10 @@ fn outputs(call: &Call, targets: &Targets, profile: &Profile, caller: &Caller) -
         path: caller.absolute(path),
         is_host_link: call.is_host_link(),
         archs: targets.archs.iter().filter(|_| is_checked).cloned().collect(),
-        code_object_version: targets.asked_version.or(default_version).filter(|_| is_checked && call.builds_for_device()),
+        code_object_version: targets
+            .asked_version
+            .or(default_version)
+            .filter(|_| is_checked && call.builds_for_device()),
     };
     call.output_paths().into_iter().map(output).collect()
 }

@@ -95,7 +95,8 @@ impl Pins<'_> {
 
     /// `None` if the role is empty or the user gave their own.
     fn facts(&self, role: Role) -> Option<&Facts> {
-        let component = self.profile.lock.components.get(&role).filter(|_| !is_overridden(self.call, role))?;
+        let component =
+            self.profile.lock.components.get(&role).filter(|_| !is_overridden(self.call, role))?;
         Some(&component.facts)
     }
 
@@ -115,7 +116,8 @@ impl Pins<'_> {
             None => words.joined("--rocm-path=", &self.profile.dir),
             // The bitcode in the profile's resource directory would beat the user's.
             Some(root) if !line.has("--rocm-device-lib-path=") => {
-                let usual = [BITCODE, "lib/amdgcn/bitcode", "lib/bitcode"].map(|place| Path::new(&root.value).join(place));
+                let usual = [BITCODE, "lib/amdgcn/bitcode", "lib/bitcode"]
+                    .map(|place| Path::new(&root.value).join(place));
                 let found = usual.iter().find(|dir| self.caller.exists(dir));
                 words.joined("--rocm-device-lib-path=", found.unwrap_or(&usual[0]));
             }
@@ -145,20 +147,31 @@ impl Pins<'_> {
                 continue;
             }
             let dir = profile::openmp_dir(vendor);
-            let generic = Some(dir.join(profile::openmp_bitcode(vendor, None))).filter(|file| runtime.links.contains_key(file));
-            let flag = if vendor == Vendor::Amd { "--libomptarget-amdgpu-bc-path=" } else { "--libomptarget-nvptx-bc-path=" };
+            let generic = Some(dir.join(profile::openmp_bitcode(vendor, None)))
+                .filter(|file| runtime.links.contains_key(file));
+            let flag = if vendor == Vendor::Amd {
+                "--libomptarget-amdgpu-bc-path="
+            } else {
+                "--libomptarget-nvptx-bc-path="
+            };
             words.joined(flag, self.place(generic.as_ref().unwrap_or(&dir)));
 
             // From 16 on, clang takes AMD's runtime from an archive alone.
             let has_archive = runtime.links.keys().any(|place| place.extension() == Some("a"));
-            if vendor == Vendor::Amd && !has_archive && self.profile.lock.components[&Role::Clang].version.major() >= 16 {
+            if vendor == Vendor::Amd
+                && !has_archive
+                && self.profile.lock.components[&Role::Clang].version.major() >= 16
+            {
                 let file = match (generic, &Vec::from_iter(self.targets.processors(vendor))[..]) {
                     (Some(generic), _) => generic,
                     (None, [only]) => dir.join(profile::openmp_bitcode(vendor, Some(only))),
-                    (None, _) => return Err(DriverError::RuntimePerArchitecture(runtime.package.clone().into())),
+                    (None, _) => {
+                        return Err(DriverError::RuntimePerArchitecture(runtime.package.clone().into()));
+                    }
                 };
                 for word in ["-mlink-builtin-bitcode", self.profile.dir.join(file).as_str()] {
-                    words.separate(&format!("-Xopenmp-target={}", vendor.triple()), format!("-Xclang={word}"));
+                    words
+                        .separate(&format!("-Xopenmp-target={}", vendor.triple()), format!("-Xclang={word}"));
                 }
             }
         }
@@ -170,10 +183,14 @@ impl Pins<'_> {
             words.joined("--gcc-toolchain=", self.place(GCC));
         }
         let configured = self.facts(Role::Clang).into_iter().flat_map(|clang| &clang.flags.cxx);
-        let configured = configured.filter_map(|flag| flag.split_once("-stdlib=")).next_back().map(|(_, name)| name.as_ref());
+        let configured = configured
+            .filter_map(|flag| flag.split_once("-stdlib="))
+            .next_back()
+            .map(|(_, name)| name.as_ref());
         let library = self.call.line.last("-stdlib=").map(|arg| arg.value.as_os_str()).or(configured);
         let has_cxx = self.call.sources().any(|source| source.kind != Kind::OtherSource);
-        if has_cxx && library.is_none_or(|name| name != "libc++") && !self.call.line.has("-stdlib++-isystem") {
+        if has_cxx && library.is_none_or(|name| name != "libc++") && !self.call.line.has("-stdlib++-isystem")
+        {
             // With `-isystem` they would come before clang's wrappers for device code.
             for dir in self.facts(Role::CxxStdlib).into_iter().flat_map(|facts| &facts.include_dirs) {
                 words.separate("-stdlib++-isystem", dir);
@@ -197,7 +214,9 @@ impl Pins<'_> {
         }
         words.joined("-L", self.place(LIBRARIES));
         if call.offload == Some(Offload::Openmp) {
-            let has_archive = |vendor: &&Vendor| self.caller.exists(self.place(profile::openmp_dir(**vendor).join(OPENMP_ARCHIVE)));
+            let has_archive = |vendor: &&Vendor| {
+                self.caller.exists(self.place(profile::openmp_dir(**vendor).join(OPENMP_ARCHIVE)))
+            };
             let first = self.targets.vendors.iter().chain(Vendor::ALL).find(has_archive);
             first.into_iter().for_each(|vendor| words.joined("-L", self.place(profile::openmp_dir(*vendor))));
         }
@@ -211,7 +230,9 @@ impl Pins<'_> {
         if !has_linker && !is_overridden(call, Role::Linker) {
             words.flag("-fuse-ld=lld");
         }
-        for facts in [Role::Clang, Role::CxxStdlib, Role::Libc].into_iter().filter_map(|role| self.facts(role)) {
+        for facts in
+            [Role::Clang, Role::CxxStdlib, Role::Libc].into_iter().filter_map(|role| self.facts(role))
+        {
             words.all(&facts.flags.link);
         }
         self.inherited.libraries.iter().for_each(|dir| words.joined("-L", dir));
@@ -227,9 +248,13 @@ impl Pins<'_> {
             (Role::CxxStdlib, true),
             (Role::OpenmpRuntime, links_openmp_runtime(call) || call.names_library("omp")),
             (Role::Cuda, call.names_library("cudart")),
-            (Role::HipRuntime, links_hip_runtime(call) || call.names_library("amdhip64") || call.names_library("hiprtc")),
+            (
+                Role::HipRuntime,
+                links_hip_runtime(call) || call.names_library("amdhip64") || call.names_library("hiprtc"),
+            ),
         ];
-        let linked = runtimes.into_iter().filter(|(_, is_linked)| *is_linked).filter_map(|(role, _)| self.facts(role));
+        let linked =
+            runtimes.into_iter().filter(|(_, is_linked)| *is_linked).filter_map(|(role, _)| self.facts(role));
         linked.flat_map(|facts| &facts.runtime_dirs).for_each(|dir| words.run_path(dir));
         if let Some(root) = self.own_hip().filter(|_| links_hip_runtime(call)) {
             words.run_path(self.caller.absolute(root.join("lib")));

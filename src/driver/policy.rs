@@ -24,7 +24,9 @@ pub fn of(call: &Call, caller: &Caller) -> Result<Policy, DriverError> {
         }
         // A path may also be part of a flag for another tool, as in `-Wl,-L/dir`.
         let pieces = arg.value.as_bytes().split(|byte| b",=".contains(byte)).filter(|_| !arg.is_input());
-        let pieces = pieces.map(|piece| OsStr::from_bytes(piece.strip_prefix(b"-L").or(piece.strip_prefix(b"-I")).unwrap_or(piece)));
+        let pieces = pieces.map(|piece| {
+            OsStr::from_bytes(piece.strip_prefix(b"-L").or(piece.strip_prefix(b"-I")).unwrap_or(piece))
+        });
         let paths = [arg.value.as_os_str()].into_iter().chain(pieces.filter(|piece| *piece != arg.value));
         explicit.extend(paths.filter(|path| !path.is_empty() && caller.exists(path)).map(PathBuf::from));
     }

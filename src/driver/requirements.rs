@@ -27,12 +27,17 @@ pub fn is_overridden(call: &Call, role: Role) -> bool {
 
 /// Whether clang would add HIP's runtime library to the link.
 pub fn links_hip_runtime(call: &Call) -> bool {
-    call.offload == Some(Offload::Hip) && call.is_host_link() && !call.line.has_any(&["-no-hip-rt", "-nostdlib"])
+    call.offload == Some(Offload::Hip)
+        && call.is_host_link()
+        && !call.line.has_any(&["-no-hip-rt", "-nostdlib"])
 }
 
 pub fn links_openmp_runtime(call: &Call) -> bool {
     let is_llvms = call.line.last("-fopenmp").is_some_and(|arg| arg.value != "libgomp");
-    call.is_host_link() && call.line.is_on("-fopenmp", "-fno-openmp") && is_llvms && !call.line.has("-nostdlib")
+    call.is_host_link()
+        && call.line.is_on("-fopenmp", "-fno-openmp")
+        && is_llvms
+        && !call.line.has("-nostdlib")
 }
 
 pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), DriverError> {
@@ -52,10 +57,19 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), DriverEr
             };
             let (package, facts) = (component.package.clone().into(), &component.facts);
             if let Some(processor) = processors.iter().find(|processor| !facts.serves(vendor, processor)) {
-                let known: Vec<_> = facts.processors.iter().filter(|known| Vendor::of(known) == vendor).cloned().collect();
-                return Err(DriverError::UnknownArchitecture { role, package, processor: (*processor).into(), known: known.join(" ") });
+                let known: Vec<_> =
+                    facts.processors.iter().filter(|known| Vendor::of(known) == vendor).cloned().collect();
+                return Err(DriverError::UnknownArchitecture {
+                    role,
+                    package,
+                    processor: (*processor).into(),
+                    known: known.join(" "),
+                });
             }
-            if let Some(version) = targets.asked_version.filter(|version| role == Role::DeviceLibs && !facts.has_abi_library(*version)) {
+            if let Some(version) = targets
+                .asked_version
+                .filter(|version| role == Role::DeviceLibs && !facts.has_abi_library(*version))
+            {
                 return Err(DriverError::NoAbiLibrary { package, version });
             }
         }
@@ -84,7 +98,10 @@ fn device_roles(call: &Call, vendor: Vendor) -> Vec<Role> {
         (Role::DeviceLibs, vendor == Vendor::Amd && uses_libraries && has_sources),
         (Role::Cuda, vendor == Vendor::Nvidia && (assembles || (uses_libraries && !call.is_direct()))),
         (Role::Lld, vendor == Vendor::Amd && assembles && (!call.is_direct() || call.phase == Phase::Link)),
-        (Role::OffloadBundler, call.phase >= Phase::Object && (is_openmp || (is_hip && assembles && !is_one_bare_object))),
+        (
+            Role::OffloadBundler,
+            call.phase >= Phase::Object && (is_openmp || (is_hip && assembles && !is_one_bare_object)),
+        ),
     ];
     needs.into_iter().filter_map(|(role, is_needed)| is_needed.then_some(role)).collect()
 }

@@ -8,7 +8,8 @@ use super::caller::Caller;
 use super::error::DriverError;
 
 /// These name further outputs after the sources or the program, which a split would change.
-const BOUND_TO_ONE_CALL: &[&str] = &["-MD", "-MMD", "-MJ", "-save-temps", "-gsplit-dwarf", "--coverage", "-ftime-trace"];
+const BOUND_TO_ONE_CALL: &[&str] =
+    &["-MD", "-MMD", "-MJ", "-save-temps", "-gsplit-dwarf", "--coverage", "-ftime-trace"];
 
 /// `None` where the call has to stay whole. It then keeps clang's own ids.
 pub fn by_unit(call: &Call, units: &[&Input], caller: &Caller) -> Result<Option<Vec<Call>>, DriverError> {
@@ -37,7 +38,9 @@ pub fn by_unit(call: &Call, units: &[&Input], caller: &Caller) -> Result<Option<
         calls.push(part(words));
     }
     let is_source = |at| call.sources().any(|source| source.at == at);
-    let link = args().filter(|(_, arg)| arg.name != "-x").flat_map(|(at, arg)| if is_source(at) { vec![object(at)] } else { arg.words.clone() });
+    let link = args()
+        .filter(|(_, arg)| arg.name != "-x")
+        .flat_map(|(at, arg)| if is_source(at) { vec![object(at)] } else { arg.words.clone() });
     let hip_link = (call.offload == Some(Offload::Hip)).then(|| "--hip-link".into());
     calls.push(part(link.chain(hip_link).chain([quiet]).collect()));
     Ok(Some(calls))

@@ -40,7 +40,9 @@ impl Targets {
             Offload::Hip => [Vendor::Amd].into(),
             Offload::Cuda => [Vendor::Nvidia].into(),
             Offload::Direct(vendor) => [vendor].into(),
-            Offload::Openmp => openmp_vendors(&call.line).chain(targets.archs.iter().map(TargetId::vendor)).collect(),
+            Offload::Openmp => {
+                openmp_vendors(&call.line).chain(targets.archs.iter().map(TargetId::vendor)).collect()
+            }
         };
         // `-###` and the host's half of a compile must see the architectures that a whole compile would.
         if !is_opaque && (call.builds_for_device() || call.sources().next().is_some()) {
@@ -54,7 +56,12 @@ impl Targets {
         Ok(targets)
     }
 
-    fn add_default_architectures(&mut self, call: &Call, offload: Offload, lock: &Lock) -> Result<(), DriverError> {
+    fn add_default_architectures(
+        &mut self,
+        call: &Call,
+        offload: Offload,
+        lock: &Lock,
+    ) -> Result<(), DriverError> {
         for &vendor in &self.vendors {
             // A library built without the device libraries is meant to serve every processor.
             let is_generic = call.is_direct() && call.line.has("-nogpulib");
@@ -68,7 +75,8 @@ impl Targets {
                     return Err(match is_ambiguous {
                         true => DriverError::CannotCompile(format!(
                             "--target={} builds for one architecture, and the profile has several\nhint: pass -mcpu={}",
-                            vendor.triple(), defaults[0]
+                            vendor.triple(),
+                            defaults[0]
                         )),
                         false => DriverError::NoArchitecture(vendor),
                     });
@@ -79,7 +87,9 @@ impl Targets {
                 self.default_flags.extend(match (offload, vendor) {
                     (Offload::Direct(_), Vendor::Amd) => vec![format!("-mcpu={arch}")],
                     (Offload::Direct(_), Vendor::Nvidia) => vec![format!("-march={arch}")],
-                    (Offload::Openmp, _) => vec![format!("-Xopenmp-target={}", vendor.triple()), format!("--offload-arch={arch}")],
+                    (Offload::Openmp, _) => {
+                        vec![format!("-Xopenmp-target={}", vendor.triple()), format!("--offload-arch={arch}")]
+                    }
                     _ => vec![format!("--offload-arch={arch}")],
                 });
                 self.archs.push(arch.clone());
@@ -95,27 +105,41 @@ impl Targets {
 
 fn named_architectures(line: &CommandLine, offload: Offload) -> Vec<String> {
     if let Offload::Direct(_) = offload {
-        return line.named(&["-mcpu=", "-march="]).next_back().map(|arg| arg.text().into()).into_iter().collect();
+        return line
+            .named(&["-mcpu=", "-march="])
+            .next_back()
+            .map(|arg| arg.text().into())
+            .into_iter()
+            .collect();
     }
     let mut names = Vec::new();
     for arg in &line.args {
         let text = arg.text();
         let listed = match arg.name.as_str() {
             "--offload-arch=" => Some(&*text),
-            "-Xopenmp-target" if offload == Offload::Openmp => text.strip_prefix("-march=").or(text.strip_prefix("--offload-arch=")),
+            "-Xopenmp-target" if offload == Offload::Openmp => {
+                text.strip_prefix("-march=").or(text.strip_prefix("--offload-arch="))
+            }
             "--no-offload-arch=" => {
                 names.retain(|name| !text.split(',').any(|dropped| dropped == "all" || dropped == name));
                 None
             }
             _ => None,
         };
-        names.extend(listed.into_iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty()).map(str::to_owned));
+        names.extend(
+            listed
+                .into_iter()
+                .flat_map(|list| list.split(','))
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned),
+        );
     }
     names
 }
 
 fn openmp_vendors(line: &CommandLine) -> impl Iterator<Item = Vendor> {
-    let is_named = |vendor: &Vendor| line.named(&["-fopenmp-targets="]).any(|arg| arg.text().contains(vendor.backend()));
+    let is_named =
+        |vendor: &Vendor| line.named(&["-fopenmp-targets="]).any(|arg| arg.text().contains(vendor.backend()));
     Vendor::ALL.iter().copied().filter(is_named)
 }
 

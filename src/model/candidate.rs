@@ -116,6 +116,12 @@ impl Facts {
         self.clang.as_ref().is_some_and(|clang| clang.backends.contains(&vendor))
     }
 
+    /// Device libraries from before version 5 have no ABI libraries, and need none.
+    pub fn has_abi_library(&self, version: u32) -> bool {
+        let versions = &self.code_object_versions;
+        versions.contains(&version) || version < 4 || (version == 4 && versions.is_empty())
+    }
+
     /// An empty list stands for a part that serves every processor, or for one that cannot say.
     pub fn serves(&self, vendor: Vendor, processor: &str) -> bool {
         self.processors.contains(processor)

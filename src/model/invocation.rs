@@ -6,6 +6,11 @@ use std::path::PathBuf;
 
 use super::target::TargetId;
 
+/// Sets the hermetic mode.
+pub const MODE_VARIABLE: &str = "GPUSHIM_HERMETIC";
+/// Further paths that a compile may read, separated as in PATH.
+pub const ALLOW_VARIABLE: &str = "GPUSHIM_ALLOW";
+
 keywords! {
     #[derive(Default)]
     Hermetic, "hermetic mode" {
@@ -33,7 +38,7 @@ pub struct Invocation {
     pub policy: Policy,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Step {
     pub program: PathBuf,
     pub args: Vec<OsString>,

@@ -61,6 +61,11 @@ impl Lock {
         self.components.get(&Role::Clang)?.facts.clang.as_ref()
     }
 
+    /// Whether clang knows one of the options that `assemble` asked it about.
+    pub fn accepts(&self, option: &str) -> bool {
+        self.clang().is_some_and(|clang| clang.options.contains(option))
+    }
+
     /// The version of the AMD code objects that a compile makes unless it asks for another.
     pub fn code_object_version(&self) -> Option<u32> {
         self.settings.code_object_version.or(self.clang()?.default_code_object_version)

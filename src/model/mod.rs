@@ -17,3 +17,5 @@ pub mod request;
 pub mod role;
 pub mod target;
 pub mod version;
+
+pub use self::keyword::UnknownKeyword;

@@ -1,10 +1,14 @@
 //! An assembled profile, and the places inside it.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::candidate::ClangFacts;
 use super::lock::Lock;
 use super::target::Vendor;
+
+/// The variable that names the profile, and the name that it has otherwise.
+pub const VARIABLE: &str = "GPUSHIM_PROFILE";
+pub const DEFAULT_NAME: &str = ".gpushim";
 
 /// The real tools, as clang sees them. It is the whole PATH of a compile.
 pub const TOOLS: &str = "toolchain/bin";
@@ -18,6 +22,20 @@ pub const LIBRARIES: &str = "lib";
 pub const GCC: &str = "toolchain/gcc";
 /// The program that every shim is a link to.
 pub const SHIM: &str = "libexec/gpushim-shim";
+
+/// The links to it in `bin/`.
+pub const SHIM_NAMES: &[&str] = &["clang", "clang++", "amdclang", "amdclang++"];
+
+/// Where the generations of the profile at `link` are kept, hidden beside it: `.rocm.generations` for
+/// `rocm`, and `.gpushim-generations` for `.gpushim`.
+pub fn generations_dir(link: &Utf8Path) -> Utf8PathBuf {
+    let name = link.file_name().unwrap_or_default();
+    link.with_file_name(if name.starts_with('.') {
+        format!("{name}-generations")
+    } else {
+        format!(".{name}.generations")
+    })
+}
 
 /// The OpenMP device runtime. Each vendor has a directory, since they may come from different packages.
 pub fn openmp_dir(vendor: Vendor) -> Utf8PathBuf {

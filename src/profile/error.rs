@@ -18,7 +18,9 @@ pub enum ProfileError {
     NotAProfile(PathBuf),
     #[error("{} is not valid UTF-8, which the path of a profile must be", .0.display())]
     NotUtf8(PathBuf),
-    #[error("{0} has a `:` in it, so the profile could not be put on PATH\nhint: choose another place with -o")]
+    #[error(
+        "{0} has a `:` in it, so the profile could not be put on PATH\nhint: choose another place with -o"
+    )]
     HasColon(Utf8PathBuf),
     #[error("cannot read {path}: {cause}")]
     Unreadable { path: Utf8PathBuf, cause: io::Error },

@@ -39,9 +39,13 @@ impl Destination {
             return Err(ProfileError::HasColon(path));
         }
         let is_profile = is_profile(path.as_std_path());
-        let is_own_link = path.read_link_utf8().is_ok_and(|target| target.parent().and_then(Utf8Path::file_name) == generations_dir(&path).file_name());
+        let is_own_link = path.read_link_utf8().is_ok_and(|target| {
+            target.parent().and_then(Utf8Path::file_name) == generations_dir(&path).file_name()
+        });
         let is_cwd = std::env::current_dir().is_ok_and(|cwd| cwd == path);
-        let is_empty_dir = !path.is_symlink() && !is_cwd && path.read_dir().is_ok_and(|mut children| children.next().is_none());
+        let is_empty_dir = !path.is_symlink()
+            && !is_cwd
+            && path.read_dir().is_ok_and(|mut children| children.next().is_none());
         match path.symlink_metadata() {
             Err(_) => {}
             Ok(found) if is_in_place && found.is_dir() => {}
@@ -55,7 +59,13 @@ impl Destination {
     pub fn stage(&self, layout: &Layout) -> Result<Staged<'_>, ProfileError> {
         let mut name = layout.name()?;
         let home = if self.is_in_place { self.path.clone() } else { generations_dir(&self.path) };
-        let staged = |dir, name, unfinished| Staged { destination: self, dir, name, lock_id: layout.lock_id.clone(), unfinished };
+        let staged = |dir, name, unfinished| Staged {
+            destination: self,
+            dir,
+            name,
+            lock_id: layout.lock_id.clone(),
+            unfinished,
+        };
         // A damaged generation is left to `gc`, since a compile may still be using it.
         while !self.is_in_place && home.join(&name).exists() {
             if layout.differences(&home.join(&name)).is_empty() {
@@ -79,7 +89,8 @@ impl Staged<'_> {
     pub fn settle(&mut self) -> Result<(), ProfileError> {
         let Some(unfinished) = self.unfinished.take() else { return Ok(()) };
         let path = &self.destination.path;
-        let lasting = if self.destination.is_in_place { path.clone() } else { generations_dir(path).join(&self.name) };
+        let lasting =
+            if self.destination.is_in_place { path.clone() } else { generations_dir(path).join(&self.name) };
         if self.destination.is_in_place {
             move_children(&self.dir, path)?;
         } else if let Err(cause) = fs::rename(&self.dir, &lasting)
@@ -105,12 +116,14 @@ impl Staged<'_> {
         let previous = link.join(lock::FILE_NAME);
         let same_id = read_lock(&previous).is_ok_and(|lock| lock.id == self.lock_id);
         let time = previous.metadata().and_then(|metadata| metadata.modified()).ok().filter(|_| same_id);
-        let _ = File::open(self.dir.join(lock::FILE_NAME)).and_then(|lock| lock.set_modified(time.unwrap_or_else(SystemTime::now)));
+        let _ = File::open(self.dir.join(lock::FILE_NAME))
+            .and_then(|lock| lock.set_modified(time.unwrap_or_else(SystemTime::now)));
 
         // Only succeeds for an empty directory.
         let _ = fs::remove_dir(link);
         let relative = Utf8Path::new(generations_dir(link).file_name().unwrap_or_default()).join(&self.name);
-        atomic::symlink(relative.as_std_path(), link.as_std_path()).map_err(ProfileError::unwritable(link))?;
+        atomic::symlink(relative.as_std_path(), link.as_std_path())
+            .map_err(ProfileError::unwritable(link))?;
         Ok(true)
     }
 }

@@ -32,7 +32,10 @@ impl Layout {
         for (role, component) in &lock.components {
             for (place, target) in &component.links {
                 if !place.components().all(|part| matches!(part, Utf8Component::Normal(_))) {
-                    return Err(ProfileError::Escapes { package: component.package.to_string(), place: place.clone() });
+                    return Err(ProfileError::Escapes {
+                        package: component.package.to_string(),
+                        place: place.clone(),
+                    });
                 }
                 layout.add(place, Node::Link(target.clone()));
                 let is_for_users = matches!(role, Role::Lld | Role::Llvm | Role::OffloadBundler);
@@ -64,7 +67,9 @@ impl Layout {
             let [major, minor, patch] = [0, 1, 2].map(|index| hip.version.part(index));
             // Clang 15 reads only the second.
             for place in ["share/hip/version", "bin/.hipVersion"] {
-                let text = format!("HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH={patch}\n");
+                let text = format!(
+                    "HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH={patch}\n"
+                );
                 layout.add(place, Node::Text(text));
             }
         }
@@ -76,7 +81,8 @@ impl Layout {
     fn add(&mut self, place: impl AsRef<Utf8Path>, node: Node) {
         let place = place.as_ref();
         let is_taken = |path: &Utf8Path| self.nodes.get(path).is_some_and(|other| *other != Node::Directory);
-        let has_children = self.nodes.range(place.to_owned()..).next().is_some_and(|(other, _)| other.starts_with(place));
+        let has_children =
+            self.nodes.range(place.to_owned()..).next().is_some_and(|(other, _)| other.starts_with(place));
         if !has_children && !place.ancestors().any(is_taken) {
             self.nodes.insert(place.into(), node);
         }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use camino::Utf8PathBuf;
 
 pub use self::error::ProfileError;
-pub use self::generation::{Destination, Staged};
+pub use self::generation::Destination;
 pub use self::layout::Layout;
 pub use self::stored::{read_json, read_lock, to_json};
 use crate::model::lock;

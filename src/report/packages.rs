@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{Table, presets};
 use serde::Serialize;
 
+use super::table;
 use crate::model::package::Package;
 
 #[derive(Serialize)]
@@ -16,9 +16,7 @@ pub struct Listed<'a> {
 }
 
 pub fn write_text(out: &mut impl Write, packages: &[Listed]) -> io::Result<()> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["NAME", "VERSION", "MANAGER", "HASH", "PREFIX"]);
-    for Listed { package, installed, external } in packages {
+    let row = |Listed { package, installed, external }: &Listed| {
         let prefix = package.prefix.as_ref().map_or("", |prefix| prefix.as_str());
         let place = match (installed, external) {
             (false, _) => "(not installed)".into(),
@@ -26,8 +24,7 @@ pub fn write_text(out: &mut impl Write, packages: &[Listed]) -> io::Result<()> {
             (true, false) => prefix.into(),
         };
         let hash = package.short_hash().unwrap_or("");
-        table.add_row([&package.name, &package.version, package.manager.as_str(), hash, &place]);
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    writeln!(out, "{}", table.trim_fmt())
+        [&package.name, &package.version, package.manager.as_str(), hash, &place].map(str::to_owned)
+    };
+    writeln!(out, "{}", table(["NAME", "VERSION", "MANAGER", "HASH", "PREFIX"], packages.iter().map(row)))
 }

@@ -10,6 +10,7 @@ mod toolchain;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+pub use self::needs::{is_after_codegen, to_compile as roles_to_compile, vendors};
 use self::rules::{Anchors, Finding};
 use self::toolchain::{Toolchain, contest, verdict};
 use crate::model::candidate::Candidate;

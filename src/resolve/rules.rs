@@ -87,13 +87,7 @@ pub fn code_object_version(clang: &Candidate, device_libs: &Candidate, request: 
         return request.code_object_version;
     }
     let default = clang.facts.clang.as_ref()?.default_code_object_version?;
-    Some((4..=default).rev().find(|version| has_abi_library(device_libs, *version)).unwrap_or(default))
-}
-
-/// Device libraries from before version 5 have no ABI libraries, and need none.
-fn has_abi_library(device_libs: &Candidate, version: u32) -> bool {
-    let versions = &device_libs.facts.code_object_versions;
-    versions.contains(&version) || version < 4 || (version == 4 && versions.is_empty())
+    Some((4..=default).rev().find(|version| device_libs.facts.has_abi_library(*version)).unwrap_or(default))
 }
 
 fn broken_if(condition: bool, reason: impl FnOnce() -> String) -> Ruling {
@@ -204,7 +198,7 @@ fn serves_code_object_version(candidate: &Candidate, anchors: Anchors, request: 
             })
         }
         (Role::DeviceLibs, _) => match code_object_version(anchors.clang, candidate, request) {
-            Some(version) => broken_if(!has_abi_library(candidate, version), || {
+            Some(version) => broken_if(!candidate.facts.has_abi_library(version), || {
                 format!("it has no oclc_abi_version_{version}00.bc, for code object version {version}")
             }),
             None => Ruling::Fine,

@@ -3,10 +3,12 @@
 mod ambient;
 pub mod check;
 mod compile;
+mod disk;
 mod error;
 mod gpu_part;
 mod guard;
 mod owners;
+mod plan;
 mod profile_files;
 mod record;
 mod strict;
@@ -20,7 +22,9 @@ use std::process::{ExitCode, ExitStatus};
 use tempfile::TempDir;
 
 use self::compile::Compile;
+pub use self::disk::Disk;
 pub use self::error::RunError;
+pub use self::plan::{carry_out, shell_script};
 use crate::model::invocation::Invocation;
 use crate::model::profile::Profile;
 use crate::sys::signals;

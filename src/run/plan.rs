@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::ExitStatus;
 
 use super::RunError;
@@ -27,20 +28,22 @@ pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError>
 }
 
 /// The steps as lines for a POSIX shell, each with its whole environment.
-pub fn shell_script(plan: &Plan) -> Vec<u8> {
+pub fn shell_script(plan: &Plan, scratch: Option<&Path>) -> Vec<u8> {
     let line = |step| {
-        let variables = plan.invocation.env.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
+        let variables =
+            plan.invocation.env.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
         let words = ["env", "-i"].map(OsString::from).into_iter().chain(variables).chain(words_of(step));
         [shell_words(words), b"\n".into()].concat()
     };
-    plan.invocation.steps.iter().flat_map(line).collect()
+    let make_scratch = |dir: &Path| [b"mkdir -p ", &shell_words([dir.into()])[..], b"\n"].concat();
+    scratch.map(make_scratch).into_iter().chain(plan.invocation.steps.iter().map(line)).flatten().collect()
 }
 
 fn words_of(step: &Step) -> impl Iterator<Item = OsString> {
     [step.program.clone().into()].into_iter().chain(step.args.iter().cloned())
 }
 
-pub fn shell_words(words: impl IntoIterator<Item = OsString>) -> Vec<u8> {
+fn shell_words(words: impl IntoIterator<Item = OsString>) -> Vec<u8> {
     // shlex would also quote every `--flag=value`.
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+,-./:=@_".contains(byte);
     let quote = |word: OsString| match word.as_bytes() {

@@ -13,9 +13,10 @@ const IMPORTS: &[(&str, &[&str])] = &[
     ("src/formats", &["model"]),
     ("src/llvm", &["model"]),
     ("src/sources", &["model", "sys"]),
-    ("src/probe", &["model", "formats", "llvm", "sys"]),
+    ("src/probe", &["model", "formats", "sources", "sys"]),
     ("src/resolve", &["model"]),
     ("src/profile", &["model", "sys"]),
+    ("src/assemble", &["model", "sys", "sources", "probe", "resolve", "profile"]),
     ("src/driver", &["model", "formats"]),
     ("src/run", &["model", "formats", "sys", "driver"]),
     ("src/audit", &["model", "formats", "sys"]),
@@ -24,10 +25,10 @@ const IMPORTS: &[(&str, &[&str])] = &[
         "src/cli",
         &[
             "model", "sys", "formats", "llvm", "sources", "probe", "resolve", "profile", "driver", "run",
-            "audit", "report",
+            "assemble", "audit", "report",
         ],
     ),
-    ("shims", &["model", "driver", "run"]),
+    ("shims", &["model", "profile", "driver", "run"]),
 ];
 
 const MAY_BE_UNSAFE: [&str; 2] = ["src/sys", "src/llvm"];

@@ -3,6 +3,7 @@
 pub mod components;
 pub mod nix;
 pub mod oracles;
+pub mod profiles;
 pub mod rpm;
 pub mod spack;
 pub mod workspace;

@@ -1,0 +1,230 @@
+//! Turns a choice into a lock and an inventory: every file hashed, every needed package named.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
+
+use super::error::AssembleError;
+use crate::model::candidate::{Candidate, RESOURCE_DIR, TRIPLE};
+use crate::model::inventory::{Holding, PinnedFile};
+use crate::model::lock::{self, Component, Lock, Settings};
+use crate::model::package::Package;
+use crate::model::profile::{self, TOOLS};
+use crate::model::request::Request;
+use crate::model::role::Role;
+use crate::probe::{self, Catalog, EntryId, external};
+use crate::resolve::Choice;
+use crate::sys::identity::Identity;
+use crate::sys::{digest, hash_cache, parallel};
+
+const MAX_DEPTH: usize = 40;
+
+pub struct Frozen {
+    pub lock: Lock,
+    pub holdings: Vec<Holding>,
+    pub pinned: Vec<PinnedFile>,
+    /// Where the catalog has the lock's packages.
+    pub entries: BTreeSet<EntryId>,
+}
+
+pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Result<Frozen, AssembleError> {
+    let parts: Vec<_> = choice.parts.values().copied().collect();
+    let completed = parallel::map(&parts, |part| component(part, choice.parts[&Role::Clang]));
+    let mut components: BTreeMap<Role, Component> = choice.parts.keys().copied().zip(completed).collect();
+
+    let contents: BTreeMap<Role, Vec<(String, Utf8PathBuf)>> =
+        components.iter().map(|(role, component)| (*role, named_files(component))).collect();
+    let mut roles = BTreeMap::<&Utf8Path, Role>::new();
+    for (role, files) in &contents {
+        files.iter().for_each(|(_, file)| _ = roles.entry(file).or_insert(*role));
+    }
+    let files: Vec<_> = roles.into_iter().collect();
+    let hash = |file: &Utf8Path| {
+        io::Result::Ok((Identity::of(file.as_std_path())?, hash_cache::sha256(file.as_std_path())?))
+    };
+    let mut hashes = BTreeMap::new();
+    for ((file, role), hashed) in files.iter().zip(parallel::map(&files, |(file, _)| hash(file))) {
+        let unreadable = |cause| AssembleError::Unreadable {
+            package: components[role].package.clone().into(),
+            path: file.into(),
+            cause,
+        };
+        hashes.insert(*file, hashed.map_err(unreadable)?);
+    }
+    for (role, component) in &mut components {
+        let mut manifest: Vec<_> = contents[role]
+            .iter()
+            .filter(|(name, _)| !name.is_empty())
+            .map(|(name, file)| (name, &hashes[file.as_path()].1))
+            .collect();
+        manifest.sort();
+        component.digest = digest::of_bytes(json!(manifest).to_string().as_bytes());
+    }
+
+    let owners: Vec<_> = files.iter().map(|(file, _)| catalog.owner(file)).collect();
+    let mut roots: BTreeSet<_> =
+        owners.iter().flatten().copied().filter(|id| !catalog.entry(*id).external).collect();
+    roots.extend(parts.iter().flat_map(|part| part.packages()).flat_map(|package| catalog.ids_of(package)));
+    let entries = with_shared_externals(catalog.closure(roots).into_keys().collect(), catalog);
+
+    let mut holdings = BTreeMap::<Package, Option<Vec<Utf8PathBuf>>>::new();
+    for id in &entries {
+        let entry = catalog.entry(*id);
+        let has_whole_system =
+            entry.external && entry.package.prefix.as_deref().is_some_and(external::is_system_prefix);
+        let files =
+            || if has_whole_system { Some(Vec::new()) } else { catalog.source(id.source).files(id.index) };
+        holdings.entry(entry.package.clone()).or_insert_with(files);
+    }
+    components.values().for_each(|component| _ = holdings.entry(component.package.clone()).or_default());
+    let index: BTreeMap<&Package, usize> = holdings.keys().zip(0..).collect();
+    let pin = |((file, role), owner): (&(&Utf8Path, Role), &Option<EntryId>)| {
+        let installer = owner.map(|id| catalog.entry(id)).filter(|entry| !entry.external);
+        let (identity, sha256) = hashes[file].clone();
+        let holding = index[installer.map_or(&components[role].package, |entry| &entry.package)];
+        PinnedFile { path: file.into(), holding, size: identity.size, modified: identity.modified, sha256 }
+    };
+    let pinned = files.iter().zip(&owners).map(pin).collect();
+
+    let is_component =
+        |package: &&Package| components.values().any(|component| component.package == **package);
+    let mut lock = Lock {
+        format: lock::FORMAT,
+        id: String::new(),
+        languages: choice.languages.clone(),
+        offload_archs: request.offload_archs.clone(),
+        needed: holdings.keys().filter(|package| !is_component(package)).cloned().collect(),
+        components,
+        settings: Settings {
+            code_object_version: choice.code_object_version,
+            keep_env: request.keep_env.clone(),
+        },
+    };
+    lock.id = identity(&lock, catalog);
+    let holdings = holdings.into_iter().map(|(package, files)| Holding { package, files }).collect();
+    Ok(Frozen { lock, holdings, pinned, entries })
+}
+
+/// A candidate with its places settled, and with the libraries that its programs load.
+fn component(part: &Candidate, clang: &Candidate) -> Component {
+    let clang_facts = clang.facts.clang.as_ref();
+    let settle = |place: &Utf8PathBuf| {
+        let place = place.as_str().replace(RESOURCE_DIR, profile::resource_dir(clang_facts).as_str());
+        Utf8PathBuf::from(place.replace(TRIPLE, clang_facts.map_or("", |clang| &clang.triple)))
+    };
+    let links: BTreeMap<_, _> =
+        part.links.iter().map(|(place, target)| (settle(place), target.clone())).collect();
+
+    let mut facts = part.facts.clone();
+    // GNU ld opens what a linked library needs, so the runtimes count as well as the programs.
+    let is_loaded = |place: &Utf8Path| place.starts_with(TOOLS) || place.extension() == Some("so");
+    let loaded: BTreeSet<_> =
+        links.iter().filter(|(place, _)| is_loaded(place)).map(|(_, target)| target).collect();
+    for file in loaded {
+        facts.inputs.extend(probe::loaded_libraries(file, &part.facts.library_dirs));
+    }
+    if let Some(clang) = &mut facts.clang {
+        let is_libllvm = |name: &str| name.starts_with("libLLVM.so") || name.starts_with("libLLVM-");
+        clang.libllvm = facts.inputs.iter().find(|file| file.file_name().is_some_and(is_libllvm)).cloned();
+    }
+    Component {
+        package: part.package.clone(),
+        path: part.path.clone(),
+        version: part.version.clone(),
+        source: part
+            .place
+            .sources
+            .intersection(&clang.place.sources)
+            .chain(&part.place.sources)
+            .next()
+            .cloned()
+            .unwrap_or_default(),
+        digest: String::new(),
+        links,
+        facts,
+    }
+}
+
+/// Each file, under a name that does not depend on where its package is installed. One that cannot
+/// change output has an empty name, and stays out of the digest.
+fn named_files(component: &Component) -> Vec<(String, Utf8PathBuf)> {
+    let mut files = Vec::new();
+    for (place, target) in &component.links {
+        list(place.as_str(), target, 0, &mut files);
+    }
+    for dir in &component.facts.include_dirs {
+        list("c++", dir, 0, &mut files);
+    }
+    // The C library is updated often and changes no code; a tool's other libraries may be the compiler itself.
+    let is_compiler = |name: &str| {
+        ["libLLVM", "libclang", "liblld", "libbfd"].iter().any(|start| name.starts_with(start))
+            || !name.contains(".so")
+    };
+    for input in &component.facts.inputs {
+        let name = input.file_name().unwrap_or_default();
+        files.push((if is_compiler(name) { name.into() } else { String::new() }, input.clone()));
+    }
+    files
+}
+
+fn list(name: &str, real: &Utf8Path, depth: usize, files: &mut Vec<(String, Utf8PathBuf)>) {
+    let Ok(children) = real.read_dir_utf8() else {
+        files.extend(real.is_file().then(|| (name.into(), real.into())));
+        return;
+    };
+    for child in children.flatten().filter(|_| depth < MAX_DEPTH) {
+        let is_link = child.file_type().is_ok_and(|kind| kind.is_symlink());
+        let target = if is_link { child.path().canonicalize_utf8().ok() } else { Some(child.path().into()) };
+        // A link to a directory above would never end.
+        if let Some(target) = target.filter(|target| !real.starts_with(target)) {
+            list(&format!("{name}/{}", child.file_name()), &target, depth + 1, files);
+        }
+    }
+}
+
+/// Externals have no edges, so those of one tree count as needing each other.
+fn with_shared_externals(mut entries: BTreeSet<EntryId>, catalog: &Catalog) -> BTreeSet<EntryId> {
+    let tree = |id: EntryId| {
+        let entry = catalog.entry(id);
+        entry
+            .package
+            .prefix
+            .as_deref()
+            .filter(|prefix| entry.external && !external::is_system_prefix(prefix))
+            .map(external::installation)
+    };
+    let trees: BTreeSet<_> = entries.iter().filter_map(|id| tree(*id)).collect();
+    entries.extend(
+        catalog.entries().map(|(id, _)| id).filter(|id| tree(*id).is_some_and(|tree| trees.contains(tree))),
+    );
+    entries
+}
+
+/// Covers everything that can change output, but not where the profile or a package is.
+fn identity(lock: &Lock, catalog: &Catalog) -> String {
+    let mut prefixes: Vec<_> = lock
+        .packages()
+        .filter_map(|package| Some((package.prefix.as_ref()?.as_str(), &package.id)))
+        .collect();
+    prefixes.sort_by_key(|(prefix, id)| (std::cmp::Reverse(prefix.len()), *id));
+    let placeless = |word: &String| match prefixes.iter().find(|(prefix, _)| word.contains(prefix)) {
+        Some((prefix, id)) => word.replace(prefix, id),
+        None => word.clone(),
+    };
+    let describe = |(role, component): (&Role, &Component)| {
+        let flags = &component.facts.flags;
+        let flags =
+            [&flags.c, &flags.cxx, &flags.link].map(|words| words.iter().map(placeless).collect::<Vec<_>>());
+        // The C library's headers include the kernel's, which a package of their own may hold.
+        let ids = catalog.ids_of(&component.package).filter(|_| *role == Role::Libc).take(1);
+        let direct = catalog.closure(ids).into_iter().filter(|(_, edges)| *edges == 1);
+        let dependencies: BTreeSet<_> = direct.map(|(id, _)| &catalog.entry(id).package.id).collect();
+        json!([role, component.package.manager, component.package.id, component.digest, flags, dependencies])
+    };
+    let components: Vec<_> = lock.components.iter().map(describe).collect();
+    digest::of_bytes(
+        json!([components, lock.languages, lock.offload_archs, lock.settings]).to_string().as_bytes(),
+    )
+}

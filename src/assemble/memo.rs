@@ -1,0 +1,82 @@
+//! What earlier runs of `assemble` found, kept in the cache. Any entry can be lost or damaged at no
+//! cost but time.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::sys::identity::Identity;
+use crate::sys::{atomic, digest, user_dirs};
+
+/// Beyond this, looking at them all again saves little over searching.
+const MAX_WATCHED: usize = 50_000;
+
+/// A file in the cache that is named by all that went into it, this program included.
+pub struct Slot(Option<PathBuf>);
+
+impl Slot {
+    pub fn new(kind: &str, key: &str) -> Self {
+        let program = stamp(Path::new("/proc/self/exe"));
+        let name = digest::of_bytes(format!("{program} {key}").as_bytes());
+        Self(user_dirs::cache().map(|cache| cache.join(kind).join(name)))
+    }
+
+    pub fn read(&self) -> Option<Vec<u8>> {
+        fs::read(self.0.as_ref()?).ok()
+    }
+
+    pub fn write(&self, contents: &[u8]) {
+        if let Some(path) = &self.0 {
+            let _ = fs::create_dir_all(path.parent().unwrap_or(path))
+                .and_then(|()| atomic::write(path, contents));
+        }
+    }
+}
+
+/// The outcome of an `assemble`, which holds while none of the files that it looked at changes.
+#[derive(Serialize, Deserialize)]
+pub struct Memo {
+    pub generation: Utf8PathBuf,
+    pub warnings: Vec<String>,
+    watched: Vec<Utf8PathBuf>,
+    stamps: String,
+}
+
+impl Memo {
+    pub fn recall(slot: &Slot) -> Option<Self> {
+        let memo: Self = serde_json::from_slice(&slot.read()?).ok()?;
+        (stamps(&memo.watched) == memo.stamps).then_some(memo)
+    }
+
+    /// Nothing is kept if a file changed after `started`, since the outcome may be from before that.
+    pub fn keep(
+        slot: &Slot,
+        generation: Utf8PathBuf,
+        warnings: Vec<String>,
+        mut watched: Vec<Utf8PathBuf>,
+        started: i64,
+    ) {
+        watched.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
+        watched.dedup();
+        // A file's times come from a clock that lags by a tick.
+        let is_quiet = |path: &Utf8PathBuf| {
+            Identity::of(path.as_std_path()).map_or(true, |file| file.changed < started - 20_000_000)
+        };
+        if watched.len() <= MAX_WATCHED && watched.iter().all(is_quiet) {
+            let memo = Self { generation, warnings, stamps: stamps(&watched), watched };
+            slot.write(serde_json::json!(memo).to_string().as_bytes());
+        }
+    }
+}
+
+fn stamp(path: &Path) -> String {
+    Identity::of(path).map_or(String::new(), |identity| identity.stamp())
+}
+
+fn stamps(paths: &[Utf8PathBuf]) -> String {
+    digest::of_bytes(
+        paths.iter().map(|path| stamp(path.as_std_path())).collect::<Vec<_>>().join(" ").as_bytes(),
+    )
+}

@@ -1,0 +1,201 @@
+//! From sources to a profile in place: survey, choose, lock, stage, test, switch.
+
+mod error;
+mod freeze;
+pub mod locked;
+mod memo;
+mod readability;
+mod self_test;
+
+use std::env;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub use self::error::AssembleError;
+use self::freeze::Frozen;
+use self::memo::{Memo, Slot};
+use crate::model::candidate::Candidate;
+use crate::model::explanation::{self, Explanation};
+use crate::model::inventory::{self, Inventory};
+use crate::model::lock::Lock;
+use crate::model::profile::Profile;
+use crate::model::request::Request;
+use crate::model::target::{TargetId, Vendor};
+use crate::probe::{self, Catalog};
+use crate::profile::{self, Destination, Layout, ProfileError};
+use crate::resolve::{self, Resolution};
+use crate::sources::Source;
+use crate::sys::{atomic, identity};
+
+pub struct Job<'a> {
+    pub request: Request,
+    /// The lock that must come out again.
+    pub locked: Option<&'a Lock>,
+    /// `None` for a dry run.
+    pub destination: Option<&'a Destination>,
+    pub is_checked: bool,
+    /// This program.
+    pub gpushim: &'a Utf8Path,
+}
+
+pub struct Assembled {
+    pub lock: Lock,
+    pub explanation: Explanation,
+    pub warnings: Vec<String>,
+    /// False if the profile already was this one.
+    pub is_new: bool,
+}
+
+pub fn assemble(job: &Job, sources: Vec<Box<dyn Source>>) -> Result<Assembled, AssembleError> {
+    let started = identity::now();
+    let slot = memo_slot(job, &sources);
+    if let Some(unchanged) = recall(job, &slot) {
+        return Ok(unchanged);
+    }
+    let mut catalog = Catalog::new(sources)?;
+    if let Some(lock) = job.locked {
+        locked::check_installed(lock, &catalog)?;
+    }
+    let survey = probe::survey(&mut catalog, &job.request)?;
+    let mut warnings: Vec<_> = catalog.sources().flat_map(|(_, source)| source.warnings()).cloned().collect();
+    let (request, resolution) =
+        resolve_with_defaults(&survey.candidates, &job.request, &catalog, &mut warnings);
+    let unserved = resolution.unserved.iter().map(|(language, gap)| (*language, gap.to_string())).collect();
+    let explanation = Explanation { searched: survey.searched, candidates: resolution.verdicts, unserved };
+    let choice = match resolution.choice {
+        Ok(choice) => choice,
+        Err(failure) => return Err(AssembleError::NoToolchain { failure, explanation: explanation.into() }),
+    };
+    warnings.extend(choice.warnings.iter().cloned());
+    let frozen = freeze::freeze(&choice, &request, &mut catalog)?;
+    if let Some(lock) = job.locked {
+        locked::check_same(lock, &frozen.lock)?;
+    }
+
+    let mut assembled = Assembled { lock: frozen.lock.clone(), explanation, warnings, is_new: false };
+    if let Some(destination) = job.destination {
+        let mut watched = survey.looked_at;
+        watched.extend(catalog.sources().flat_map(|(_, source)| source.records()));
+        watched.extend(
+            frozen.pinned.iter().flat_map(|file| file.path.ancestors().take(2)).map(Utf8PathBuf::from),
+        );
+        let generation = install(job, destination, frozen, &catalog, started, &mut assembled)?;
+        Memo::keep(&slot, generation, assembled.warnings.clone(), watched, started);
+    }
+    Ok(assembled)
+}
+
+/// With no architecture named, those that the packages were built for are tried.
+fn resolve_with_defaults<'a>(
+    candidates: &'a [Candidate],
+    request: &Request,
+    catalog: &Catalog,
+    warnings: &mut Vec<String>,
+) -> (Request, Resolution<'a>) {
+    let mut hinted: Vec<TargetId> = catalog
+        .sources()
+        .flat_map(|(_, source)| source.offload_archs())
+        .filter_map(|arch| arch.parse().ok())
+        .collect();
+    hinted.sort();
+    hinted.dedup();
+    let plain = resolve::resolve(candidates, request);
+    if hinted.is_empty() || !request.offload_archs.is_empty() || request.only_pins {
+        return (request.clone(), plain);
+    }
+    for left_out in [None, Some(Vendor::Nvidia), Some(Vendor::Amd)] {
+        let offload_archs: Vec<_> =
+            hinted.iter().filter(|arch| Some(arch.vendor()) != left_out).cloned().collect();
+        let request = Request { offload_archs, ..request.clone() };
+        let resolution = resolve::resolve(candidates, &request);
+        if resolution.choice.is_ok() && !request.offload_archs.is_empty() {
+            return (request, resolution);
+        }
+    }
+    let hinted: Vec<_> = hinted.iter().map(ToString::to_string).collect();
+    warnings.push(format!("the packages were built for {}, which no one toolchain serves, so the profile has no default architecture", hinted.join(", ")));
+    (request.clone(), plain)
+}
+
+/// Gives the generation's directory.
+fn install(
+    job: &Job,
+    destination: &Destination,
+    frozen: Frozen,
+    catalog: &Catalog,
+    started: i64,
+    assembled: &mut Assembled,
+) -> Result<Utf8PathBuf, AssembleError> {
+    let Frozen { lock, holdings, pinned, entries } = frozen;
+    let mut staged = destination.stage(&Layout::new(&lock, &shim_program(job.gpushim))?)?;
+    let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
+    let inventory =
+        Inventory { assembled_at: started, gpushim: job.gpushim.into(), sources, holdings, pinned };
+    // These two describe the generation without being part of what it does, so a later run renews them.
+    for (name, text) in [
+        (inventory::FILE_NAME, serde_json::json!(inventory).to_string()),
+        (explanation::FILE_NAME, profile::to_json(&assembled.explanation)),
+    ] {
+        let path = staged.dir.join(name);
+        atomic::write(path.as_std_path(), text.as_bytes()).map_err(ProfileError::unwritable(&path))?;
+    }
+
+    let passed = Slot::new("self-tests", &profile::to_json(&lock));
+    if job.is_checked && passed.read().is_none() {
+        readability::check(&lock, job.gpushim)?;
+        self_test::run(&Profile { dir: staged.dir.clone(), lock }, &assembled.explanation)?;
+        passed.write(b"");
+    }
+    staged.settle()?;
+    for (index, source) in catalog.sources() {
+        let own: Vec<_> = entries.iter().filter(|id| id.source == index).map(|id| id.index).collect();
+        assembled
+            .warnings
+            .extend(source.protect(&own, &staged.dir.join("roots")).err().map(|error| error.to_string()));
+    }
+    assembled.is_new = staged.switch()?;
+    Ok(staged.dir.clone())
+}
+
+/// The small program that is installed beside this one, which can otherwise stand in for it.
+pub fn shim_program(gpushim: &Utf8Path) -> Utf8PathBuf {
+    Some(gpushim.with_file_name("gpushim-shim")).filter(|shim| shim.exists()).unwrap_or(gpushim.into())
+}
+
+fn memo_slot(job: &Job, sources: &[Box<dyn Source>]) -> Slot {
+    // An origin such as `nix:INSTALLABLE` can come to mean other packages without any file changing.
+    let describe = |source: &dyn Source| {
+        (
+            source.origin().to_owned(),
+            source.entries().iter().map(|entry| entry.package.id.as_str()).collect::<String>(),
+        )
+    };
+    let mut sources: Vec<_> = sources.iter().map(|source| describe(source.as_ref())).collect();
+    sources.sort();
+    let place = job.destination.map(|destination| &destination.path);
+    let key = (
+        place,
+        &job.request,
+        job.locked.map(|lock| &lock.id),
+        job.is_checked,
+        env::var_os("LD_LIBRARY_PATH"),
+        sources,
+    );
+    Slot::new("assemblies", &format!("{key:?}"))
+}
+
+fn recall(job: &Job, slot: &Slot) -> Option<Assembled> {
+    let profile = profile::open(job.destination?.path.as_std_path()).ok()?;
+    let memo = Memo::recall(slot).filter(|memo| memo.generation == profile.dir)?;
+    let layout = Layout::new(&profile.lock, &shim_program(job.gpushim)).ok()?;
+    let is_whole =
+        layout.differences(&profile.dir).is_empty() && profile.dir.join(inventory::FILE_NAME).exists();
+    let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name().ok()?;
+    let explanation = profile::read_json(&profile.dir.join(explanation::FILE_NAME)).ok()?;
+    (is_whole && is_same).then_some(Assembled {
+        lock: profile.lock,
+        explanation,
+        warnings: memo.warnings,
+        is_new: false,
+    })
+}

@@ -1,0 +1,69 @@
+//! Reads a failed self-test for the package that is likely at fault.
+
+use camino::Utf8Path;
+
+use crate::assemble::error::AssembleError;
+use crate::model::explanation::{Explanation, Outcome, Rule};
+use crate::model::language::Language;
+use crate::model::lock::Component;
+use crate::model::profile::Profile;
+use crate::model::role::Role;
+
+const SHOWN_LINES: usize = 8;
+
+pub fn explain(
+    profile: &Profile,
+    language: Language,
+    complaint: &str,
+    explanation: &Explanation,
+) -> AssembleError {
+    let is_telling =
+        |line: &&str| ["error", "undefined", "cannot", "warning: lib"].iter().any(|word| line.contains(word));
+    let telling: Vec<_> = complaint.lines().filter(is_telling).collect();
+    let lines = if telling.is_empty() { complaint.lines().collect() } else { telling };
+    let notes = complaint.lines().filter(|line| line.contains("note:"));
+    let by_file = lines.iter().copied().chain(notes).find_map(|line| role_of_a_file_in(line, profile));
+    let role = by_file.unwrap_or(if complaint.contains("linker command failed") {
+        Role::Linker
+    } else {
+        Role::Clang
+    });
+
+    let components = &profile.lock.components;
+    let (clang, suspect) =
+        (&components[&Role::Clang], components.get(&role).unwrap_or(&components[&Role::Clang]));
+    let others = explanation.candidates.iter().filter(|other| {
+        other.role == role
+            && (other.outcome == Outcome::PassedOver
+                || other.rule == Rule::HostSource && other.outcome == Outcome::Rejected)
+    });
+    let others: Vec<_> = others
+        .map(|other| format!("`--use {role}={}@{}`", other.package.name, other.package.version))
+        .collect();
+    AssembleError::SelfTest {
+        language,
+        complaint: lines.iter().take(SHOWN_LINES).map(|line| format!("\n  {line}")).collect(),
+        suspect: match role {
+            Role::Clang => format!("{}, the clang", suspect.package),
+            _ => format!(
+                "{}, the {role}: its version {} may not suit clang {}",
+                suspect.package, suspect.version, clang.version
+            ),
+        },
+        way_out: if others.is_empty() { format!("`--use {role}=PACKAGE|PATH`") } else { others.join(" or ") },
+    }
+}
+
+fn role_of_a_file_in(line: &str, profile: &Profile) -> Option<Role> {
+    let holds = |component: &Component, file: &Utf8Path| {
+        component.links.values().chain(&component.facts.include_dirs).any(|place| file.starts_with(place))
+    };
+    // A linker starts its lines with its own path, so the last file in a line says more than the first.
+    let files = line
+        .rsplit([':', ','])
+        .filter_map(|piece| Utf8Path::new(&piece[piece.find('/')?..]).canonicalize_utf8().ok());
+    let role_of = |file: camino::Utf8PathBuf| {
+        profile.lock.components.iter().find(|(_, component)| holds(component, &file)).map(|(role, _)| *role)
+    };
+    files.filter_map(role_of).find(|role| !matches!(role, Role::ResourceDir | Role::Linker))
+}

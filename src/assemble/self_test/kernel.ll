@@ -1,0 +1,3 @@
+define void @test() {
+  ret void
+}

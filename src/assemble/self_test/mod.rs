@@ -1,0 +1,124 @@
+//! Compiles a kernel in each language through a new profile, before anyone else does.
+
+mod blame;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::error::AssembleError;
+use crate::model::explanation::Explanation;
+use crate::model::language::Language;
+use crate::model::profile::Profile;
+use crate::model::role::Role;
+use crate::model::target::Vendor;
+use crate::resolve;
+use crate::sys::parallel;
+
+const SOURCES: [(&str, &str); 4] = [
+    ("kernel.cu", include_str!("kernel.cu")),
+    ("kernel.cl", include_str!("kernel.cl")),
+    ("kernel.ll", include_str!("kernel.ll")),
+    ("openmp.cpp", include_str!("openmp.cpp")),
+];
+
+pub fn run(profile: &Profile, explanation: &Explanation) -> Result<(), AssembleError> {
+    let scratch = tempfile::Builder::new().prefix("gpushim-").tempdir().map_err(AssembleError::Scratch)?;
+    for (name, text) in SOURCES {
+        fs::write(scratch.path().join(name), text).map_err(AssembleError::Scratch)?;
+    }
+    let pairs = profile
+        .lock
+        .languages
+        .iter()
+        .flat_map(|&language| resolve::vendors(language).iter().map(move |&vendor| (language, vendor)));
+    let tests: Vec<_> = pairs
+        .filter_map(|(language, vendor)| Some((language, arguments(profile, language, vendor)?)))
+        .collect();
+    let numbered: Vec<_> = tests.iter().zip(0..).collect();
+    let complaints =
+        parallel::map(&numbered, |((_, args), number)| compile(profile, args, *number, scratch.path()));
+    match tests.iter().zip(complaints).find_map(|((language, _), complaint)| Some((*language, complaint?))) {
+        Some((language, complaint)) => Err(blame::explain(profile, language, &complaint, explanation)),
+        None => Ok(()),
+    }
+}
+
+/// `None` where the profile does not claim to serve this vendor in this language.
+fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Vec<String>> {
+    let parts = &profile.lock.components;
+    let has = |role| parts.contains_key(&role);
+    let has_backend = parts[&Role::Clang].facts.has_backend(vendor);
+    let needed = resolve::roles_to_compile(language, vendor);
+    needed
+        .iter()
+        .all(|role| has(*role) || (!has_backend && resolve::is_after_codegen(*role)))
+        .then_some(())?;
+
+    let defaults = &profile.lock.offload_archs;
+    let is_served = |processor: &&String| {
+        Vendor::of(processor) == vendor
+            && needed
+                .iter()
+                .filter_map(|role| parts.get(role))
+                .all(|part| part.facts.serves(vendor, processor))
+    };
+    let served = || parts[&Role::Clang].facts.processors.iter().filter(is_served);
+    let arch = match defaults.iter().find(|arch| arch.vendor() == vendor) {
+        Some(arch) => arch.to_string(),
+        // The user has said which vendor matters, and only wants this language for that one.
+        None if !defaults.is_empty() && resolve::vendors(language).len() > 1 => return None,
+        None => served().find(|processor| *processor == vendor.example()).or(served().next_back())?.clone(),
+    };
+
+    let cuda_runtime = parts.get(&Role::Cuda).is_some_and(|cuda| !cuda.facts.runtime_dirs.is_empty());
+    let processor_flag = if vendor == Vendor::Amd { "-mcpu" } else { "-march" };
+    let direct = format!("--target={} {processor_flag}={arch}", vendor.triple());
+    let (source, links) = match language {
+        Language::Hip => {
+            (format!("-std=c++17 --offload-arch={arch} -x hip kernel.cu"), has(Role::HipRuntime))
+        }
+        Language::Cuda => (
+            format!(
+                "-std=c++17 --offload-arch={arch} kernel.cu{}",
+                if cuda_runtime { " -lcudart" } else { "" }
+            ),
+            cuda_runtime,
+        ),
+        Language::Openmp if !has(Role::CxxStdlib) => return None,
+        Language::Openmp => {
+            (format!("-std=c++17 -fopenmp --offload-arch={arch} openmp.cpp"), has(Role::OpenmpRuntime))
+        }
+        Language::Opencl => (format!("{direct} kernel.cl"), true),
+        Language::Ir => (format!("{direct} -nogpulib -S kernel.ll"), true),
+    };
+    let end = match (has_backend, links) {
+        (false, _) => "-S -emit-llvm --cuda-device-only",
+        (true, false) => "-c",
+        (true, true) => "",
+    };
+    Some(format!("-O1 -w {source} {end}").split_whitespace().map(str::to_owned).collect())
+}
+
+/// What the compiler said, if it failed.
+fn compile(profile: &Profile, args: &[String], number: usize, dir: &Path) -> Option<String> {
+    let mut command = Command::new(profile.dir.join("bin/clang++"));
+    command
+        .args(args)
+        .arg("-o")
+        .arg(format!("{number}.out"))
+        .current_dir(dir)
+        .stdin(Stdio::null())
+        .env_clear();
+    // The test leaves no record and no cache behind.
+    command
+        .envs(["TMPDIR", "XDG_STATE_HOME", "XDG_CACHE_HOME"].map(|name| (name, dir)))
+        .env("GPUSHIM_PRECOMPILE", "0");
+    match command.output() {
+        Ok(output) if output.status.success() => None,
+        Ok(output) => {
+            Some(format!("{}\n({})", String::from_utf8_lossy(&output.stderr).trim_end(), output.status))
+        }
+        Err(cause) => Some(format!("cannot run the profile's clang++: {cause}")),
+    }
+}

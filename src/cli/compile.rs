@@ -1,0 +1,89 @@
+//! `gpushim compile`
+
+use std::collections::BTreeSet;
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{Context, Result, bail};
+
+use super::ProfileArg;
+use crate::driver::code_object::{self, Order};
+use crate::model::language::Language;
+use crate::model::profile::Profile;
+use crate::model::target::TargetId;
+use crate::run::{self, Disk};
+
+/// Compile to a GPU code object: a bare ELF for one architecture, a bundle for several
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  gpushim compile saxpy.hip -o saxpy.co
+  gpushim compile kernel.cl --offload-arch gfx90a:xnack+ --offload-arch gfx1030
+  gpushim compile kernel.cu --offload-arch sm_90 -o kernel.ptx -- -DTILE=16")]
+pub struct Args {
+    #[command(flatten)]
+    profile: ProfileArg,
+    /// HIP, OpenCL C, CUDA or LLVM IR. With -o they are linked into one output; without, each gets its own
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// [default: the source's name with .co, .cubin or .fatbin]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// [default: the profile's]
+    #[arg(long, value_name = "ARCH", value_delimiter = ',')]
+    offload_arch: Vec<TargetId>,
+    /// hip, opencl, cuda or ir [default: by the file's extension]
+    #[arg(long, value_name = "LANG")]
+    lang: Option<Language>,
+    /// Print the commands instead of running them
+    #[arg(long)]
+    print_command: bool,
+    /// Passed on to clang, after -O3
+    #[arg(last = true, value_name = "CLANG_ARGS")]
+    clang_args: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let profile = args.profile.open()?;
+    for file in args.files.iter().filter(|file| file.as_os_str() != "-") {
+        file.metadata().with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    let mut stems = BTreeSet::new();
+    if let Some(second) =
+        args.files.iter().find(|file| args.output.is_none() && !stems.insert(file.file_stem()))
+    {
+        bail!(
+            "{} would overwrite another source's output\nhint: compile it by itself, with -o",
+            second.display()
+        );
+    }
+    let per_output = if args.output.is_some() { args.files.len() } else { 1 };
+    for sources in args.files.chunks(per_output) {
+        let status = compile(&profile, sources, &args)?;
+        if !status.success() {
+            return Ok(run::exit_like(status));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn compile(profile: &Profile, sources: &[PathBuf], args: &Args) -> Result<ExitStatus> {
+    let order = Order {
+        sources,
+        output: args.output.as_deref(),
+        language: args.lang,
+        archs: &args.offload_arch,
+        clang_args: &args.clang_args,
+    };
+    let disk = Disk::default();
+    let mut plan =
+        code_object::plan(profile, &order, &disk.caller().context("cannot find the current directory")?)?;
+    plan.invocation.command_line = env::args_os().collect();
+    if !args.print_command {
+        return Ok(run::carry_out(profile, &plan)?);
+    }
+    io::stdout().write_all(&run::shell_script(&plan, disk.scratch_in_use()))?;
+    Ok(ExitStatus::default())
+}

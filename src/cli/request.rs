@@ -1,0 +1,88 @@
+//! The flags that say which toolchain is wanted, laid over `gpushim.toml`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use camino::Utf8Path;
+
+use super::config::{self, Config};
+use crate::model::language::Language;
+use crate::model::request::{Request, Selector};
+use crate::model::role::Role;
+use crate::model::target::TargetId;
+use crate::sources::Source;
+
+#[derive(clap::Args, Default, PartialEq)]
+#[group(id = "request")]
+pub struct RequestArgs {
+    /// Fill a role from this package (NAME, NAME@VERSION or /HASH) or path
+    #[arg(long = "use", value_name = "ROLE=PACKAGE|PATH", value_parser = pin)]
+    pins: Vec<(Role, String)>,
+    /// hip, opencl, openmp, cuda or ir [default: all that the sources can serve]
+    #[arg(long, value_name = "LANG", value_delimiter = ',')]
+    lang: Vec<Language>,
+    /// An architecture for the compiles that name none, such as gfx90a, gfx90a:xnack+ or sm_90
+    #[arg(long, value_name = "ARCH", value_delimiter = ',')]
+    offload_arch: Vec<TargetId>,
+    /// The AMD code object version [default: clang's own]
+    #[arg(long, value_name = "N")]
+    code_object_version: Option<u32>,
+}
+
+fn pin(text: &str) -> Result<(Role, String)> {
+    match text.split_once('=') {
+        Some((role, choice)) if !choice.is_empty() => Ok((role.parse()?, choice.into())),
+        _ => bail!("write it as ROLE=PACKAGE or ROLE=PATH, such as clang=llvm@19"),
+    }
+}
+
+impl RequestArgs {
+    pub fn over(self, config: Config, sources: &[Box<dyn Source>]) -> Result<Request> {
+        let mut given = BTreeMap::new();
+        for (role, text) in &self.pins {
+            if let Some(earlier) = given.insert(*role, text).filter(|earlier| *earlier != text) {
+                bail!(
+                    "--use gives {role} both `{earlier}` and `{text}`\nhint: a role has one part; leave one out"
+                );
+            }
+        }
+        let mut pins = BTreeMap::new();
+        for (role, text) in config.pins.iter().filter(|(role, _)| !given.contains_key(role)) {
+            pins.insert(*role, selector(*role, text, &config.dir, sources)?);
+        }
+        for (role, text) in given {
+            pins.insert(role, selector(role, text, Utf8Path::new(""), sources)?);
+        }
+        let mut offload_archs =
+            if self.offload_arch.is_empty() { config.offload_arch } else { self.offload_arch };
+        offload_archs.sort();
+        offload_archs.dedup();
+        Ok(Request {
+            pins,
+            languages: if self.lang.is_empty() { config.lang } else { self.lang }.into_iter().collect(),
+            offload_archs,
+            code_object_version: self.code_object_version.or(config.code_object_version),
+            keep_env: config.keep_env,
+            only_pins: false,
+        })
+    }
+}
+
+fn selector(role: Role, text: &str, dir: &Utf8Path, sources: &[Box<dyn Source>]) -> Result<Selector> {
+    let path = config::resolve(dir, text).canonicalize_utf8();
+    let is_held = |package: &Selector| {
+        sources.iter().flat_map(|source| source.entries()).any(|entry| package.matches(&entry.package))
+    };
+    match (Selector::package(text), path) {
+        (Some(package), Ok(path)) if is_held(&package) => {
+            bail!(
+                "`{role}={text}` could mean a package or the path {path}\nhint: write {path}/. for the path, or add a version or a longer hash for the package"
+            )
+        }
+        (_, Ok(path)) => Ok(Selector::Path(path)),
+        (Some(package), Err(_)) => Ok(package),
+        (None, Err(cause)) => bail!(
+            "`{role}={text}`: cannot find that path: {cause}\nhint: a package is written NAME, NAME@VERSION or /HASH"
+        ),
+    }
+}

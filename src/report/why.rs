@@ -1,0 +1,137 @@
+//! Where `assemble` looked and what it made of each candidate: in full, or briefly when it failed.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use crate::model::explanation::{Explanation, Outcome, Rule, Searched, Verdict};
+use crate::model::request::{Request, Selector};
+use crate::model::role::Role;
+use crate::resolve::{Failure, Gap};
+
+const SHOWN_WHEN_BRIEF: usize = 6;
+
+pub fn write_text(out: &mut impl Write, explanation: &Explanation, roles: &[Role]) -> io::Result<()> {
+    writeln!(out, "searched")?;
+    for searched in &explanation.searched {
+        writeln!(out, "  {}", place(searched))?;
+    }
+    for &role in roles {
+        writeln!(out, "\n{role}")?;
+        let mut candidates = of_role(explanation, role).peekable();
+        if candidates.peek().is_none() {
+            writeln!(out, "  {}", none_found(role))?;
+        }
+        for candidate in candidates {
+            let Verdict { outcome, package, path, rule, reason, .. } = candidate;
+            writeln!(out, "  {:11}  {package} at {path}\n  {:11}  [{rule}] {reason}", outcome.as_str(), "")?;
+        }
+    }
+    if roles.len() > 1 && !explanation.unserved.is_empty() {
+        writeln!(out, "\nlanguages not served")?;
+        explanation
+            .unserved
+            .iter()
+            .try_for_each(|(language, reason)| writeln!(out, "  {language}: {reason}"))?;
+    }
+    Ok(())
+}
+
+pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) -> String {
+    let (headline, roles, hint) = match failure {
+        Failure::Tie(role, equals) => {
+            let listed: String = equals
+                .iter()
+                .map(|(handle, package)| format!("\n  {package}: --use {role}={handle}"))
+                .collect();
+            return format!(
+                "nothing separates these candidates for {role}:{listed}\nhint: choose one with --use"
+            );
+        }
+        Failure::NoSuchPin(role) => {
+            let pin = &request.pins[role];
+            let headline = match pin {
+                Selector::Path(_) => format!("{pin}, given for {role}, does not hold {}", role.contents()),
+                _ => format!("no package that matches `{pin}`, given for {role}, holds {}", role.contents()),
+            };
+            (
+                headline,
+                vec![*role],
+                "`gpushim packages` lists what the sources hold, and --from adds a source".into(),
+            )
+        }
+        Failure::Incomplete(gap) => {
+            let roles = match gap {
+                Gap::Backend(_) => vec![Role::Clang],
+                Gap::Roles(roles) => roles.clone(),
+            };
+            let hint = way_out(&roles, explanation);
+            (format!("no toolchain{} can be assembled: {gap}", purpose(request)), roles, hint)
+        }
+    };
+
+    let searched: Vec<_> = explanation.searched.iter().map(place).collect();
+    let mut lines = vec![headline, format!("  searched {}", searched.join("; "))];
+    let clangs =
+        (!roles.contains(&Role::Clang) && matches!(failure, Failure::Incomplete(_))).then_some(Role::Clang);
+    for role in roles.into_iter().chain(clangs) {
+        let is_telling =
+            |candidate: &&Verdict| candidate.rule != Rule::Use || matches!(failure, Failure::NoSuchPin(_));
+        let describe = |candidate: &Verdict| {
+            format!("  {role}: {} [{}] {}", candidate.package, candidate.rule, candidate.reason)
+        };
+        let mut described: Vec<_> = of_role(explanation, role).filter(is_telling).map(describe).collect();
+        described.dedup();
+        match described.len() {
+            0 => lines.push(format!("  {role}: {}", none_found(role))),
+            count => {
+                lines.extend(described.into_iter().take(SHOWN_WHEN_BRIEF));
+                lines.extend(
+                    (count > SHOWN_WHEN_BRIEF)
+                        .then(|| format!("  {role}: and {} more", count - SHOWN_WHEN_BRIEF)),
+                );
+            }
+        }
+    }
+    format!("{}\nhint: {hint}", lines.join("\n"))
+}
+
+fn way_out(roles: &[Role], explanation: &Explanation) -> String {
+    let rejected = roles
+        .iter()
+        .flat_map(|role| of_role(explanation, *role))
+        .filter(|candidate| candidate.outcome == Outcome::Rejected);
+    let rules: BTreeSet<_> = rejected.map(|candidate| candidate.rule).collect();
+    let supply =
+        format!("add a source that has it with --from, or name one with `--use {}=PACKAGE|PATH`", roles[0]);
+    if rules.contains(&Rule::Architecture) {
+        format!("check the name given to --offload-arch; a new GPU needs a newer {}: {supply}", roles[0])
+    } else if rules.contains(&Rule::CodeObjectVersion) {
+        format!("choose another --code-object-version, or find a {} that fits: {supply}", roles[0])
+    } else {
+        format!("install a {} that fits; {supply}", roles[0])
+    }
+}
+
+fn purpose(request: &Request) -> String {
+    let languages = request.languages.iter().map(ToString::to_string);
+    let wanted: Vec<_> = languages.chain(request.offload_archs.iter().map(ToString::to_string)).collect();
+    if wanted.is_empty() { String::new() } else { format!(" for {}", wanted.join(", ")) }
+}
+
+fn of_role(explanation: &Explanation, role: Role) -> impl Iterator<Item = &Verdict> {
+    explanation.candidates.iter().filter(move |candidate| candidate.role == role)
+}
+
+fn none_found(role: Role) -> String {
+    format!("no package holds {}", role.contents())
+}
+
+fn place(searched: &Searched) -> String {
+    match (searched.packages, searched.host_only) {
+        (None, _) => format!("{} (given to --use)", searched.source),
+        (Some(count), false) => format!("{} ({count} packages)", searched.source),
+        (Some(count), true) => {
+            format!("{} ({count} packages, for libc, the C++ library and the linker)", searched.source)
+        }
+    }
+}
