@@ -246,6 +246,7 @@ impl Pins<'_> {
         // The C++ library comes first, since a runtime's directory may hold an older one.
         let runtimes = [
             (Role::CxxStdlib, true),
+            (Role::Libc, true),
             (Role::OpenmpRuntime, links_openmp_runtime(call) || call.names_library("omp")),
             (Role::Cuda, call.names_library("cudart")),
             (

@@ -37,7 +37,8 @@ pub fn candidates(
             .collect();
         let is_at_pin = matches!(request.pins.get(&draft.role), Some(Selector::Path(pin)) if *pin == draft.path || *pin == draft.content);
         let is_hinted = |hints: &[camino::Utf8PathBuf]| {
-            draft.role.is_host() && hints.iter().any(|hint| draft.path.starts_with(hint))
+            let mut paths = sighting.paths.iter().chain([&draft.path]);
+            draft.role.is_host() && paths.any(|path| hints.iter().any(|hint| path.starts_with(hint)))
         };
         let place = Place {
             sources: origins(&leads, owner, catalog),

@@ -77,13 +77,10 @@ pub struct CompilerWrapper {
     /// The prefixes of the C library and of its headers.
     pub libc: Option<Utf8PathBuf>,
     pub libc_dev: Option<Utf8PathBuf>,
-    pub dynamic_linker: Option<Utf8PathBuf>,
     /// The prefix of the real binutils.
     pub bintools: Option<Utf8PathBuf>,
-    /// Words for every compile, for C++ compiles and for links, as the wrapper's files give them.
+    /// Its flags for every compile, which say where GCC is.
     pub cflags: Vec<String>,
-    pub cxxflags: Vec<String>,
-    pub ldflags: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

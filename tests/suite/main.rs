@@ -4,7 +4,7 @@ mod command_line;
 mod inspect;
 mod layering;
 mod licences;
-mod nix_sources;
+mod nix;
 mod packages;
 mod spack;
 mod support;

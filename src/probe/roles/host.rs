@@ -36,6 +36,8 @@ pub fn libc(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> Opti
         draft.facts.flags.link = vec![format!("-B{dir}"), format!("-L{dir}"), "-Wl,--sysroot=/".into()];
         draft.facts.flags.link.extend(["-Xlinker".into(), format!("--dynamic-linker={loader}")]);
         draft.facts.inputs.extend(loader.canonicalize_utf8());
+        // A loader with another C library than its own would crash.
+        draft.facts.runtime_dirs.insert(dir.clone());
         Ok(())
     }))
 }
@@ -51,6 +53,7 @@ pub fn gcc(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> Optio
         dir.join(format!("include/g++-v{}", draft.version.major())),
         prefix.join(triple).join("include/c++").join(release),
         prefix.join("include/c++").join(release),
+        prefix.join("include/c++"),
     ];
     Some(draft.examined(|draft| {
         let real = |path: Utf8PathBuf| path.canonicalize_utf8().ok();

@@ -12,6 +12,7 @@ mod openmp;
 use super::draft::{Draft, above};
 use super::search::Sighting;
 use super::surroundings::Surroundings;
+use crate::formats::elf;
 use crate::model::role::Role;
 use crate::model::target::Vendor;
 
@@ -44,7 +45,10 @@ pub fn examine(role: Role, sighting: &Sighting, around: Surroundings) -> Option<
 }
 
 /// The scripts of nixpkgs' wrappers add flags that break GPU code. Their settings are read instead.
+/// ROCm's toolchain holds a linker's wrapper among real programs.
 fn is_nix_wrapper(sighting: &Sighting) -> bool {
     let support = above(&sighting.real, 2).join("nix-support");
     ["orig-cc", "orig-bintools"].iter().any(|file| support.join(file).exists())
+        && sighting.real.parent().is_some_and(|dir| dir.ends_with("bin"))
+        && elf::dynamic(sighting.real.as_std_path()).is_err()
 }

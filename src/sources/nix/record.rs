@@ -7,6 +7,8 @@ use nix_derivation::{NixHash, StoreDir};
 
 /// The hash that starts a base name, with the dash after it.
 const HASH_PART: usize = 33;
+/// How the names of a toolchain's outputs end, other than `out`.
+const SPLIT_OUTPUTS: [&str; 4] = ["-bin", "-dev", "-lib", "-libgcc"];
 
 /// A well-formed `STORE_DIR/HASH-NAME`, so that its base name cannot lead out of a directory.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,10 +99,18 @@ impl Record {
 
     /// The declared identity, or else that of the registered name, without its output's suffix.
     pub fn identify(&self) -> Identity {
-        self.identity.clone().unwrap_or_else(|| {
-            let deriver = self.deriver.as_ref().filter(|deriver| self.path.output_of(deriver).is_some());
-            Identity::from_name(deriver.map_or(self.path.name(), StorePath::derivation_name))
-        })
+        match (&self.identity, &self.deriver) {
+            (Some(declared), _) => declared.clone(),
+            (None, Some(deriver)) if self.path.output_of(deriver).is_some() => {
+                Identity::from_name(deriver.derivation_name())
+            }
+            // A reference graph has no derivers, so there only the usual outputs can be told.
+            _ => {
+                let Identity { name, version } = Identity::from_name(self.path.name());
+                let bare = SPLIT_OUTPUTS.iter().find_map(|suffix| version.strip_suffix(suffix));
+                Identity { name, version: bare.unwrap_or(&version).into() }
+            }
+        }
     }
 }
 

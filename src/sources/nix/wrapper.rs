@@ -7,7 +7,10 @@ use crate::sources::{CompilerWrapper, text};
 
 pub fn read(entry: usize, prefix: &Utf8Path, store: Option<&Store>) -> Option<CompilerWrapper> {
     let cc = Support { dir: prefix.join("nix-support"), store };
-    let compiler = cc.path("orig-cc")?;
+    // ROCm's toolchain is a real clang, merged with the wrapper of a linker.
+    let merged =
+        || cc.path("orig-bintools").filter(|_| prefix.join("bin/clang").exists()).map(|_| prefix.into());
+    let compiler = cc.path("orig-cc").or_else(merged)?;
     // The linker has a wrapper of its own, which the compiler's propagates.
     let bintools = cc
         .words("propagated-build-inputs")
@@ -16,18 +19,13 @@ pub fn read(entry: usize, prefix: &Utf8Path, store: Option<&Store>) -> Option<Co
         .find(|input| input.path("orig-bintools").is_some());
     let either = |name| cc.path(name).or_else(|| bintools.as_ref()?.path(name));
 
-    let mut ldflags = cc.all_words(&["cc-ldflags", "libcxx-ldflags", "libc-ldflags"]);
-    ldflags.extend(bintools.iter().flat_map(|bintools| bintools.words("libc-ldflags")));
     Some(CompilerWrapper {
         entry,
         compiler,
         libc: either("orig-libc"),
         libc_dev: either("orig-libc-dev"),
-        dynamic_linker: either("dynamic-linker"),
         bintools: either("orig-bintools"),
-        cflags: cc.all_words(&["libc-crt1-cflags", "libc-cflags", "cc-cflags"]),
-        cxxflags: cc.words("libcxx-cxxflags"),
-        ldflags,
+        cflags: cc.words("cc-cflags"),
     })
 }
 
@@ -42,10 +40,6 @@ impl Support<'_> {
         let contents = text::read(&self.dir.join(name)).unwrap_or_default();
         let relocate = |word: &str| self.store.map_or_else(|| word.into(), |store| store.relocate(word));
         contents.split_whitespace().map(relocate).collect()
-    }
-
-    fn all_words(&self, names: &[&str]) -> Vec<String> {
-        names.iter().flat_map(|name| self.words(name)).collect()
     }
 
     fn path(&self, name: &str) -> Option<Utf8PathBuf> {

@@ -1,0 +1,4 @@
+//! Real Nix, of two releases, on private stores.
+
+mod sources;
+mod toolchain;

@@ -1,0 +1,234 @@
+//! From Nix's metadata to code objects and programs, on a machine that has another HIP in /usr.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::components::{component, have};
+use crate::support::nix::{Release, Store, fixture};
+use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
+
+const KERNEL: &str = r#"
+#include <hip/hip_runtime.h>
+static_assert(HIP_VERSION_MAJOR == 5 && HIP_VERSION_MINOR == 7, "the host's HIP won");
+extern "C" __global__ void wave(float *x) { x[threadIdx.x] = sin(x[threadIdx.x]); }
+"#;
+
+const PROGRAM: &str = r#"
+#include <hip/hip_runtime.h>
+#include <iostream>
+__global__ void clear(int *x) { *x = 0; }
+int main() {
+    try { throw std::runtime_error(hipGetErrorName(hipErrorOutOfMemory)); }
+    catch (const std::exception &error) { std::cout << error.what(); }
+}
+"#;
+
+const OPENCL: &str = "kernel void wave(global float *x) { *x = sin(*x); }\n";
+
+fn assemble<P: AsRef<Path>>(workspace: &Workspace, sources: &[P]) -> Command {
+    let mut assemble = workspace.gpushim(["assemble", "--json", "--offload-arch", "gfx90a"]);
+    for source in sources {
+        assemble.arg("--from").arg(source.as_ref());
+    }
+    assemble
+}
+
+fn owner<'a>(lock: &'a Value, role: &str) -> &'a str {
+    lock["components"][role]["package"]["name"].as_str().unwrap_or("nothing")
+}
+
+fn compiles_against_its_own_hip(workspace: &Workspace) {
+    workspace.write("wave.hip", KERNEL);
+    workspace.gpushim(["compile", "wave.hip", "-o", "wave.co"]).succeeds();
+    let found = &workspace.gpushim(["inspect", "--json", "wave.co"]).json()["code_objects"][0];
+    assert_eq!([&found["arch"], &found["kernels"][0]["name"]], ["gfx90a", "wave"]);
+
+    let elf = workspace.command("llvm-readelf-15").args(["--notes", "--dyn-syms", "wave.co"]).succeeds();
+    assert_mentions(&elf, &["amdgcn-amd-amdhsa--gfx90a", "wave.kd"]);
+    assert!(elf.lines().all(|line| !line.contains(" UND ") || line.trim_end().ends_with("UND")), "{elf}");
+}
+
+fn links_a_program_from_the_store_alone(workspace: &Workspace, store: &Store) {
+    workspace.write("main.hip", PROGRAM);
+    let mut link = workspace.command(workspace.path(".gpushim/bin/clang++"));
+    link.args(["--hip-link", "main.hip", "-o", "main"]).succeeds();
+    assert_eq!(workspace.command(workspace.path("main")).succeeds(), "hipErrorOutOfMemory");
+
+    // The loader itself says which files it loads.
+    let loaded = workspace.command(workspace.path("main")).env("LD_TRACE_LOADED_OBJECTS", "1").succeeds();
+    assert_mentions(&loaded, &["libamdhip64", "libstdc++", "ld-linux"]);
+    let mut files =
+        loaded.split_whitespace().filter(|word| word.starts_with('/') && !word.starts_with("/lib64"));
+    assert!(files.all(|file| fs::canonicalize(file).unwrap().starts_with(&store.root)), "{loaded}");
+    assert!(!loaded.lines().any(|line| line.trim_start().starts_with("/lib64")), "{loaded}");
+
+    let audit = workspace.gpushim(["audit", "--deny-foreign", "--format", "json", "main"]).json();
+    assert_eq!(audit["complete"], true);
+    let packages = audit["packages"].as_array().unwrap();
+    let files = packages.iter().flat_map(|package| package["files"].as_array().unwrap());
+    let files = files.chain(audit["unowned"].as_array().unwrap()).map(|file| file.as_str().unwrap());
+    // clang reads this one to learn which distribution it runs on.
+    let from_host: Vec<_> =
+        files.filter(|file| file.starts_with("/usr") && *file != "/usr/lib/os-release").collect();
+    assert_eq!(from_host, [""; 0]);
+}
+
+#[test]
+fn clr_alone_gives_a_toolchain_that_takes_nothing_from_the_host() {
+    let Some(store) = Store::toolchain() else { return };
+    let workspace = Workspace::new();
+    let lock = assemble(&workspace, &[store.package("clr")]).json();
+    for (role, package) in [
+        ("clang", "clang"),
+        ("resource-dir", "clang"),
+        ("lld", "lld"),
+        ("llvm", "llvm"),
+        ("device-libs", "rocm-device-libs"),
+        ("hip", "clr"),
+        ("hip-runtime", "clr"),
+        ("compiler-rt", "compiler-rt-libc"),
+        ("libc", "glibc"),
+        ("cxx-stdlib", "gcc"),
+        ("linker", "binutils"),
+    ] {
+        assert_eq!(owner(&lock, role), package, "{role}");
+        assert_eq!(lock["components"][role]["package"]["manager"], "nix", "{role}");
+    }
+    compiles_against_its_own_hip(&workspace);
+    links_a_program_from_the_store_alone(&workspace, store);
+
+    let mut plain = workspace.command(store.package("clang-unwrapped").join("bin/clang++"));
+    plain.args(["-fsyntax-only", "--cuda-host-only", "-nogpulib", "wave.hip"]);
+    plain.arg("-resource-dir").arg(store.package("clang-unwrapped.lib").join("lib/clang/15.0.6"));
+    plain.arg(format!("--rocm-path={}", store.package("clr").display()));
+    assert_mentions(&plain.fails(), &["the host's HIP won"]);
+}
+
+#[test]
+fn a_clang_merged_with_its_tools_takes_nothing_from_the_host_either() {
+    let Some(store) = Store::toolchain() else { return };
+    if !have(&[Path::new("/usr/lib/llvm-19/bin/lld"), &component("conda/lib/amdgcn")]) {
+        return;
+    }
+    let workspace = Workspace::new();
+    let mut build = store.command(&workspace, "nix-build");
+    build.arg(fixture("merged.nix")).args(["--attr", "clr", "--out-link"]).arg(store.package("merged"));
+    for name in ["debian13", "conda"] {
+        build.args(["--argstr", name]).arg(component(name));
+    }
+    let lock = assemble(&workspace, &[build.succeeds().trim()]).arg("--no-check").json();
+    assert_eq!([owner(&lock, "clang"), owner(&lock, "libc")], ["rocm-toolchain", "glibc"]);
+    compiles_against_its_own_hip(&workspace);
+    links_a_program_from_the_store_alone(&workspace, store);
+}
+
+#[test]
+fn a_set_of_paths_gives_one_profile_in_any_order_and_through_any_link() {
+    let Some(store) = Store::toolchain() else { return };
+    let workspace = Workspace::new();
+    let set = ["clang", "lld", "llvm", "rocm-device-libs", "hip-headers"];
+    let paths = set.map(|name| store.package(name).canonicalize().unwrap());
+    let lock = assemble(&workspace, &paths).arg("--no-check").json();
+    assert_eq!([owner(&lock, "hip"), owner(&lock, "hip-runtime")], ["hip-headers", "nothing"]);
+    compiles_against_its_own_hip(&workspace);
+
+    let links = set.map(|name| workspace.path(format!("{name} 99")));
+    paths.iter().rev().zip(&links).for_each(|(path, link)| symlink(path, link).unwrap());
+    assert_eq!(assemble(&workspace, &links).args(["--no-check", "-o", "linked"]).json(), lock);
+
+    let refusal = assemble(&workspace, &paths[..3]).args(["--lang", "hip", "-o", "partial"]).fails();
+    assert_mentions(&refusal, &["device-libs", "hint:"]);
+    assert!(!workspace.path("partial").exists());
+}
+
+/// Device libraries and HIP's headers, in a store where nothing else keeps them.
+struct Unrooted {
+    workspace: Workspace,
+    store: Store,
+    /// The first goes into the profile, and the second does not.
+    paths: [PathBuf; 2],
+}
+
+impl Unrooted {
+    fn on_each_release(test: impl Fn(Self)) {
+        for release in Release::ALL {
+            let workspace = Workspace::new();
+            let Some(store) = Store::toolchain().and_then(|_| Store::new(&workspace, release)) else {
+                continue;
+            };
+            let paths = ["rocm-device-libs", "hip-headers"]
+                .map(|name| store.build(&workspace, "toolchain.nix", name));
+            workspace.write("wave.cl", OPENCL);
+            test(Self { workspace, store, paths });
+        }
+    }
+
+    /// clang and its tools come from the shared store.
+    fn assemble(&self, mut gpushim: Command, paths: &[PathBuf]) {
+        gpushim.args(["assemble", "--no-check", "--lang", "opencl", "--offload-arch", "gfx90a"]);
+        let tools = ["clang", "lld", "llvm"].map(|name| Store::toolchain().unwrap().package(name));
+        for source in tools.iter().chain(paths) {
+            gpushim.arg("--from").arg(source);
+        }
+        gpushim.succeeds();
+    }
+
+    fn assert_kept_while_the_profile_lasts(&self, paths: &[PathBuf], collect: impl Fn()) {
+        let existing = || paths.iter().filter(|path| path.exists()).collect::<BTreeSet<_>>();
+        collect();
+        assert_eq!(existing(), [&paths[0]].into());
+        self.workspace.gpushim(["compile", "wave.cl", "-o", "wave.co"]).succeeds();
+
+        fs::remove_dir_all(self.workspace.dir()).unwrap();
+        fs::create_dir(self.workspace.dir()).unwrap();
+        collect();
+        assert_eq!(existing(), [].into());
+    }
+}
+
+#[test]
+fn a_profile_keeps_its_packages_from_the_collector() {
+    Unrooted::on_each_release(|test| {
+        test.assemble(test.workspace.command(GPUSHIM), &test.paths);
+        test.assert_kept_while_the_profile_lasts(&test.paths, || {
+            test.store.command(&test.workspace, "nix-collect-garbage").succeeds();
+        });
+    });
+}
+
+#[test]
+fn a_profile_keeps_substituted_paths_in_a_chroot_store() {
+    Unrooted::on_each_release(|test| {
+        let Unrooted { workspace, store, paths } = &test;
+        let root = workspace.outside("chroot");
+        store.command(workspace, "nix").args(["copy", "--to"]).arg(&root).args(paths).succeeds();
+        store.command(workspace, "nix-collect-garbage").succeeds();
+
+        let real = paths.each_ref().map(|path| root.join("nix/store").join(path.file_name().unwrap()));
+        test.assemble(workspace.command(GPUSHIM), &real);
+        test.assert_kept_while_the_profile_lasts(&real, || {
+            store.command(workspace, "nix-collect-garbage").env("NIX_REMOTE", &root).succeeds();
+        });
+    });
+}
+
+#[test]
+fn an_ordinary_user_registers_roots_through_the_daemon() {
+    Unrooted::on_each_release(|test| {
+        let Unrooted { workspace, store, paths } = &test;
+        let Some(as_user) = store.ordinary_user(workspace) else { return };
+        let _daemon = store.daemon(workspace);
+        let mut assemble = as_user();
+        assemble.args(["assemble", "--no-check", "--lang", "opencl", "--from", "system", "--from"]);
+        assemble.arg(&paths[0]).arg("--use").arg(format!("device-libs={}", paths[0].display()));
+        assemble.args(["--offload-arch", "gfx90a"]).succeeds();
+        test.assert_kept_while_the_profile_lasts(paths, || {
+            store.command(workspace, "nix-collect-garbage").succeeds();
+        });
+    });
+}
