@@ -81,7 +81,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         is_checked: !args.no_check,
         gpushim: &gpushim,
     };
-    let assembled = match assemble::assemble(&job, sources) {
+    // What is odd about a source, such as packages that are not installed, often explains a failure.
+    let oddities: Vec<_> = sources.iter().flat_map(|source| source.warnings()).cloned().collect();
+    let warn = |_: &AssembleError| oddities.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let assembled = match assemble::assemble(&job, sources).inspect_err(warn) {
         Err(AssembleError::NoToolchain { failure, explanation }) => {
             bail!(report::why::failure(&failure, &explanation, &job.request))
         }
