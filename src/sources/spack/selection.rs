@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::document::{Document, Record};
 use super::node::{Hash, Provenance};
@@ -19,11 +19,13 @@ pub struct Selection {
     pub stores: Stores,
     chosen: Vec<Record>,
     index: HashMap<Hash, usize>,
+    /// A spec or lock on its own may describe another machine, and then its externals are not missed.
+    is_for_this_machine: bool,
 }
 
 impl Selection {
     pub fn new(stores: Stores) -> Self {
-        Self { stores, chosen: Vec::new(), index: HashMap::new() }
+        Self { stores, chosen: Vec::new(), index: HashMap::new(), is_for_this_machine: false }
     }
 
     /// Adds every node of a spec or lock. `root_prefix` is where a spec's root is known to be.
@@ -92,6 +94,7 @@ impl Selection {
 
     /// Names the roots that are not installed, in a warning.
     pub fn expect_installed(&mut self, roots: &[Hash], environment: &Utf8Path) -> Result<(), SourceError> {
+        self.is_for_this_machine = true;
         let mut missing = Vec::new();
         for root in roots {
             let record = self.choose(root)?.map(|index| &self.chosen[index]);
@@ -148,11 +151,16 @@ impl Selection {
         let dependencies = self.follow_edges()?;
         let mut real_paths = RealPaths::default();
         let (mut entries, mut archs, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
+        let mut absent_externals = Vec::new();
         for (record, dependencies) in std::mem::take(&mut self.chosen).into_iter().zip(dependencies) {
-            let prefix = record.prefix.as_ref().and_then(|prefix| real_paths.of_directory(prefix));
+            let prefix = real_prefix(&record, &mut real_paths);
             let external = record.node.external.is_external();
-            if record.prefix.is_some() && prefix.is_none() && !external {
-                vanished.push(label(&record));
+            match &record.prefix {
+                Some(_) if prefix.is_none() && !external => vanished.push(label(&record)),
+                Some(declared) if prefix.is_none() && self.is_for_this_machine => {
+                    absent_externals.push(format!("{} at {declared}", label(&record)));
+                }
+                _ => {}
             }
             let node = record.node;
             archs.extend(node.offload_archs.0);
@@ -163,8 +171,21 @@ impl Selection {
         }
         let hint = "run `spack reindex` if the store was moved or directories were removed by hand";
         self.warn("the prefixes of these Spack packages are gone", vanished, hint);
+        let hint = "install them there, or correct `externals` in packages.yaml and concretize again";
+        self.warn("these externals are not where Spack was told that they are", absent_externals, hint);
         Ok(Packages::new(origin(&self.stores), entries, archs, self.stores.files, self.stores.warnings))
     }
+}
+
+/// Spack's recipe takes an external hip at `ROCM/hip` to mean ROCM. Sites still write that,
+/// though ROCm 6 has no such directory.
+fn real_prefix(record: &Record, real_paths: &mut RealPaths) -> Option<Utf8PathBuf> {
+    let prefix = record.prefix.as_ref()?;
+    real_paths.of_directory(prefix).or_else(|| {
+        let is_external_hip = record.node.external.is_external() && record.node.name == "hip";
+        let rocm = prefix.trim_end_matches('/').strip_suffix("/hip").filter(|_| is_external_hip)?;
+        real_paths.of_directory(rocm).filter(|rocm| rocm.join("include/hip").is_dir())
+    })
 }
 
 fn label(record: &Record) -> String {
