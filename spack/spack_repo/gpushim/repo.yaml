@@ -1,0 +1,3 @@
+repo:
+  namespace: gpushim
+  api: v2.2
