@@ -1,11 +1,21 @@
 //! Spack as a source, and gpushim inside Spack.
 
+mod extension;
+mod externals;
 mod formats;
+mod guide;
+mod real_spack;
+mod recipes;
 mod sources;
+mod toolchains;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use serde_json::Value;
 
 use crate::support::spack::{Listed, listed};
 use crate::support::workspace::{Run, Workspace};
@@ -35,4 +45,61 @@ fn list(command: &mut Command) -> BTreeSet<Listed> {
 fn without(mut packages: BTreeSet<Listed>, names: &[&str]) -> BTreeSet<Listed> {
     packages.retain(|package| !names.contains(&package.name.as_str()));
     packages
+}
+
+/// Without the self-test, which the tests that compile make redundant.
+fn assemble(workspace: &Workspace, source: impl AsRef<OsStr>) -> Command {
+    let mut command = workspace.gpushim(["assemble", "--no-check", "--from"]);
+    command.arg(source).env("XDG_CACHE_HOME", shared_cache());
+    command
+}
+
+/// So that libLLVM is hashed once, and not in every workspace.
+fn shared_cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("profiles/.cache")
+}
+
+fn lock_of(profile: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(profile.as_ref().join("gpushim.lock")).unwrap()).unwrap()
+}
+
+/// The id of the package that fills a role.
+#[track_caller]
+fn owner(lock: &Value, role: &str) -> String {
+    lock["components"][role]["package"]["id"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no {role} in {lock:#}"))
+        .into()
+}
+
+/// Writes a kernel that compiles only against the headers of HIP `version`.
+fn hip_version_check(workspace: &Workspace, version: &str) -> PathBuf {
+    let (major, minor) = version.split_once('.').unwrap();
+    let check = format!(
+        "#include <hip/hip_runtime.h>\n\
+         static_assert(HIP_VERSION_MAJOR == {major} && HIP_VERSION_MINOR == {minor}, \"another HIP\");\n\
+         __global__ void wave(double *x) {{ x[threadIdx.x] = sin(x[threadIdx.x]); }}\n"
+    );
+    workspace.write("check.hip", check)
+}
+
+/// With the workspace's profile, and all the way to a code object that lacks nothing.
+#[track_caller]
+fn compiles_against_hip(workspace: &Workspace, version: &str) {
+    workspace.gpushim(["compile", "-o", "check.co"]).arg(hip_version_check(workspace, version)).succeeds();
+    let mut symbols = workspace.command("llvm-nm-15");
+    assert!(symbols.arg("check.co").succeeds().contains("wave"));
+    assert_eq!(symbols.arg("--undefined-only").succeeds(), "");
+}
+
+/// The names in an audit.
+fn package_names(audit: &Value) -> BTreeSet<String> {
+    let packages = audit["packages"].as_array().unwrap();
+    packages.iter().map(|package| package["name"].as_str().unwrap().into()).collect()
+}
+
+/// The packages that went into an output, none of which may be foreign.
+#[track_caller]
+fn packages_read_by(workspace: &Workspace, output: &str) -> BTreeSet<String> {
+    package_names(&workspace.gpushim(["audit", "--deny-foreign", "--format=json", output]).json())
 }

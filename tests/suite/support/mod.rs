@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod components;
+pub mod guide;
 pub mod nix;
 pub mod oracles;
 pub mod profiles;

@@ -1,0 +1,110 @@
+//! Spack stacks on a ROCm that something else installed.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{assemble, compiles_against_hip, owner};
+use crate::support::spack::{Site, VERSIONS, lay_part};
+use crate::support::workspace::{Run, Workspace, assert_mentions};
+
+/// The two shapes of AMD's /opt/rocm-X.
+#[derive(Debug, Clone, Copy)]
+enum Shape {
+    /// `llvm/` and `amdgcn/` are directories, and `hip/` holds headers that forward to `include/`.
+    Rocm5,
+    /// Both are links into `lib/llvm/`, and there is no `hip/`.
+    Rocm6,
+}
+
+fn lay_rocm(workspace: &Workspace, root: &Path, shape: Shape) -> Option<()> {
+    fs::remove_dir_all(root).unwrap();
+    let llvm = root.join(match shape {
+        Shape::Rocm5 => "llvm",
+        Shape::Rocm6 => "lib/llvm",
+    });
+    ["clang-15", "llvm-15", "lld-15"].iter().try_for_each(|part| lay_part(part, &llvm))?;
+    lay_part("hip-5.7", root)?;
+    match shape {
+        Shape::Rocm5 => {
+            lay_part("device-libs-15", root)?;
+            for name in ["hip_runtime.h", "hip_runtime_api.h", "hip_version.h"] {
+                let forward = format!("#include \"../../../include/hip/{name}\"\n");
+                workspace.write(root.join("hip/include/hip").join(name), forward);
+            }
+        }
+        Shape::Rocm6 => {
+            lay_part("device-libs-15", &llvm.join("lib/clang/15.0.6/lib"))?;
+            symlink("lib/llvm/lib/clang/15.0.6/lib/amdgcn", root.join("amdgcn")).unwrap();
+            symlink("lib/llvm", root.join("llvm")).unwrap();
+        }
+    }
+    symlink("clang", llvm.join("bin/amdclang")).unwrap();
+    fs::create_dir(root.join("bin")).unwrap();
+    symlink("../llvm/bin/amdclang", root.join("bin/amdclang")).unwrap();
+    Some(())
+}
+
+fn path_of<'a>(lock: &'a Value, role: &str) -> &'a Path {
+    Path::new(lock["components"][role]["path"].as_str().unwrap_or_else(|| panic!("no {role} in {lock}")))
+}
+
+#[test]
+fn an_external_rocm_is_assembled_whichever_prefixes_declare_it() {
+    for (version, shape) in VERSIONS.into_iter().zip([Shape::Rocm5, Shape::Rocm6]) {
+        for name in ["external-root", "external-subdirs", "external-hip-alone"] {
+            let workspace = Workspace::new();
+            let site = Site::metadata(&workspace, version, name);
+            let rocm = site.dir.join("opt/rocm-5.7.1");
+            let Some(()) = lay_rocm(&workspace, &rocm, shape) else { return };
+
+            let lock = assemble(&workspace, site.env()).arg("--json").json();
+            for role in ["clang", "resource-dir", "lld", "llvm", "offload-bundler", "device-libs", "hip"] {
+                assert!(path_of(&lock, role).starts_with(&rocm), "{role} of {name} in {shape:?}");
+            }
+            assert!(!path_of(&lock, "hip").starts_with(rocm.join("hip")), "{name} in {shape:?}");
+            assert_eq!(owner(&lock, "hip"), site.package("hip").hash, "{name} in {shape:?}");
+            if name == "external-hip-alone" {
+                compiles_against_hip(&workspace, "5.7");
+            } else {
+                assert_eq!(owner(&lock, "clang"), site.package("llvm-amdgpu").hash, "{name} in {shape:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn externals_under_usr_are_the_system_s_packages() {
+    let workspace = Workspace::new();
+    let site = Site::metadata(&workspace, "1.0", "external-usr");
+    let lock = assemble(&workspace, site.env()).arg("--json").json();
+    for (role, package) in
+        [("clang", "clang-15"), ("device-libs", "rocm-device-libs"), ("hip", "libamdhip64-dev")]
+    {
+        assert_eq!(lock["components"][role]["package"]["name"], package);
+        assert_eq!(lock["components"][role]["package"]["manager"], "dpkg");
+    }
+    compiles_against_hip(&workspace, "5.2");
+
+    let by_external = assemble(&workspace, site.env()).args(["--use=hip=hip@5.2.3", "--json"]).json();
+    assert_eq!(by_external["id"], lock["id"]);
+}
+
+#[test]
+fn an_external_libc_in_usr_does_not_offer_the_system_s_gpu_parts() {
+    let workspace = Workspace::new();
+    // Spack 0.23 gives every package glibc, as an external in /usr. Nothing else here has any files.
+    let site = Site::metadata(&workspace, "0.23", "plain");
+    assemble(&workspace, site.env()).fails();
+}
+
+#[test]
+fn an_external_that_is_gone_is_named_with_its_prefix() {
+    let workspace = Workspace::new();
+    let site = Site::metadata(&workspace, "1.0", "external-hip-alone");
+    fs::remove_dir_all(site.dir.join("opt")).unwrap();
+    let refusal = assemble(&workspace, site.env()).fails();
+    assert_mentions(&refusal, &["hip@5.7.1", "opt/rocm-5.7.1/hip", "packages.yaml"]);
+}

@@ -1,0 +1,49 @@
+//! The commands of docs/spack.md, as they are written.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use super::real_spack::RealSpack;
+use super::{hip_version_check, lock_of, owner};
+use crate::support::components::checkout;
+use crate::support::guide::shell_blocks;
+use crate::support::spack::Site;
+use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
+
+fn write_project(workspace: &Workspace) {
+    fs::copy(checkout("examples/saxpy.hip"), workspace.path("saxpy.hip")).unwrap();
+    workspace.write("Makefile", "saxpy.o: saxpy.hip\n\thipcc -c saxpy.hip\n");
+}
+
+#[test]
+fn the_commands_that_do_not_run_spack_work() {
+    let workspace = Workspace::new();
+    let Some(site) = Site::installed(&workspace, "1.0", "plain") else { return };
+    symlink(site.env(), workspace.path("my-env")).unwrap();
+    write_project(&workspace);
+    let mut blocks = shell_blocks("spack.md");
+    blocks.retain(|block| block.lines().all(|line| line.starts_with("gpushim ")));
+    let mut shell = workspace.command("bash");
+    shell.env("PATH", format!("{}:/usr/bin:/bin", Path::new(GPUSHIM).parent().unwrap().display()));
+    let output = shell.args(["-euc", &blocks.concat()]).succeeds();
+    assert_mentions(&output, &["llvm-amdgpu", "gfx90a", "saxpy"]);
+    assert_eq!(owner(&lock_of(workspace.path(".gpushim")), "hip"), site.package("hip").hash);
+}
+
+#[test]
+fn every_command_works_under_a_real_spack() {
+    let Some(spack) = RealSpack::bare() else { return };
+    let workspace = &spack.workspace;
+    workspace.write("my-env/spack.yaml", "spack:\n  specs: [saxpy amdgpu_target=gfx90a]\n");
+    spack.run(&["-e", "my-env", "install"]).succeeds();
+    write_project(workspace);
+    hip_version_check(workspace, "5.7");
+
+    let mut guide = spack.shell(&shell_blocks("spack.md").concat());
+    guide.env("checkout", checkout("").canonicalize().unwrap()).succeeds();
+    for output in ["saxpy.co", "saxpy.o", "from-package.co"] {
+        let found = workspace.gpushim(["inspect", "--json", output]).json();
+        assert_eq!(found["code_objects"][0]["arch"], "gfx90a", "{output}");
+    }
+}
