@@ -9,6 +9,9 @@ mod audit;
 mod cli;
 mod driver;
 mod formats;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod llvm;
 mod model;
 mod probe;
@@ -20,6 +23,7 @@ mod run;
 mod shims;
 mod sources;
 mod sys;
+mod verify;
 
 #[doc(hidden)]
 pub use shims::main as shim_main;

@@ -169,6 +169,13 @@ fn named_files(component: &Component) -> Vec<(String, Utf8PathBuf)> {
     files
 }
 
+/// The real files that a link to `target` brings into a profile.
+pub fn files_behind(target: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
+    let mut files = Vec::new();
+    list("", target, 0, &mut files);
+    files.into_iter().map(|(_, file)| file)
+}
+
 fn list(name: &str, real: &Utf8Path, depth: usize, files: &mut Vec<(String, Utf8PathBuf)>) {
     let Ok(children) = real.read_dir_utf8() else {
         files.extend(real.is_file().then(|| (name.into(), real.into())));

@@ -4,9 +4,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use crate::model::inventory;
 use crate::sys::identity::Identity;
 use crate::sys::{atomic, digest, user_dirs};
 
@@ -47,7 +48,7 @@ pub struct Memo {
 impl Memo {
     pub fn recall(slot: &Slot) -> Option<Self> {
         let memo: Self = serde_json::from_slice(&slot.read()?).ok()?;
-        (stamps(&memo.watched) == memo.stamps).then_some(memo)
+        (stamps(&memo.generation, &memo.watched) == memo.stamps).then_some(memo)
     }
 
     /// Nothing is kept if a file changed after `started`, since the outcome may be from before that.
@@ -65,7 +66,7 @@ impl Memo {
             Identity::of(path.as_std_path()).map_or(true, |file| file.changed < started - 20_000_000)
         };
         if watched.len() <= MAX_WATCHED && watched.iter().all(is_quiet) {
-            let memo = Self { generation, warnings, stamps: stamps(&watched), watched };
+            let memo = Self { stamps: stamps(&generation, &watched), generation, warnings, watched };
             slot.write(serde_json::json!(memo).to_string().as_bytes());
         }
     }
@@ -75,8 +76,9 @@ fn stamp(path: &Path) -> String {
     Identity::of(path).map_or(String::new(), |identity| identity.stamp())
 }
 
-fn stamps(paths: &[Utf8PathBuf]) -> String {
-    digest::of_bytes(
-        paths.iter().map(|path| stamp(path.as_std_path())).collect::<Vec<_>>().join(" ").as_bytes(),
-    )
+/// The inventory is among them so that a damaged one is written anew.
+fn stamps(generation: &Utf8Path, watched: &[Utf8PathBuf]) -> String {
+    let inventory = generation.join(inventory::FILE_NAME);
+    let stamps: Vec<_> = watched.iter().chain([&inventory]).map(|path| stamp(path.as_std_path())).collect();
+    digest::of_bytes(stamps.join(" ").as_bytes())
 }

@@ -13,6 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 pub use self::error::AssembleError;
 use self::freeze::Frozen;
+pub use self::freeze::files_behind;
 use self::memo::{Memo, Slot};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::{self, Explanation};
@@ -127,10 +128,17 @@ fn install(
     assembled: &mut Assembled,
 ) -> Result<Utf8PathBuf, AssembleError> {
     let Frozen { lock, holdings, pinned, entries } = frozen;
-    let mut staged = destination.stage(&Layout::new(&lock, &shim_program(job.gpushim))?)?;
+    let layout = Layout::new(&lock, &shim_program(job.gpushim))?;
+    let mut staged = destination.stage(&layout)?;
     let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
-    let inventory =
-        Inventory { assembled_at: started, gpushim: job.gpushim.into(), sources, holdings, pinned };
+    let inventory = Inventory {
+        assembled_at: started,
+        gpushim: job.gpushim.into(),
+        sources,
+        holdings,
+        pinned,
+        placed: layout.placed()?,
+    };
     // These two describe the generation without being part of what it does, so a later run renews them.
     for (name, text) in [
         (inventory::FILE_NAME, serde_json::json!(inventory).to_string()),
@@ -188,8 +196,7 @@ fn recall(job: &Job, slot: &Slot) -> Option<Assembled> {
     let profile = profile::open(job.destination?.path.as_std_path()).ok()?;
     let memo = Memo::recall(slot).filter(|memo| memo.generation == profile.dir)?;
     let layout = Layout::new(&profile.lock, &shim_program(job.gpushim)).ok()?;
-    let is_whole =
-        layout.differences(&profile.dir).is_empty() && profile.dir.join(inventory::FILE_NAME).exists();
+    let is_whole = layout.differences(&profile.dir).is_empty();
     let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name().ok()?;
     let explanation = profile::read_json(&profile.dir.join(explanation::FILE_NAME)).ok()?;
     (is_whole && is_same).then_some(Assembled {

@@ -5,6 +5,7 @@ mod audit;
 mod compile;
 mod completions;
 mod config;
+mod diff;
 mod gc;
 mod inspect;
 mod llvm_worker;
@@ -12,6 +13,7 @@ mod man;
 mod owner;
 mod packages;
 mod request;
+mod verify;
 mod why;
 
 use std::io;
@@ -40,6 +42,8 @@ enum Command {
     Inspect(inspect::Args),
     Packages(packages::Args),
     Why(why::Args),
+    Verify(verify::Args),
+    Diff(diff::Args),
     Gc(gc::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -57,6 +61,8 @@ impl Command {
             Self::Audit(args) => audit::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Packages(args) => packages::run(args),
+            Self::Verify(args) => verify::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Gc(args) => gc::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),

@@ -17,7 +17,7 @@ mod targets;
 use std::ffi::OsString;
 use std::path::Path;
 
-use self::arguments::CommandLine;
+pub use self::arguments::CommandLine;
 use self::call::{Call, Phase};
 pub use self::caller::{Caller, Files};
 use self::environment::InheritedPaths;

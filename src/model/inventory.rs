@@ -1,5 +1,7 @@
 //! `inventory.json` in a profile: its packages' files, so that a shim never reads a manager's records.
 
+use std::collections::BTreeMap;
+
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,17 @@ pub struct Inventory {
     pub holdings: Vec<Holding>,
     /// The components' files and the shared libraries of their tools, sorted by path.
     pub pinned: Vec<PinnedFile>,
+    /// What was put at each place in the profile itself.
+    pub placed: BTreeMap<Utf8PathBuf, Placed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Placed {
+    Directory,
+    Link(Utf8PathBuf),
+    /// With its SHA-256.
+    File(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::{Layout, ProfileError, is_profile, read_lock};
 use crate::model::lock;
 use crate::model::profile::generations_dir;
-use crate::sys::atomic;
+use crate::sys::{atomic, sweep};
 
 pub struct Destination {
     /// Absolute, with its parent resolved.
@@ -119,6 +119,12 @@ impl Staged<'_> {
         let _ = File::open(self.dir.join(lock::FILE_NAME))
             .and_then(|lock| lock.set_modified(time.unwrap_or_else(SystemTime::now)));
 
+        // From this time on, `gc` counts how long a generation has been out of use.
+        if let Ok(retired) = link.canonicalize()
+            && retired.parent() == self.dir.as_std_path().parent()
+        {
+            let _ = sweep::touch(&retired);
+        }
         // Only succeeds for an empty directory.
         let _ = fs::remove_dir(link);
         let relative = Utf8Path::new(generations_dir(link).file_name().unwrap_or_default()).join(&self.name);
@@ -156,7 +162,7 @@ fn move_children(from: &Utf8Path, to: &Utf8Path) -> Result<(), ProfileError> {
 }
 
 /// The parent need not exist yet.
-fn resolve_parent(path: &Path, is_in_place: bool) -> Result<Utf8PathBuf, ProfileError> {
+pub fn resolve_parent(path: &Path, is_in_place: bool) -> Result<Utf8PathBuf, ProfileError> {
     let absolute = std::path::absolute(path).map_err(|_| ProfileError::NotAProfile(path.into()))?;
     let skipped = usize::from(!is_in_place && absolute.file_name().is_some());
     let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(absolute.strip_prefix(start).ok()?));

@@ -1,11 +1,14 @@
 //! Everything in a generation, as data: shaped like a ROCm root, so that existing builds take it.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use super::{ProfileError, to_json};
+use crate::model::inventory::Placed;
 use crate::model::lock::{self, Lock};
 use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, SHIM, SHIM_NAMES, TOOLS};
 use crate::model::role::Role;
@@ -96,10 +99,25 @@ impl Layout {
 
     /// The same for two layouts only if they would give the same directory.
     pub fn name(&self) -> Result<String, ProfileError> {
-        let shim = hash_cache::sha256(self.shim.as_std_path());
-        let shim = shim.map_err(|cause| ProfileError::Unreadable { path: self.shim.clone(), cause })?;
+        let shim = self.shim_hash()?;
         let contents = digest::of_bytes(serde_json::json!([shim, self.nodes]).to_string().as_bytes());
         Ok(format!("{:.12}-{contents:.8}", self.lock_id))
+    }
+
+    fn shim_hash(&self) -> Result<String, ProfileError> {
+        hash_cache::sha256(self.shim.as_std_path())
+            .map_err(|cause| ProfileError::Unreadable { path: self.shim.clone(), cause })
+    }
+
+    /// For the inventory, by which any later release can verify the generation.
+    pub fn placed(&self) -> Result<BTreeMap<Utf8PathBuf, Placed>, ProfileError> {
+        let describe = |node: &Node| match node {
+            Node::Directory => Placed::Directory,
+            Node::Link(target) => Placed::Link(target.clone()),
+            Node::Text(text) => Placed::File(digest::of_bytes(text.as_bytes())),
+        };
+        let nodes = self.nodes.iter().map(|(place, node)| (place.clone(), describe(node)));
+        Ok(nodes.chain([(SHIM.into(), Placed::File(self.shim_hash()?))]).collect())
     }
 
     pub fn write(&self, dir: &Utf8Path) -> Result<(), ProfileError> {
@@ -113,7 +131,10 @@ impl Layout {
             written.map_err(ProfileError::unwritable(&path))?;
         }
         let shim = dir.join(SHIM);
-        fs::copy(&self.shim, &shim).map(drop).map_err(ProfileError::unwritable(&shim))
+        // Who may run it is up to the umask, as for the rest, and not to how gpushim was installed.
+        let copy = File::options().write(true).create_new(true).mode(0o777).open(&shim);
+        let copied = copy.and_then(|mut copy| io::copy(&mut File::open(&self.shim)?, &mut copy));
+        copied.map(drop).map_err(ProfileError::unwritable(&shim))
     }
 
     /// The places in `dir` that are not as the layout has them.
@@ -124,8 +145,8 @@ impl Layout {
             Node::Text(text) => fs::read_to_string(path).is_ok_and(|found| found == *text),
         };
         let differing = self.nodes.iter().filter(|(place, node)| !is_intact(&dir.join(place), node));
-        let size = |path: &Utf8Path| path.metadata().ok().map(|metadata| metadata.len());
-        let shim = (size(&dir.join(SHIM)) != size(&self.shim)).then_some(Utf8Path::new(SHIM));
+        let copy = hash_cache::sha256(dir.join(SHIM).as_std_path());
+        let shim = (copy.ok() != self.shim_hash().ok()).then_some(Utf8Path::new(SHIM));
         differing.map(|(place, _)| place.as_path()).chain(shim).collect()
     }
 }

@@ -3,6 +3,7 @@
 mod error;
 mod generation;
 mod layout;
+mod retired;
 mod stored;
 
 use std::env;
@@ -13,7 +14,8 @@ use camino::Utf8PathBuf;
 pub use self::error::ProfileError;
 pub use self::generation::Destination;
 pub use self::layout::Layout;
-pub use self::stored::{read_json, read_lock, to_json};
+pub use self::retired::Generations;
+pub use self::stored::{read_inventory, read_json, read_lock, to_json};
 use crate::model::lock;
 use crate::model::profile::{DEFAULT_NAME, Profile, VARIABLE};
 
@@ -40,6 +42,6 @@ pub fn open(path: &Path) -> Result<Profile, ProfileError> {
 }
 
 /// A project's directory has a lock too, but no shim.
-fn is_profile(dir: &Path) -> bool {
+pub fn is_profile(dir: &Path) -> bool {
     dir.join(lock::FILE_NAME).exists() && dir.join(crate::model::profile::SHIM).exists()
 }

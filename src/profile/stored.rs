@@ -8,7 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::ProfileError;
+use crate::model::inventory::{self, Inventory};
 use crate::model::lock::{self, Lock};
+use crate::model::profile::Profile;
 use crate::model::role::Role;
 
 /// The inventory of a Debian toolchain has about 3 MB.
@@ -23,6 +25,10 @@ pub fn to_json(value: &impl Serialize) -> String {
 
 pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<T, ProfileError> {
     parse(path, &read(path)?)
+}
+
+pub fn read_inventory(profile: &Profile) -> Result<Inventory, ProfileError> {
+    read_json(&profile.dir.join(inventory::FILE_NAME))
 }
 
 pub fn read_lock(path: &Utf8Path) -> Result<Lock, ProfileError> {

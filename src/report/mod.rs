@@ -1,9 +1,11 @@
 //! Renders results for people and for other tools.
 
 pub mod audit;
+pub mod diff;
 pub mod inspect;
 pub mod packages;
 pub mod profile;
+pub mod verify;
 pub mod why;
 
 use comfy_table::{Table, presets};
@@ -14,4 +16,13 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Spells out control characters, with which a name could drive a terminal or forge a line.
+fn visible(name: &str) -> String {
+    name.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
 }

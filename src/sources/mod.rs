@@ -4,6 +4,8 @@ mod checksum;
 mod conda;
 mod dpkg;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod listing;
 mod nix;
 mod owners;

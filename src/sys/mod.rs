@@ -7,6 +7,7 @@ pub mod hash_cache;
 pub mod identity;
 pub mod mapped;
 pub mod parallel;
+pub mod processes;
 pub mod sandbox;
 pub mod signals;
 pub mod store;

@@ -14,12 +14,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use rustix::process::geteuid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{atomic, digest, user_dirs};
+use super::{atomic, digest, sweep, user_dirs};
 
 pub const RECORDS: &str = "records";
 pub const SHARED: &str = "shared";
@@ -145,9 +144,7 @@ impl Shelf {
 
     /// Marks a document as in use, which keeps `gc` away until its new record is written.
     pub fn touch(&self, name: &str) -> io::Result<()> {
-        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-        let times = Timestamps { last_access: now, last_modification: now };
-        Ok(utimensat(CWD, self.dir.join(plain(name)), &times, AtFlags::empty())?)
+        sweep::touch(&self.dir.join(plain(name)))
     }
 
     /// Every document's name and metadata, the most recently used first.

@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
+
 use super::atomic::TEMPORARY_PREFIX;
 use super::store::{is_name, names_in};
 
@@ -19,7 +21,7 @@ pub struct Limits {
 
 #[derive(Default)]
 pub struct Sweeper {
-    is_dry_run: bool,
+    pub is_dry_run: bool,
     pub files: usize,
     pub bytes: u64,
     pub failures: Vec<(PathBuf, io::Error)>,
@@ -82,6 +84,12 @@ impl Sweeper {
 /// The time since it was last written or touched.
 pub fn age(metadata: &Metadata) -> Duration {
     metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+/// Sets the time by the file server's clock, which any user who may write the file can do.
+pub fn touch(path: &Path) -> io::Result<()> {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    Ok(utimensat(CWD, path, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty())?)
 }
 
 pub fn is_idle(path: &Path) -> bool {

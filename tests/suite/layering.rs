@@ -17,15 +17,16 @@ const IMPORTS: &[(&str, &[&str])] = &[
     ("src/resolve", &["model"]),
     ("src/profile", &["model", "sys"]),
     ("src/assemble", &["model", "sys", "sources", "probe", "resolve", "profile"]),
+    ("src/verify", &["model", "sys", "sources", "assemble"]),
     ("src/driver", &["model", "formats"]),
     ("src/run", &["model", "formats", "sys", "driver"]),
     ("src/audit", &["model", "formats", "sys"]),
-    ("src/report", &["model", "formats", "resolve", "profile", "audit"]),
+    ("src/report", &["model", "formats", "resolve", "profile", "audit", "verify"]),
     (
         "src/cli",
         &[
             "model", "sys", "formats", "llvm", "sources", "probe", "resolve", "profile", "driver", "run",
-            "assemble", "audit", "report",
+            "assemble", "verify", "audit", "report",
         ],
     ),
     ("shims", &["model", "profile", "driver", "run"]),
@@ -77,7 +78,7 @@ fn each_folder_imports_only_what_the_table_allows() {
 #[test]
 fn the_table_covers_every_folder() {
     for file in rust_files(&checkout("src")) {
-        let is_root = ["src/lib.rs", "src/main.rs"].map(checkout).contains(&file);
+        let is_root = ["src/lib.rs", "src/main.rs", "src/fuzzing.rs"].map(checkout).contains(&file);
         let is_covered = IMPORTS.iter().any(|(folder, _)| file.starts_with(checkout(folder)));
         assert!(is_root || is_covered, "{} is in no folder of the table", file.display());
     }

@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::{count, visible};
 use crate::audit::{Audit, Files, UsedPackage};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -32,15 +33,6 @@ pub fn summary(audit: &Audit) -> String {
     let (compiles, packages) =
         (count(audit.compiles.len(), "compile"), count(audit.packages.len(), "package"));
     visible(&format!("{compiles} used {packages}; {foreign}{caveat}"))
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Spells out control characters, with which a name could drive a terminal or forge a line.
-fn visible(name: &str) -> String {
-    name.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 fn shown(path: &Path) -> String {

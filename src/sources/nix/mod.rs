@@ -3,13 +3,13 @@
 mod closure;
 mod commands;
 mod database;
-mod derivation;
+pub(super) mod derivation;
 mod error;
 mod files;
 mod gc_roots;
-mod listing;
+pub(super) mod listing;
 mod packages;
-mod record;
+pub(super) mod record;
 mod shell;
 mod store;
 mod wrapper;

@@ -168,7 +168,7 @@ impl Config {
 
 /// Replaces `~`, `$name` and `${name}`. As in Spack, an unknown name stays as it is written.
 /// `None` when the path starts from something unknown.
-fn substitute(path: &str, variable: &dyn Fn(&str) -> Option<String>) -> Option<String> {
+pub fn substitute(path: &str, variable: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     let (mut result, path) =
         match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
             Some(rest) => (variable("HOME")?, rest),

@@ -1,7 +1,7 @@
 //! Spack's metadata: environments, stores, prefixes, views, and specs and locks on their own.
 
-mod config;
-mod document;
+pub(super) mod config;
+pub(super) mod document;
 mod error;
 mod integrity;
 mod layout;

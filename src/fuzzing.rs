@@ -1,0 +1,142 @@
+//! What must hold of each parser on any bytes. `fuzz/` feeds these functions, and so do the seeded
+//! property tests below.
+
+use std::ffi::OsString;
+
+use crate::driver::CommandLine;
+use crate::formats::{bitcode, elf, fingerprint, gpu_code, response};
+use crate::model::request::Selector;
+use crate::model::target::TargetId;
+use crate::model::version::Version;
+pub use crate::sources::fuzzing::{records, spack};
+
+/// ELF files, archives, bundles, fat binaries, offload binaries, AMDGPU notes and PTX.
+pub fn binaries(bytes: &[u8]) {
+    let _ = gpu_code::visit(bytes, &mut |object, contents| assert_eq!(object.size, contents.len()));
+    let _ = (elf::dynamic_in(bytes), fingerprint::gpu_code(bytes), fingerprint::thin_members(bytes));
+    assert_eq!(fingerprint::parts(bytes, String::new())[0].member, None);
+}
+
+pub fn bitcode(bytes: &[u8]) {
+    let _ = (bitcode::identify(bytes), bitcode::processors(bytes));
+    let _ = (bitcode::code_object_version(bytes), bitcode::kernels(bytes));
+}
+
+/// Response files, clang's configuration files and arguments, target ids, versions and selectors.
+pub fn words(bytes: &[u8]) {
+    let _ = response::config_words(bytes);
+    let words = response::words(bytes);
+    let before_inputs: Vec<OsString> = words.iter().take_while(|word| *word != "--").cloned().collect();
+    assert_eq!(CommandLine::parse(before_inputs.clone()).words(), before_inputs);
+    for word in words.iter().filter_map(|word| word.to_str()) {
+        let version = Version::find_in(word);
+        assert_eq!(Version::find_in(&version.to_string()), version);
+        if let Ok(target) = word.parse::<TargetId>() {
+            assert_eq!(target.to_string().parse().ok(), Some(target));
+        }
+        if let Some(selector) = Selector::package(word) {
+            assert_eq!(selector.to_string(), word);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    /// Random bytes alone would stop at a parser's first check.
+    fn mixture(start: &'static [&[u8]], pieces: &'static [&str]) -> impl Strategy<Value = Vec<u8>> {
+        let piece = prop_oneof![4 => select(pieces).prop_map(Vec::from), 1 => vec(any::<u8>(), 1..3)];
+        (select(start), vec(piece, 0..60)).prop_map(|(start, rest)| [start, &rest.concat()].concat())
+    }
+
+    const MAGICS: &[&[u8]] = &[
+        b"\x7fELF\x02\x01\x01",
+        b"!<arch>\n",
+        b"!<thin>\n",
+        b"__CLANG_OFFLOAD_BUNDLE__",
+        b"CCOB",
+        b"\x50\xed\x55\xba",
+        b"\x10\xff\x10\xad",
+        b".version 8.0\n.target sm_90\n",
+    ];
+    const NUMBERS: &[&str] =
+        &["\0", "\x01", "\0\0\0\0", "\x01\0\0\0", "\x20\0\0\0\0\0\0\0", ".entry ", "`\n"];
+    const BITCODE: &[&[u8]] = &[b"BC\xc0\xde\x35\x14\0\0\x05\0\0\0", b"BC\xc0\xde\x21\x0c\0\0\x08\0\0\0"];
+    const WORDS: &[&str] = &[
+        " ",
+        " ",
+        " ",
+        "\n",
+        "'",
+        "\\",
+        "#",
+        "-",
+        "-o",
+        "-I",
+        "=",
+        "gfx90a",
+        "sm_",
+        ":xnack+",
+        ":sramecc-",
+        "@",
+        "/",
+        "1",
+        ".",
+        "99999999999999999999",
+    ];
+    const RECORDS: &[&str] = &[
+        "\n",
+        "Package: a",
+        "Depends: ",
+        "|",
+        ",",
+        "(",
+        ":",
+        "\x1e",
+        "\x1f",
+        "file",
+        "-",
+        "1",
+        "é",
+        "sha256:",
+        "sha256-",
+        "/nix/store/",
+        "0123456789abcdfghijklmnpqrsvwxyz",
+        ".drv",
+    ];
+    const YAML: &[&str] =
+        &["\n", "  ", "- ", ": ", "spec", "spack", "include", "hash", "&a ", "*a", "[", "{"];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn binaries(bytes in mixture(MAGICS, NUMBERS)) {
+            super::binaries(&bytes);
+        }
+
+        #[test]
+        fn bitcode(bytes in mixture(BITCODE, NUMBERS)) {
+            super::bitcode(&bytes);
+        }
+
+        #[test]
+        fn words(bytes in mixture(&[b"", b"\xef\xbb\xbf", b"\xff\xfe"], WORDS)) {
+            super::words(&bytes);
+        }
+
+        #[test]
+        fn records(bytes in mixture(&[b"", b"/nix/store/0123456789abcdfghijklmnpqrsvwxyz-"], RECORDS)) {
+            super::records(&bytes);
+        }
+
+        #[test]
+        fn spack(bytes in mixture(&[b"spec:\n- a:\n    ", b"spack:\n  "], YAML)) {
+            super::spack(&bytes);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What differs between two locks, one line each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use super::visible;
+use crate::model::inventory::Inventory;
+use crate::model::lock::{Component, Lock};
+use crate::model::package::Package;
+use crate::model::role::Role;
+
+/// Where a package is installed makes no difference.
+pub fn of_locks(a: &Lock, b: &Lock) -> Vec<String> {
+    let mut lines = Vec::new();
+    for role in Role::ALL {
+        lines.extend(of_components(*role, a.components.get(role), b.components.get(role)));
+    }
+    for ((name, a), (_, b)) in settings(a).into_iter().zip(settings(b)).filter(|(a, b)| a != b) {
+        lines.extend(line(name, a, b));
+    }
+    let (mut only_in_b, only_in_a) = (needed_only_by(b, a), needed_only_by(a, b));
+    for package in only_in_a {
+        let successor = only_in_b.iter().position(|other| other.name == package.name);
+        lines.extend(of_packages("needs", Some(package), successor.map(|found| only_in_b.remove(found))));
+    }
+    lines.extend(only_in_b.into_iter().filter_map(|package| of_packages("needs", None, Some(package))));
+    if lines.is_empty() && a.id != b.id {
+        lines.push(format!("~ id: {:.12} -> {:.12}, by a flag that a package sets", a.id, b.id));
+    }
+    lines.iter().map(|line| visible(line)).collect()
+}
+
+/// The files that one build of a package had at one path in both profiles, with other contents.
+pub fn of_inventories(a: &Inventory, b: &Inventory) -> Vec<String> {
+    let holder =
+        |inventory: &'_ Inventory, index: usize| Some(inventory.holdings.get(index)?.package.clone());
+    let in_b: BTreeMap<_, _> = b.pinned.iter().map(|file| (file.path.as_str(), file)).collect();
+    let changes = a.pinned.iter().filter_map(|file| {
+        let twin = in_b.get(file.path.as_str()).filter(|twin| twin.sha256 != file.sha256)?;
+        let (package, other) = (holder(a, file.holding)?, holder(b, twin.holding)?);
+        let line = format!("~ file {} of {package}: {:.12} -> {:.12}", file.path, file.sha256, twin.sha256);
+        package.is(&other).then(|| visible(&line))
+    });
+    changes.collect()
+}
+
+fn of_components(role: Role, a: Option<&Component>, b: Option<&Component>) -> Option<String> {
+    match (a, b) {
+        (Some(a), Some(b)) if a.package.is(&b.package) => (a.digest != b.digest)
+            .then(|| format!("~ {role}: the files of {}: {:.12} -> {:.12}", a.package, a.digest, b.digest)),
+        _ => of_packages(role.as_str(), a.map(|a| &a.package), b.map(|b| &b.package)),
+    }
+}
+
+fn of_packages(subject: &str, a: Option<&Package>, b: Option<&Package>) -> Option<String> {
+    match (a, b) {
+        // Two builds of one conda package differ in their ids alone.
+        (Some(a), Some(b)) if a.to_string() == b.to_string() => line(subject, Some(&a.id), Some(&b.id)),
+        _ => line(subject, a, b),
+    }
+}
+
+fn needed_only_by<'a>(lock: &'a Lock, other: &Lock) -> Vec<&'a Package> {
+    lock.needed.iter().filter(|package| !other.packages().any(|known| known.is(package))).collect()
+}
+
+fn settings(lock: &Lock) -> [(&'static str, Option<String>); 4] {
+    fn list(items: impl IntoIterator<Item: Display>) -> Option<String> {
+        let items: BTreeSet<_> = items.into_iter().map(|item| item.to_string()).collect();
+        (!items.is_empty()).then(|| Vec::from_iter(items).join(", "))
+    }
+    [
+        ("languages", list(&lock.languages)),
+        ("offload-arch", list(&lock.offload_archs)),
+        ("code-object-version", list(lock.settings.code_object_version)),
+        ("keep-env", list(&lock.settings.keep_env)),
+    ]
+}
+
+fn line(subject: &str, a: Option<impl Display>, b: Option<impl Display>) -> Option<String> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(format!("~ {subject}: {a} -> {b}")),
+        (Some(a), None) => Some(format!("- {subject}: {a}")),
+        (None, Some(b)) => Some(format!("+ {subject}: {b}")),
+        (None, None) => None,
+    }
+}

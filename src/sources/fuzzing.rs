@@ -1,0 +1,26 @@
+//! What must hold of the parsers of package managers' records on any bytes.
+
+use super::nix::{derivation, listing, record};
+use super::spack::{config, document};
+use super::{dpkg, rpm};
+
+/// Specs, locks, databases and configuration.
+pub fn spack(bytes: &[u8]) {
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    let _ = (config::parse(text), document::parse(text));
+    let substituted = config::substitute(text, &|_| None);
+    assert!(substituted.is_none_or(|path| path == text), "an unknown variable stays as it is written");
+}
+
+/// Those of dpkg, rpm and Nix.
+pub fn records(bytes: &[u8]) {
+    let text = &String::from_utf8_lossy(bytes);
+    assert!(dpkg::status::parse(text).iter().flatten().all(|stanza| !stanza.name.is_empty()));
+    let _ = (rpm::header::parse(bytes), rpm::query::parse(text));
+    let _ = (listing::parse(text), derivation::Derivation::parse(bytes, "name", "/nix/store"));
+    let _ = (record::parse_sha256(text), record::Identity::from_name(text));
+    if let Some(path) = record::StorePath::parse(text) {
+        assert_eq!(format!("{}/{}", path.dir(), path.base()), *text);
+        assert!(!path.name().is_empty() && !path.base().starts_with('.'));
+    }
+}
