@@ -73,7 +73,9 @@ impl Call {
             let names_a_device = line.has_any(&["--offload-arch=", "-fopenmp-targets="]);
             (names_a_device && line.is_on("-fopenmp", "-fno-openmp")).then_some(Offload::Openmp)
         };
-        Self { phase: phase(&line, !inputs.is_empty()), line, is_cxx, offload, inputs }
+        // To clang, whatever is passed to the linker is an input.
+        let has_inputs = !inputs.is_empty() || line.has_any(&["-l", "-Wl,", "-Xlinker"]);
+        Self { phase: phase(&line, has_inputs), line, is_cxx, offload, inputs }
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Input> {
