@@ -1,6 +1,6 @@
 //! One call of a compiler under its hermetic mode, from the first command to the record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, io};
@@ -10,12 +10,13 @@ use super::profile_files::ProfileFiles;
 use super::record::{self, Evidence};
 use super::strict::Confinement;
 use super::{RunError, check, guard, scratch_dir, untraced};
-use crate::model::invocation::{Hermetic, Invocation, Step};
+use crate::model::invocation::{Hermetic, Invocation, Output, Step};
 use crate::model::profile::Profile;
 use crate::model::record::Intruder;
+use crate::sys::child;
+use crate::sys::identity::{self, Identity};
 use crate::sys::signals::Deferral;
 use crate::sys::trace::{self, Trace, TraceError, Use};
-use crate::sys::{child, identity};
 
 /// Set for everything that a watched compile starts. A shim that sees it is already confined and
 /// traced, as a part of that compile.
@@ -28,6 +29,8 @@ pub struct Compile<'a> {
     is_watching: bool,
     confinement: Option<Confinement>,
     started: i64,
+    /// The outputs that existed beforehand.
+    stale: HashMap<&'a Path, Identity>,
     /// Last, so that everything else is cleaned up before a deferred signal ends the process.
     _deferral: Deferral,
 }
@@ -40,7 +43,10 @@ impl<'a> Compile<'a> {
         let is_watching = mode != Hermetic::Off && env::var_os(WATCHED).is_none();
         let is_confining = is_watching && mode == Hermetic::Strict;
         let confinement = is_confining.then(|| Confinement::prepare(&files, invocation)).transpose()?;
+        let outputs = invocation.outputs.iter().map(|output| output.path.as_path());
+        let stale = outputs.filter_map(|path| Some((path, Identity::of(path).ok()?))).collect();
         Ok(Self {
+            stale,
             files,
             invocation,
             is_watching,
@@ -88,14 +94,17 @@ impl<'a> Compile<'a> {
         if status.code().is_none() {
             return Ok(status);
         }
-        let gaps = trace.gaps.clone();
+        let (gaps, mut outputs) = (trace.gaps.clone(), self.outputs(&trace));
         let mut inputs = trace.into_inputs();
-        let intruders = self.approve(status, &mut inputs).inspect_err(|_| self.remove_outputs())?;
+        let intruders = self.approve(status, &mut inputs).inspect_err(|_| self.remove(&outputs))?;
         if status.success() && self.is_watching {
+            // A call can succeed and write nothing, as with `-Wl,--version`.
+            outputs
+                .retain(|output| self.stale.get(&*output.path) != Identity::of(&output.path).ok().as_ref());
             record::keep(
                 &self.files,
                 self.invocation,
-                Evidence { started: self.started, inputs, intruders, gaps },
+                Evidence { started: self.started, outputs, inputs, intruders, gaps },
             );
         }
         Ok(status)
@@ -130,9 +139,27 @@ impl<'a> Compile<'a> {
         Ok(verdict.invited)
     }
 
+    /// Where the command line does not tell them, they are what clang wrote to the current directory.
+    fn outputs(&self, trace: &Trace) -> Vec<Output> {
+        let Invocation { outputs, side_outputs, .. } = self.invocation;
+        if !outputs.is_empty() {
+            return outputs.clone();
+        }
+        let here = env::current_dir().ok();
+        let written =
+            trace.written().filter(|path| path.parent() == here.as_deref() && !side_outputs.contains(path));
+        let output = |path: &PathBuf| Output {
+            path: path.clone(),
+            is_host_link: false,
+            archs: Vec::new(),
+            code_object_version: None,
+        };
+        written.map(output).collect()
+    }
+
     /// Regular files only: an output may well be `/dev/null` or `/dev/stdout`.
-    fn remove_outputs(&self) {
-        let outputs = self.invocation.outputs.iter().map(|output| &output.path);
+    fn remove(&self, outputs: &[Output]) {
+        let outputs = outputs.iter().map(|output| &output.path);
         let is_regular = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_file());
         for path in outputs.chain(&self.invocation.side_outputs).filter(|path| is_regular(path)) {
             let _ = fs::remove_file(path);

@@ -27,6 +27,7 @@ const FEW: usize = 12;
 
 pub struct Evidence {
     pub started: i64,
+    pub outputs: Vec<Output>,
     pub inputs: BTreeMap<PathBuf, Use>,
     pub intruders: Vec<Intruder>,
     pub gaps: BTreeSet<String>,
@@ -34,7 +35,7 @@ pub struct Evidence {
 
 /// Never fails the compile: a record that cannot be kept is a warning.
 pub fn keep(files: &ProfileFiles, invocation: &Invocation, mut evidence: Evidence) {
-    let outputs: Vec<_> = invocation.outputs.iter().filter_map(artifact).collect();
+    let outputs: Vec<_> = evidence.outputs.iter().filter_map(artifact).collect();
     if outputs.is_empty() {
         return;
     }

@@ -57,6 +57,11 @@ impl Trace {
         self.written.insert(real_path);
     }
 
+    /// Real paths. Most were temporary, and are gone.
+    pub fn written(&self) -> impl Iterator<Item = &PathBuf> {
+        self.written.iter()
+    }
+
     pub fn merge(&mut self, other: Trace) {
         other.used.into_iter().for_each(|(path, used)| self.add(path, used));
         self.written.extend(other.written);
