@@ -19,7 +19,7 @@ test_packages=(
     rpm sqlite3 db-util
     cmake ninja-build ccache sccache
     fish tcsh zsh environment-modules
-    strace hyperfine jq man-db git
+    strace hyperfine jq man-db git graphviz chromium
     shellcheck python3-venv debian-archive-keyring
 )
 debian13_packages=(libamdhip64-dev libamdhip64-5 rocm-device-libs-17)

@@ -1,6 +1,8 @@
 //! Runs the built programs as users do, against real clang, Nix and Spack metadata.
 
+mod audit;
 mod command_line;
+mod hermetic;
 mod inspect;
 mod layering;
 mod licences;

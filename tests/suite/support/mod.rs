@@ -5,6 +5,7 @@ pub mod guide;
 pub mod nix;
 pub mod oracles;
 pub mod profiles;
+pub mod project;
 pub mod rpm;
 pub mod spack;
 pub mod workspace;

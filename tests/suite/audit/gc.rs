@@ -1,0 +1,91 @@
+//! `gpushim gc`
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::support::project::{Project, files_below};
+use crate::support::workspace::{Run, assert_mentions};
+
+fn backdate(project: &Project, files: &[PathBuf], when: &str) {
+    project.command("touch").args(["-h", "-d", when]).args(files).succeeds();
+}
+
+fn is_recorded(project: &Project, output: &str) -> bool {
+    let outcome = project.gpushim(["audit", "--deny-incomplete", output]).outcome();
+    assert!(outcome.code == Some(0) || outcome.stderr.contains("has no audit record"), "{}", outcome.stderr);
+    outcome.code == Some(0)
+}
+
+#[test]
+fn old_records_go_unless_a_kept_link_needs_them() {
+    let Some(project) = Project::new() else { return };
+    project.shell("echo 'int old;' > old.c; $CC -c main.c; $CC -c old.c");
+    backdate(&project, &files_below(&project.state()), "40 days ago");
+    project.shell("$CC main.o -o app");
+    project.gpushim(["gc"]).succeeds();
+    assert_mentions(&project.gpushim(["gc", "--max-age", "30d", "--dry-run"]).succeeds(), &["would remove"]);
+    assert!(is_recorded(&project, "old.o"));
+    project.gpushim(["gc", "--max-age", "30d"]).succeeds();
+    assert!(!is_recorded(&project, "old.o") && is_recorded(&project, "app"));
+}
+
+#[test]
+fn the_oldest_records_go_until_the_rest_fit() {
+    let Some(project) = Project::new() else { return };
+    project.shell("echo 'int old;' > old.c; $CC -c old.c");
+    backdate(&project, &files_below(&project.state()), "yesterday");
+    project.shell("$CC -c main.c");
+    let size =
+        || files_below(&project.state()).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();
+    let limit = size() - 1;
+    project.gpushim(["gc", "--max-size", &limit.to_string()]).succeeds();
+    assert!(size() <= limit && !is_recorded(&project, "old.o") && is_recorded(&project, "main.o"));
+    for size in ["", "1.5G", "G", "3X", "99999999999T"] {
+        assert_eq!(project.gpushim(["gc", "--max-size", size]).outcome().code, Some(2), "{size}");
+    }
+}
+
+#[test]
+fn only_gpushims_own_files_are_removed() {
+    let Some(project) = Project::new() else { return };
+    project.shell(
+        "head -c 2000000 /dev/zero | tr '\\0' ' ' > large.h; sleep 2.1; $CC -c main.c -include large.h",
+    );
+    let (state, cache) = (project.state(), project.home().join(".cache/gpushim"));
+    assert!(!files_below(&cache.join("hashes")).is_empty());
+    project.write(state.join("records/.gpushim-tmp-left"), "by a killed compile");
+
+    let hash = "0123456789abcdef0123456789abcdef";
+    let elsewhere = project.write(project.outside("elsewhere").join(hash), "mine");
+    let strays = ["notes.txt", "records/notes.txt", "index/0/notes.txt", "shared/mine/notes.txt"]
+        .map(|name| state.join(name));
+    let mut mine: Vec<_> =
+        strays.into_iter().chain([cache.join("notes.txt"), cache.join("hashes/notes.txt")]).collect();
+    mine.iter().for_each(|file| _ = project.write(file, "mine"));
+    for link in [cache.join("linked"), state.join("shared").join(hash)] {
+        symlink::symlink_dir(elsewhere.parent().unwrap(), &link).unwrap();
+        mine.push(link.join(hash));
+    }
+    backdate(&project, &files_below(&project.home()), "yesterday");
+
+    project.gpushim(["gc", "--max-size", "0"]).succeeds();
+    let mut left = [files_below(&state), files_below(&cache)].concat();
+    left.sort();
+    mine.sort();
+    assert_eq!(left, mine);
+    assert_eq!(fs::read(elsewhere).unwrap(), b"mine");
+}
+
+#[test]
+fn a_build_that_races_with_gc_is_fully_recorded() {
+    let Some(project) = Project::new() else { return };
+    project.shell("$CC -c main.c");
+    backdate(&project, &files_below(&project.state()), "1 year ago");
+    std::thread::scope(|scope| {
+        let build = scope.spawn(|| project.shell("for n in 1 2 3 4 5 6; do echo \"int v$n;\" > u$n.c; $CC -c u$n.c; done; $CC main.c u?.o -o app"));
+        while !build.is_finished() {
+            project.gpushim(["gc"]).succeeds();
+        }
+    });
+    assert!(is_recorded(&project, "app"));
+}

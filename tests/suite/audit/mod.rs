@@ -1,0 +1,8 @@
+//! `gpushim audit`, its records, and `gc`.
+
+mod evidence;
+mod following;
+mod formats;
+mod gc;
+mod owners;
+mod records;
