@@ -12,7 +12,7 @@ demo_packages=(
     clang-15 lld-15 llvm-15 clang-tools-15 rocm-device-libs libamdhip64-dev g++
 )
 test_packages=(
-    "${demo_packages[@]}" hipcc libamd-comgr-dev
+    "${demo_packages[@]}" hipcc libamd-comgr-dev mlir-15-tools
     clang-19 lld-19 llvm-19 clang-tools-19 libomp-19-dev libclang-rt-19-dev
     clang-22 lld-22 llvm-22 clang-tools-22
     nix-bin bash-static busybox-static patchelf

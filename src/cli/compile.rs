@@ -63,7 +63,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for sources in args.files.chunks(per_output) {
         let status = compile(&profile, sources, &args)?;
         if !status.success() {
-            return Ok(run::exit_like(status));
+            // Tools have their own statuses for a failure. A signal is passed on.
+            return Ok(if status.code().is_some() { ExitCode::FAILURE } else { run::exit_like(status) });
         }
     }
     Ok(ExitCode::SUCCESS)

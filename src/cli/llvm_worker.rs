@@ -1,14 +1,17 @@
 //! `gpushim llvm-worker`: the child process in which gpushim calls a profile's libLLVM.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
+use std::num::ParseIntError;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use crate::formats::ptx;
 use crate::llvm::{self, Llvm, LlvmError};
-use crate::model::ir_job::{Emit, IrJob, Library, Optimisation, UNUSABLE_LIBLLVM};
+use crate::model::ir_job::{Emit, IrJob, Library, Optimisation};
 use crate::model::target::TargetId;
 
 #[derive(clap::Args)]
@@ -23,12 +26,17 @@ enum Task {
     Read(Inputs),
     /// Verify, link, optimise and emit IR for one architecture
     Compile(Compile),
+    /// Copy PTX, so that ptxas may optimise it although it has debug information
+    OptimisablePtx { input: PathBuf, output: PathBuf },
 }
 
 #[derive(clap::Args)]
 struct Inputs {
     #[arg(long)]
     libllvm: PathBuf,
+    /// Say why the library cannot be used, besides exiting with 3
+    #[arg(long)]
+    verbose: bool,
     files: Vec<PathBuf>,
 }
 
@@ -46,26 +54,34 @@ struct Compile {
     features: String,
     #[arg(long)]
     optimisation: Optimisation,
-    #[arg(long)]
-    flush_denormals: bool,
+    #[arg(long, value_name = "NAME=NUMBER", value_parser = module_flag)]
+    flag: Vec<(String, u32)>,
     #[arg(long, num_args = 2, value_names = ["PREFIX", "FILE"])]
     library: Vec<OsString>,
     #[arg(long)]
     llvm_option: Vec<String>,
 }
 
+fn module_flag(text: &str) -> Result<(String, u32), ParseIntError> {
+    let (name, number) = text.split_once('=').unwrap_or((text, ""));
+    Ok((name.to_owned(), number.parse()?))
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (Task::Read(inputs) | Task::Compile(Compile { inputs, .. })) = &args.task;
-    let loaded = match Llvm::load(&inputs.libllvm) {
-        Ok(loaded) => loaded,
-        Err(error) => {
-            eprintln!("warning: {error}");
-            return Ok(UNUSABLE_LIBLLVM.into());
-        }
-    };
     match args.task {
-        Task::Read(inputs) => read(&loaded, &inputs.files),
-        Task::Compile(options) => compile(&loaded, options),
+        Task::Read(inputs) => read(&inputs.load(), &inputs.files),
+        Task::Compile(options) => compile(&options.inputs.load(), options),
+        Task::OptimisablePtx { input, output } => {
+            let edited = ptx::without_debug_target(&fs::read(input)?);
+            fs::write(&output, edited).with_context(|| format!("cannot write {}", output.display()))?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+impl Inputs {
+    fn load(&self) -> Llvm {
+        Llvm::load(&self.libllvm, self.verbose)
     }
 }
 
@@ -91,7 +107,7 @@ fn compile(loaded: &Llvm, options: Compile) -> Result<ExitCode> {
         target: options.target,
         features: options.features,
         optimisation: options.optimisation,
-        flush_denormals: options.flush_denormals,
+        flags: options.flag,
         libraries: libraries.collect(),
         llvm_options: options.llvm_option,
     };

@@ -16,6 +16,8 @@ pub trait Files {
 
 #[derive(Clone)]
 pub struct Caller<'a> {
+    /// The running program.
+    pub program: PathBuf,
     pub cwd: PathBuf,
     pub env: BTreeMap<OsString, OsString>,
     pub files: &'a dyn Files,

@@ -4,11 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::pins::Words;
-use super::{Caller, DriverError, Plan};
-use crate::model::invocation::Step;
+use super::{Caller, DriverError, Plan, bundle, ir};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
-use crate::model::role::Role;
 use crate::model::target::{TargetId, Vendor};
 
 pub struct Order<'a> {
@@ -20,19 +18,63 @@ pub struct Order<'a> {
     pub clang_args: &'a [OsString],
 }
 
+impl Order<'_> {
+    /// The one given, or else the first source's name, by default with the extension of a finished image.
+    pub(super) fn output_path(
+        &self,
+        archs: &[TargetId],
+        extension: Option<&str>,
+        caller: &Caller,
+    ) -> Result<PathBuf, DriverError> {
+        let extension = extension.unwrap_or(match (archs[0].vendor(), archs.len()) {
+            (Vendor::Amd, _) => "co",
+            (Vendor::Nvidia, 1) => "cubin",
+            (Vendor::Nvidia, _) => "fatbin",
+        });
+        let default = || Path::new(self.sources[0].file_name().unwrap_or_default()).with_extension(extension);
+        let output = self.output.map_or_else(default, Path::to_owned);
+        let real = caller.real_path(&output);
+        if real.is_some() && self.sources.iter().any(|source| caller.real_path(source) == real) {
+            let message =
+                format!("{} is one of the inputs\nhint: name another output with -o", output.display());
+            return Err(DriverError::CannotCompile(message));
+        }
+        Ok(output)
+    }
+}
+
 pub fn plan(profile: &Profile, order: &Order, caller: &Caller) -> Result<Plan, DriverError> {
-    let (language, archs) = language_and_architectures(profile, order)?;
-    let output = order.output.map_or_else(|| default_output(&order.sources[0], &archs), Path::to_owned);
-    if order
-        .sources
-        .iter()
-        .any(|source| caller.real_path(source).is_some_and(|real| Some(real) == caller.real_path(&output)))
-    {
-        let output = output.display();
+    let among_args = super::CommandLine::parse(order.clang_args.to_vec());
+    let mut named = order.archs.to_vec();
+    for arg in among_args.named(&["--offload-arch=", "-mcpu="]) {
+        named.extend(arg.text().split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?);
+    }
+    let offered = if named.is_empty() { &profile.lock.offload_archs } else { &named };
+    let language = language(order, offered)?;
+    let vendor = match language {
+        Language::Ir => return ir::plan(profile, order, &named, caller),
+        Language::Openmp => {
+            let message =
+                "OpenMP makes programs, not code objects\nhint: use the profile's `bin/clang -fopenmp`";
+            return Err(DriverError::CannotCompile(message.into()));
+        }
+        Language::Cuda => Vendor::Nvidia,
+        Language::Hip | Language::Opencl => Vendor::Amd,
+    };
+    if let Some(other) = named.iter().find(|arch| arch.vendor() != vendor) {
         return Err(DriverError::CannotCompile(format!(
-            "{output} is one of the inputs\nhint: name another output with -o"
+            "{language} cannot be compiled for {other} here\nhint: it takes architectures such as {}",
+            vendor.example()
         )));
     }
+    let mut archs: Vec<_> = offered.iter().filter(|arch| arch.vendor() == vendor).cloned().collect();
+    archs.sort();
+    archs.dedup();
+    if archs.is_empty() {
+        return Err(DriverError::NoArchitecture(vendor));
+    }
+
+    let output = order.output_path(&archs, None, caller)?;
     let mut builder = Builder { profile, order, caller, language, plan: Plan::default() };
     match &archs[..] {
         [arch] => builder.code_object(arch, &output)?,
@@ -47,16 +89,7 @@ pub fn plan(profile: &Profile, order: &Order, caller: &Caller) -> Result<Plan, D
     Ok(plan)
 }
 
-fn language_and_architectures(
-    profile: &Profile,
-    order: &Order,
-) -> Result<(Language, Vec<TargetId>), DriverError> {
-    let among_args = super::CommandLine::parse(order.clang_args.to_vec());
-    let mut named = order.archs.to_vec();
-    for arg in among_args.named(&["--offload-arch=", "-mcpu="]) {
-        named.extend(arg.text().split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?);
-    }
-    let offered = if named.is_empty() { &profile.lock.offload_archs } else { &named };
+fn language(order: &Order, offered: &[TargetId]) -> Result<Language, DriverError> {
     let has = |vendor| offered.iter().any(|arch| arch.vendor() == vendor);
     let of_source = |source: &PathBuf| match source.extension().and_then(OsStr::to_str) {
         Some("cu") if has(Vendor::Nvidia) || !has(Vendor::Amd) => Ok(Language::Cuda),
@@ -70,41 +103,11 @@ fn language_and_architectures(
         .iter()
         .map(|source| order.language.map_or_else(|| of_source(source), Ok))
         .collect::<Result<_, _>>()?;
-    let language = languages[0];
-    let refuse = |message: String| Err(DriverError::CannotCompile(message));
-    let vendor = match language {
-        _ if languages.iter().any(|other| *other != language) => {
-            return refuse("the sources of one output are in different languages\nhint: compile each to an output of its own".into());
-        }
-        Language::Openmp => {
-            return refuse(
-                "OpenMP makes programs, not code objects\nhint: use the profile's `bin/clang -fopenmp`"
-                    .into(),
-            );
-        }
-        Language::Cuda => Vendor::Nvidia,
-        Language::Ir if !has(Vendor::Amd) && has(Vendor::Nvidia) => Vendor::Nvidia,
-        Language::Hip | Language::Opencl | Language::Ir => Vendor::Amd,
-    };
-    if let Some(other) = named.iter().find(|arch| arch.vendor() != vendor) {
-        return refuse(format!(
-            "{language} cannot be compiled for {other} here\nhint: it takes architectures such as {}",
-            vendor.example()
-        ));
+    if languages.iter().any(|other| *other != languages[0]) {
+        let message = "the sources of one output are in different languages\nhint: compile each to an output of its own";
+        return Err(DriverError::CannotCompile(message.into()));
     }
-    let mut archs: Vec<_> = offered.iter().filter(|arch| arch.vendor() == vendor).cloned().collect();
-    archs.sort();
-    archs.dedup();
-    if archs.is_empty() { Err(DriverError::NoArchitecture(vendor)) } else { Ok((language, archs)) }
-}
-
-fn default_output(source: &Path, archs: &[TargetId]) -> PathBuf {
-    let extension = match (archs[0].vendor(), archs.len()) {
-        (Vendor::Amd, _) => "co",
-        (Vendor::Nvidia, 1) => "cubin",
-        (Vendor::Nvidia, _) => "fatbin",
-    };
-    Path::new(source.file_name().unwrap_or_default()).with_extension(extension)
+    Ok(languages[0])
 }
 
 struct Builder<'a> {
@@ -170,47 +173,14 @@ impl Builder<'_> {
     }
 
     fn bundle(&mut self, archs: &[TargetId], output: &Path) -> Result<(), DriverError> {
-        let vendor = archs[0].vendor();
-        let (role, tool) = if vendor == Vendor::Amd {
-            (Role::OffloadBundler, "clang-offload-bundler")
-        } else {
-            (Role::Cuda, "fatbinary")
-        };
-        if !self.profile.lock.components.contains_key(&role) {
-            return Err(DriverError::EmptyRole {
-                role,
-                purpose: "one output for several architectures".into(),
-            });
-        }
-        let mut words = Words::default();
-        let mut targets = String::from("host-x86_64-unknown-linux-gnu");
-        match vendor {
-            Vendor::Amd => words.all(&["-type=o", "-bundle-align=4096", "-input=/dev/null"]),
-            Vendor::Nvidia => words.flag("-64"),
-        }
+        let mut images = Vec::new();
         for arch in archs {
-            let part = self.scratch(format!("{arch}.co"))?;
-            self.code_object(arch, &part)?;
-            match arch.processor.strip_prefix("sm_") {
-                Some(model) => words.joined(&format!("--image3=kind=elf,sm={model},file="), part),
-                None => words.joined("-input=", part),
-            }
-            // The kind under which HIP's runtime looks for a code object.
-            targets += &format!(",hipv4-{}--{arch}", vendor.triple());
-        }
-        match vendor {
-            Vendor::Amd => {
-                words.joined("-targets=", targets);
-                words.joined("-output=", output);
-            }
-            Vendor::Nvidia => words.separate("--create", output),
+            let image = self.scratch(format!("{arch}.co"))?;
+            self.code_object(arch, &image)?;
+            images.push((arch, image));
         }
         let invocation = &mut self.plan.invocation;
-        invocation.steps.push(Step {
-            program: self.profile.tool(tool).into(),
-            args: words.0,
-            ..Step::default()
-        });
+        invocation.steps.push(bundle::step(self.profile, &images, output)?);
         for last in &mut invocation.outputs {
             (last.path, last.archs) = (self.caller.absolute(output), archs.to_vec());
         }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::ir::IrError;
 use crate::model::UnknownKeyword;
 use crate::model::package::Package;
 use crate::model::role::Role;
@@ -58,6 +59,8 @@ pub enum DriverError {
         .0.display()
     )]
     UnknownLanguage(PathBuf),
+    #[error(transparent)]
+    Ir(#[from] IrError),
     #[error("{0}")]
     CannotCompile(String),
 }

@@ -1,12 +1,14 @@
 //! Turns a profile and a compiler's arguments into commands, their environment and a policy. Pure.
 
 mod arguments;
+mod bundle;
 mod call;
 mod caller;
 pub mod code_object;
 mod environment;
 mod error;
 mod flags;
+mod ir;
 mod pins;
 mod policy;
 mod reproducible;

@@ -10,6 +10,7 @@ use super::error::DriverError;
 use super::requirements::{is_overridden, links_hip_runtime, links_openmp_runtime};
 use super::targets::Targets;
 use crate::model::candidate::Facts;
+use crate::model::invocation::Step;
 use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, Profile};
 use crate::model::role::Role;
 use crate::model::target::Vendor;
@@ -32,6 +33,10 @@ impl Words {
 
     pub fn all(&mut self, words: &[impl AsRef<OsStr>]) {
         self.0.extend(words.iter().map(|word| word.as_ref().into()));
+    }
+
+    pub fn step(self, program: impl Into<PathBuf>) -> Step {
+        Step { program: program.into(), args: self.0 }
     }
 
     /// `-Wl,` would split a path at its commas.

@@ -1,9 +1,11 @@
 //! Whether the profile has what a call needs. Clang would look elsewhere, or fail obscurely.
 
+use std::collections::BTreeSet;
+
 use super::call::{Call, Offload, Phase};
 use super::error::DriverError;
 use super::targets::Targets;
-use crate::model::lock::Lock;
+use crate::model::lock::{Component, Lock};
 use crate::model::role::Role;
 use crate::model::target::Vendor;
 
@@ -51,21 +53,8 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), DriverEr
         }
         let processors = targets.processors(vendor);
         for role in device_roles(call, vendor).into_iter().filter(|role| !is_overridden(call, *role)) {
-            let Some(component) = lock.components.get(&role) else {
-                let processors = Vec::from_iter(processors).join(", ");
-                return Err(DriverError::EmptyRole { role, purpose: format!("compiling for {processors}") });
-            };
+            let component = serving(lock, role, vendor, &processors)?;
             let (package, facts) = (component.package.clone().into(), &component.facts);
-            if let Some(processor) = processors.iter().find(|processor| !facts.serves(vendor, processor)) {
-                let known: Vec<_> =
-                    facts.processors.iter().filter(|known| Vendor::of(known) == vendor).cloned().collect();
-                return Err(DriverError::UnknownArchitecture {
-                    role,
-                    package,
-                    processor: (*processor).into(),
-                    known: known.join(" "),
-                });
-            }
             if let Some(version) = targets
                 .asked_version
                 .filter(|version| role == Role::DeviceLibs && !facts.has_abi_library(*version))
@@ -83,6 +72,32 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), DriverEr
         Some((role, _)) => Err(DriverError::EmptyRole { role, purpose: "linking this program".into() }),
         None => Ok(()),
     }
+}
+
+/// The component of a role, if there is one and it knows all of these processors.
+pub fn serving<'a>(
+    lock: &'a Lock,
+    role: Role,
+    vendor: Vendor,
+    processors: &BTreeSet<&str>,
+) -> Result<&'a Component, DriverError> {
+    let Some(component) = lock.components.get(&role) else {
+        let processors = Vec::from_iter(processors.iter().copied()).join(", ");
+        return Err(DriverError::EmptyRole { role, purpose: format!("compiling for {processors}") });
+    };
+    let facts = &component.facts;
+    let Some(processor) = processors.iter().find(|processor| !facts.serves(vendor, processor)) else {
+        return Ok(component);
+    };
+    let known: Vec<_> =
+        facts.processors.iter().filter(|known| Vendor::of(known) == vendor).cloned().collect();
+    let package = component.package.clone().into();
+    Err(DriverError::UnknownArchitecture {
+        role,
+        package,
+        processor: (*processor).into(),
+        known: known.join(" "),
+    })
 }
 
 fn device_roles(call: &Call, vendor: Vendor) -> Vec<Role> {

@@ -4,4 +4,6 @@ pub mod bitcode;
 pub mod elf;
 pub mod fingerprint;
 pub mod gpu_code;
+pub mod ir;
+pub mod ptx;
 pub mod response;

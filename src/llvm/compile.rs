@@ -16,27 +16,21 @@ use super::{Llvm, LlvmError, libraries, parse, text};
 use crate::model::ir_job::{Emit, IrJob, Optimisation};
 use crate::model::target::Vendor;
 
-/// libdevice asks the NVPTX backend for this.
-const FLUSH_FLAG: &str = "nvvm-reflect-ftz";
-
 pub fn compile(_loaded: &Llvm, job: &IrJob) -> Result<(), LlvmError> {
     set_options(&job.llvm_options);
     let machine = target_machine(job)?;
     let context = Context::create();
     let module = read_inputs(&context, &machine, job)?;
+    for (name, value) in job.flags.iter().filter(|(name, _)| module.get_flag(name).is_none()) {
+        let value = context.i32_type().const_int((*value).into(), false);
+        module.add_basic_value_flag(name, FlagBehavior::Override, value);
+    }
     libraries::link_needed(&context, &module, &machine, &job.libraries)?;
     add_features(&context, &module, &job.features);
-    if job.flush_denormals && module.get_flag(FLUSH_FLAG).is_none() {
-        module.add_basic_value_flag(
-            FLUSH_FLAG,
-            FlagBehavior::Override,
-            context.i32_type().const_int(1, false),
-        );
-    }
 
     let options = PassBuilderOptions::create();
     // As `opt` and clang do; the C API leaves it off.
-    options.set_loop_slp_vectorization(!matches!(job.optimisation, Optimisation::None | Optimisation::Less));
+    options.set_loop_slp_vectorization(job.optimisation.vectorises());
     module.run_passes(&format!("default<O{}>", job.optimisation), &machine, options)?;
 
     let output = match job.emit {

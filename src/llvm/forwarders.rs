@@ -7,7 +7,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_ulonglong, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::{mem, process, ptr};
+use std::{mem, ptr};
 
 use llvm_sys::analysis::LLVMVerifierFailureAction;
 use llvm_sys::error::LLVMErrorRef;
@@ -22,23 +22,21 @@ use llvm_sys::target_machine::{
 use llvm_sys::transforms::pass_builder::LLVMPassBuilderOptionsRef;
 use llvm_sys::{LLVMAttributeIndex, LLVMLinkage, LLVMModuleFlagBehavior};
 
-use super::text;
-use crate::model::ir_job::UNUSABLE_LIBLLVM;
+use super::{exits, text};
 
 static LIBRARY: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
-pub fn open(path: &Path) -> Result<(), String> {
-    let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+pub fn open(path: &Path) {
+    let path = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
     // SAFETY: the path is a C string, and `dlerror` gives one after a failure. Loading runs the
     // library's constructors, as starting the profile's clang would.
     unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
         if library.is_null() {
-            return Err(text(CStr::from_ptr(libc::dlerror())));
+            exits::unusable(&text(CStr::from_ptr(libc::dlerror())));
         }
         LIBRARY.store(library, Ordering::Relaxed);
     }
-    Ok(())
 }
 
 /// Ends the process if the library lacks the function, as one built without a backend does.
@@ -48,8 +46,7 @@ fn address(name: &str, known: &AtomicPtr<c_void>) -> *mut c_void {
         // SAFETY: the handle is from `dlopen`, and is never closed.
         let found = unsafe { libc::dlsym(LIBRARY.load(Ordering::Relaxed), symbol.as_ptr()) };
         if found.is_null() {
-            eprintln!("warning: cannot use libLLVM: it has no {name}");
-            process::exit(UNUSABLE_LIBLLVM.into());
+            exits::unusable(&format!("it has no {name}"));
         }
         known.store(found, Ordering::Relaxed);
     }

@@ -95,7 +95,8 @@ fn definitions<'a>(module: &Module<'a>) -> impl Iterator<Item = GlobalValue<'a>>
 }
 
 fn is_exported(symbol: GlobalValue) -> bool {
-    matches!(symbol.get_linkage(), Linkage::External | Linkage::WeakODR | Linkage::LinkOnceODR)
+    use Linkage::*;
+    matches!(symbol.get_linkage(), External | WeakAny | WeakODR | LinkOnceAny | LinkOnceODR)
 }
 
 fn name(symbol: GlobalValue) -> String {

@@ -3,12 +3,13 @@
 #![allow(unsafe_code)]
 
 mod compile;
+mod exits;
 mod forwarders;
 mod libraries;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
-use std::{fs, io, process};
+use std::{fs, io};
 
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
@@ -19,8 +20,6 @@ pub use self::compile::compile;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LlvmError {
-    #[error("cannot load libLLVM: {0}")]
-    Unusable(String),
     #[error("{path}: {cause}")]
     Io { path: PathBuf, cause: io::Error },
     /// LLVM's own words.
@@ -45,24 +44,18 @@ impl From<LLVMString> for LlvmError {
 pub struct Llvm(());
 
 impl Llvm {
-    pub fn load(library: &Path) -> Result<Self, LlvmError> {
-        forwarders::open(library).map_err(LlvmError::Unusable)?;
-        // SAFETY: the handler does not return into LLVM, and no other thread exists.
-        unsafe { inkwell::support::error_handling::install_fatal_error_handler(exit_with_message) };
-        Ok(Self(()))
+    /// Ends the process with `UNUSABLE_LIBLLVM`, now or at a later call, if the library cannot serve.
+    pub fn load(library: &Path, verbose: bool) -> Self {
+        exits::while_loading(verbose);
+        forwarders::open(library);
+        exits::once_loaded();
+        Self(())
     }
 
     /// Parses the whole file, function bodies included.
     pub fn read(&self, path: &Path) -> Result<(), LlvmError> {
         parse(&Context::create(), path).map(drop)
     }
-}
-
-/// LLVM would abort, which looks like a crash and leaves a core file.
-extern "C" fn exit_with_message(message: *const c_char) {
-    // SAFETY: LLVM passes a C string.
-    eprintln!("error: {}", text(unsafe { CStr::from_ptr(message) }));
-    process::exit(1);
 }
 
 /// Text or bitcode. A diagnostic starts with the path.

@@ -27,6 +27,8 @@ pub struct Invocation {
     pub command_line: Vec<OsString>,
     /// Run in order, up to the first that fails. They make one record.
     pub steps: Vec<Step>,
+    /// Run instead, if a step exits with `UNUSABLE_LIBLLVM`.
+    pub fallback: Vec<Step>,
     /// The whole environment of each step.
     pub env: BTreeMap<OsString, OsString>,
     /// The files that the command line gives as inputs: sources, objects, archives.

@@ -27,6 +27,12 @@ keywords! {
     }
 }
 
+impl Optimisation {
+    pub fn vectorises(self) -> bool {
+        !matches!(self, Self::None | Self::Less)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct IrJob {
     pub inputs: Vec<PathBuf>,
@@ -36,8 +42,8 @@ pub struct IrJob {
     /// In LLVM's form: `+xnack,+wavefrontsize64`.
     pub features: String,
     pub optimisation: Optimisation,
-    /// For libdevice. AMD's libraries take this from a control constant.
-    pub flush_denormals: bool,
+    /// Integer module flags, each set unless the module has its own.
+    pub flags: Vec<(String, u32)>,
     /// In the order in which they are tried.
     pub libraries: Vec<Library>,
     pub llvm_options: Vec<String>,

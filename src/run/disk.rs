@@ -21,7 +21,12 @@ pub struct Disk {
 impl Disk {
     /// This process's directory and environment.
     pub fn caller(&self) -> io::Result<Caller<'_>> {
-        Ok(Caller { cwd: env::current_dir()?, env: env::vars_os().collect(), files: self })
+        Ok(Caller {
+            program: env::current_exe()?,
+            cwd: env::current_dir()?,
+            env: env::vars_os().collect(),
+            files: self,
+        })
     }
 
     /// The scratch directory, if the driver asked for one.

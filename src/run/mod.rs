@@ -25,7 +25,8 @@ use self::compile::Compile;
 pub use self::disk::Disk;
 pub use self::error::RunError;
 pub use self::plan::{carry_out, shell_script};
-use crate::model::invocation::Invocation;
+use crate::model::invocation::{Invocation, Step};
+use crate::model::ir_job::UNUSABLE_LIBLLVM;
 use crate::model::profile::Profile;
 use crate::sys::signals;
 use crate::sys::trace::Trace;
@@ -33,17 +34,25 @@ use crate::sys::trace::Trace;
 /// Runs the steps in order, and returns the status of the last that ran.
 pub fn execute(profile: &Profile, invocation: &Invocation) -> Result<ExitStatus, RunError> {
     let compile = Compile::begin(profile, invocation)?;
-    let mut status = ExitStatus::default();
     let mut evidence = Trace::default();
-    for step in &invocation.steps {
-        let trace;
-        (status, trace) = compile.run(compile.command(step))?;
-        evidence.merge(trace);
-        if !status.success() {
-            break;
-        }
+    let mut status = run_steps(&compile, &invocation.steps, &mut evidence)?;
+    if !invocation.fallback.is_empty() && status.code() == Some(UNUSABLE_LIBLLVM.into()) {
+        // What the attempt opened has no part in the output.
+        evidence = Trace::default();
+        status = run_steps(&compile, &invocation.fallback, &mut evidence)?;
     }
     compile.finish(status, evidence)
+}
+
+fn run_steps(compile: &Compile, steps: &[Step], evidence: &mut Trace) -> Result<ExitStatus, RunError> {
+    for step in steps {
+        let (status, trace) = compile.run(compile.command(step))?;
+        evidence.merge(trace);
+        if !status.success() {
+            return Ok(status);
+        }
+    }
+    Ok(ExitStatus::default())
 }
 
 /// Passes on a child's exit status, or dies by the signal that killed it.

@@ -4,6 +4,7 @@ mod audit;
 mod command_line;
 mod hermetic;
 mod inspect;
+mod ir;
 mod layering;
 mod licences;
 mod nix;

@@ -1,5 +1,6 @@
 //! Works out the owner, standing and hash of files that no earlier compile described.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use super::lists::Files;
@@ -74,7 +75,9 @@ impl<'a> Describer<'a> {
     }
 
     fn claim(&mut self, path: &Path, used: &Use) -> Claim<'a> {
-        if path.starts_with(&self.files.profile.dir) {
+        // gpushim runs itself to compile IR.
+        let is_gpushim = used.executed && env::current_exe().is_ok_and(|program| program == path);
+        if is_gpushim || path.starts_with(&self.files.profile.dir) {
             return Claim::Generated;
         }
         if self.territory.is_users(path) {
