@@ -110,6 +110,10 @@ impl Landmark {
         single_files.into_iter().find(|landmark| landmark.roles().contains(&role))
     }
 
+    pub fn is_program(self) -> bool {
+        self <= Self::Ptxas
+    }
+
     /// Whether the file stands for its directory. Otherwise it stands for itself, wherever it is linked.
     pub fn marks_directory(self) -> bool {
         self >= Self::ResourceHeaders

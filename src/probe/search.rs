@@ -1,13 +1,16 @@
 //! Finds the landmarks in every source and at every path of `--use`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::catalog::{Catalog, EntryId};
+use super::draft::above;
 use super::external;
 use super::landmark::{self, Landmark};
 use super::walk::{Reach, Walked, walk};
+use crate::formats::elf;
 use crate::model::request::{Request, Selector};
 use crate::model::role::Role;
 use crate::sys::parallel;
@@ -192,7 +195,12 @@ impl Search {
     }
 
     fn add(&mut self, landmark: Landmark, path: Utf8PathBuf, leads: &[Lead]) {
-        if let Ok(real) = path.canonicalize_utf8() {
+        // Programs get run, and a package may give their names to a completion script or a manual too.
+        let is_program = || {
+            let is_executable = path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+            is_executable && (above(&path, 1).ends_with("bin") || elf::dynamic(path.as_std_path()).is_ok())
+        };
+        if let Some(real) = path.canonicalize_utf8().ok().filter(|_| !landmark.is_program() || is_program()) {
             self.insert(landmark, place_of(landmark, &path, &real).into(), path, real, leads);
         }
     }

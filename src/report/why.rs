@@ -104,11 +104,14 @@ fn way_out(roles: &[Role], explanation: &Explanation) -> String {
     let supply =
         format!("add a source that has it with --from, or name one with `--use {}=PACKAGE|PATH`", roles[0]);
     if rules.contains(&Rule::Architecture) {
-        format!("check the name given to --offload-arch; a new GPU needs a newer {}: {supply}", roles[0])
+        format!(
+            "check the name given to --offload-arch; a new GPU needs a newer package for {}: {supply}",
+            roles[0]
+        )
     } else if rules.contains(&Rule::CodeObjectVersion) {
-        format!("choose another --code-object-version, or find a {} that fits: {supply}", roles[0])
+        format!("choose another --code-object-version, or another package for {}: {supply}", roles[0])
     } else {
-        format!("install a {} that fits; {supply}", roles[0])
+        format!("the toolchain needs {}: {supply}", roles[0].contents())
     }
 }
 

@@ -69,7 +69,7 @@ impl fmt::Display for Gap {
             Gap::Roles(roles) => {
                 write!(
                     f,
-                    "nothing fills {}",
+                    "there is no usable {}",
                     roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", ")
                 )
             }
@@ -174,7 +174,7 @@ fn choose<'a>(
     if request.languages.contains(&Language::Openmp) {
         let runtimes = request.vendors().into_iter().map(Role::openmp_device);
         warnings.extend(runtimes.filter(|role| !toolchain.parts.contains_key(role)).map(|role| {
-            format!("nothing fills {role}, so OpenMP compiles only with -nogpulib; `--use {role}=PATH` gives a runtime")
+            format!("there is no usable {role}, so OpenMP compiles only with -nogpulib; `--use {role}=PATH` gives a runtime")
         }));
     }
     Ok(Choice {

@@ -174,19 +174,27 @@ fn has_backend(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
     Ruling::Waivable(format!("it was built without the {missing} backend, so it can only emit IR"))
 }
 
-fn serves_architectures(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
-    let (vendors, complaint): (&[Vendor], _) = match candidate.role {
-        Role::Clang => (Vendor::ALL, "it does not know"),
-        Role::DeviceLibs => (&[Vendor::Amd], "it has no oclc_isa_version library for"),
-        Role::OpenmpAmdgcn => (&[Vendor::Amd], "it has no runtime for"),
-        Role::OpenmpNvptx => (&[Vendor::Nvidia], "it has no runtime for"),
-        Role::Cuda => (&[Vendor::Nvidia], "its ptxas does not know"),
-        _ => return Ruling::Fine,
+pub fn missing_architectures<'a>(candidate: &Candidate, request: &'a Request) -> Vec<&'a str> {
+    let vendors: &[Vendor] = match candidate.role {
+        Role::Clang => Vendor::ALL,
+        Role::DeviceLibs | Role::OpenmpAmdgcn => &[Vendor::Amd],
+        Role::Cuda | Role::OpenmpNvptx => &[Vendor::Nvidia],
+        _ => &[],
     };
-    let missing = vendors.iter().flat_map(|&vendor| {
+    let missing = |&vendor: &Vendor| {
         request.processors(vendor).filter(move |processor| !candidate.facts.serves(vendor, processor))
-    });
-    let missing: Vec<_> = missing.collect();
+    };
+    vendors.iter().flat_map(missing).collect()
+}
+
+fn serves_architectures(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
+    let complaint = match candidate.role {
+        Role::Clang => "it does not know",
+        Role::DeviceLibs => "it has no oclc_isa_version library for",
+        Role::Cuda => "its ptxas does not know",
+        _ => "it has no runtime for",
+    };
+    let missing = missing_architectures(candidate, request);
     broken_if(!missing.is_empty(), || format!("{complaint} {}", missing.join(", ")))
 }
 

@@ -1,1 +1,194 @@
+use std::collections::BTreeMap;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{Failure, Gap, resolve};
+use crate::model::candidate::{Candidate, ClangFacts, Facts, Place};
+use crate::model::explanation::{Outcome, Rule};
+use crate::model::language::Language;
+use crate::model::package::{Manager, Package};
+use crate::model::request::{Request, Selector};
+use crate::model::role::Role::{self, *};
+use crate::model::target::Vendor;
+use crate::model::version::Version;
+
+const LLVM_PARTS: [Role; 6] = [Clang, ResourceDir, Lld, Llvm, OffloadBundler, DeviceLibs];
+
+fn candidate(role: Role, id: &str, version: &[u64]) -> Candidate {
+    let version = Version::new(version);
+    let manager = if role.is_host() { Manager::Dpkg } else { Manager::Spack };
+    let clang = ClangFacts {
+        backends: [Vendor::Amd].into(),
+        default_code_object_version: Some(5),
+        ..ClangFacts::default()
+    };
+    let facts = Facts {
+        processors: ["gfx90a".into()].into(),
+        code_object_versions: [4, 5].into(),
+        oldest_producer: version.clone(),
+        clang: (role == Clang).then_some(clang),
+        ..Facts::default()
+    };
+    let package =
+        Package { manager, name: id.into(), version: version.to_string(), id: id.into(), prefix: None };
+    let path = format!("/store/{id}/{role}").into();
+    Candidate {
+        role,
+        package,
+        path,
+        version,
+        links: BTreeMap::new(),
+        facts,
+        defect: None,
+        place: Place::default(),
+    }
+}
+
+fn llvm(id: &str, major: u64) -> Vec<Candidate> {
+    LLVM_PARTS.map(|role| candidate(role, id, &[major])).into()
+}
+
+fn hip(id: &str, version: &[u64], built_with: &str) -> Candidate {
+    let mut hip = candidate(Hip, id, version);
+    hip.place.distances.insert(built_with.into(), 1);
+    hip
+}
+
+fn host() -> Vec<Candidate> {
+    vec![candidate(Libc, "libc", &[2]), candidate(CxxStdlib, "gcc", &[12])]
+}
+
+fn for_hip() -> Request {
+    Request {
+        languages: [Language::Hip].into(),
+        offload_archs: vec!["gfx90a".parse().unwrap()],
+        ..Request::default()
+    }
+}
+
+fn chosen(candidates: &[Candidate], request: &Request) -> Result<BTreeMap<Role, String>, Failure> {
+    let choice = resolve(candidates, request).choice?;
+    Ok(choice.parts.iter().map(|(role, part)| (*role, part.package.id.clone())).collect())
+}
+
+#[test]
+fn the_newest_consistent_set_wins_and_the_other_is_mentioned() {
+    let mut incomplete = llvm("llvm20", 20);
+    incomplete.retain(|part| part.role != DeviceLibs);
+    let all =
+        [llvm("llvm17", 17), llvm("llvm19", 19), incomplete, host(), vec![candidate(Hip, "hip", &[6, 4])]]
+            .concat();
+    let resolution = resolve(&all, &for_hip());
+    let clangs = resolution.verdicts.iter().filter(|verdict| verdict.role == Clang);
+    let clangs: Vec<_> =
+        clangs.map(|verdict| (&*verdict.package.id, verdict.outcome, verdict.rule)).collect();
+    let expected = [
+        ("llvm19", Outcome::Chosen, Rule::Newest),
+        ("llvm17", Outcome::PassedOver, Rule::Newest),
+        ("llvm20", Outcome::Rejected, Rule::Complete),
+    ];
+    assert_eq!(clangs, expected);
+}
+
+#[test]
+fn hips_edge_beats_a_newer_llvm() {
+    let all = [llvm("gpu", 17), llvm("host", 19), host(), vec![hip("hip", &[6, 1], "gpu")]].concat();
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Clang], "gpu");
+}
+
+#[test]
+fn each_of_two_stacks_keeps_its_own_hip() {
+    let hips = vec![hip("old-hip", &[6, 1], "old"), hip("new-hip", &[6, 4], "new")];
+    let all = [llvm("old", 17), llvm("new", 19), host(), hips].concat();
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Hip], "new-hip");
+    let pinned = Request { pins: [(Clang, Selector::package("old").unwrap())].into(), ..for_hip() };
+    assert_eq!(chosen(&all, &pinned).unwrap()[&Hip], "old-hip");
+    let pinned = Request { pins: [(Hip, Selector::package("old-hip").unwrap())].into(), ..for_hip() };
+    assert_eq!(chosen(&all, &pinned).unwrap()[&Clang], "old");
+}
+
+#[test]
+fn equals_are_a_tie() {
+    let all =
+        [llvm("aaaaaaa", 19), llvm("bbbbbbb", 19), host(), vec![candidate(Hip, "hip", &[6, 4])]].concat();
+    let Err(Failure::Tie(Clang, equals)) = chosen(&all, &for_hip()) else { panic!("no tie") };
+    assert_eq!(equals.iter().map(|(handle, _)| &**handle).collect::<Vec<_>>(), ["/aaaaaaa", "/bbbbbbb"]);
+}
+
+#[test]
+fn older_device_libraries_need_use_and_newer_ones_never_do() {
+    let attempt = |producer, is_pinned: bool| {
+        let mut all = [llvm("llvm", 19), host(), vec![candidate(Hip, "hip", &[6, 4])]].concat();
+        all.retain(|part| part.role != DeviceLibs);
+        all.push(candidate(DeviceLibs, "libs", &[producer]));
+        let pins = is_pinned.then(|| (DeviceLibs, Selector::package("libs").unwrap())).into_iter().collect();
+        resolve(&all, &Request { pins, ..for_hip() }).choice.map(|choice| choice.warnings.len())
+    };
+    let refused = Err(Failure::Incomplete(Gap::Roles(vec![DeviceLibs])));
+    assert_eq!(attempt(17, true), Ok(1));
+    assert_eq!(attempt(17, false), refused);
+    assert_eq!(attempt(20, true), refused);
+}
+
+/// Several LLVMs and HIPs, with parts missing, architectures missing, and edges at random.
+fn stores() -> impl Strategy<Value = Vec<Candidate>> {
+    let llvms = prop::collection::vec((17..20u64, prop::array::uniform6(0..12u8)), 1..5);
+    let hips = prop::collection::vec((0..4u64, 0..6usize), 1..4);
+    (llvms, hips).prop_map(|(llvms, hips)| {
+        let mut all = host();
+        for (index, (major, fates)) in llvms.into_iter().enumerate() {
+            for (mut part, fate) in llvm(&format!("llvm{index}"), major).into_iter().zip(fates) {
+                match fate {
+                    0 => continue,
+                    1 => part.facts.processors = ["gfx906".into()].into(),
+                    2 => part.facts.code_object_versions = [6].into(),
+                    3 => part.defect = Some("broken".into()),
+                    _ => {}
+                }
+                all.push(part);
+            }
+        }
+        let hips = hips.into_iter().enumerate();
+        all.extend(
+            hips.map(|(index, (minor, edge))| {
+                hip(&format!("hip{index}"), &[6, minor], &format!("llvm{edge}"))
+            }),
+        );
+        all
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 400, ..ProptestConfig::default() })]
+
+    #[test]
+    fn neither_order_nor_directory_names_change_the_choice(
+        (store, shuffled) in stores().prop_flat_map(|store| (Just(store.clone()), Just(store).prop_shuffle())),
+        salt in any::<u32>(),
+    ) {
+        let mut moved = shuffled;
+        for (index, part) in moved.iter_mut().enumerate() {
+            part.path = format!("/{:x}/llvm-99", salt.wrapping_mul(index as u32 + 1)).into();
+        }
+        prop_assert_eq!(chosen(&store, &for_hip()), chosen(&moved, &for_hip()));
+    }
+
+    #[test]
+    fn a_choice_breaks_no_rule_and_is_made_whenever_one_exists(store in stores()) {
+        let fits = |part: &Candidate, major: u64| {
+            let has_arch = !matches!(part.role, Clang | DeviceLibs) || part.facts.processors.contains("gfx90a");
+            let has_abi = part.role != DeviceLibs || part.facts.code_object_versions.contains(&5);
+            part.defect.is_none() && part.version.major() == major && has_arch && has_abi
+        };
+        let is_whole = |major| LLVM_PARTS.iter().all(|role| store.iter().any(|part| part.role == *role && fits(part, major)));
+        match resolve(&store, &for_hip()).choice {
+            Ok(choice) => {
+                let major = choice.parts[&Clang].version.major();
+                prop_assert!(LLVM_PARTS.iter().all(|role| fits(choice.parts[role], major)));
+            }
+            Err(Failure::Tie(..)) => prop_assert!((17..20).any(is_whole)),
+            Err(_) => prop_assert!(!(17..20).any(is_whole)),
+        }
+    }
+}

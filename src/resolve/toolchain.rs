@@ -22,6 +22,8 @@ pub struct Toolchain<'a> {
     pub ties: Vec<Vec<&'a Candidate>>,
     pub languages: BTreeSet<Language>,
     pub unserved: BTreeMap<Language, Gap>,
+    /// The roles with a candidate, for whichever clang, that lacks a requested architecture.
+    short_of_architectures: BTreeSet<Role>,
 }
 
 pub fn verdict(candidate: &Candidate, outcome: Outcome, finding: Finding) -> Verdict {
@@ -93,6 +95,11 @@ impl<'a> Toolchain<'a> {
             ties: Vec::new(),
             languages: BTreeSet::new(),
             unserved: BTreeMap::new(),
+            short_of_architectures: candidates
+                .iter()
+                .filter(|candidate| !rules::missing_architectures(candidate, request).is_empty())
+                .map(|candidate| candidate.role)
+                .collect(),
         };
         let anchors = [Role::Clang, Role::Hip, Role::CxxStdlib];
         let others = Role::ALL.iter().filter(|role| !anchors.contains(role));
@@ -159,11 +166,8 @@ impl<'a> Toolchain<'a> {
         let is_asked_for = request.languages.contains(&language);
         let is_optional = |role: Role| {
             // The profile may be there to build the runtime, unless one is at hand and does not fit.
-            let is_absent_runtime = role == Role::openmp_device(vendor)
-                && self
-                    .verdicts
-                    .iter()
-                    .all(|verdict| verdict.role != role || verdict.rule != Rule::Architecture);
+            let is_absent_runtime =
+                role == Role::openmp_device(vendor) && !self.short_of_architectures.contains(&role);
             (!has_backend && needs::is_after_codegen(role))
                 || (is_asked_for && (language == Language::Ir || is_absent_runtime))
         };

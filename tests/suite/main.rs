@@ -3,6 +3,9 @@
 mod audit;
 mod command_line;
 mod hermetic;
+mod assemble;
+mod command_line;
+mod compile;
 mod inspect;
 mod ir;
 mod layering;

@@ -20,7 +20,8 @@ pub fn explain(
     let is_telling =
         |line: &&str| ["error", "undefined", "cannot", "warning: lib"].iter().any(|word| line.contains(word));
     let telling: Vec<_> = complaint.lines().filter(is_telling).collect();
-    let lines = if telling.is_empty() { complaint.lines().collect() } else { telling };
+    let mut lines = if telling.is_empty() { complaint.lines().collect() } else { telling };
+    lines.dedup();
     let notes = complaint.lines().filter(|line| line.contains("note:"));
     let by_file = lines.iter().copied().chain(notes).find_map(|line| role_of_a_file_in(line, profile));
     let role = by_file.unwrap_or(if complaint.contains("linker command failed") {

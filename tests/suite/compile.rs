@@ -1,0 +1,184 @@
+//! `gpushim compile` and the clang shims, judged by LLVM's own tools.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::components::{component, have};
+use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
+use crate::support::workspace::{Run, Workspace, assert_mentions};
+
+fn compile(workspace: &Workspace, profile: &Path, args: &str) -> Command {
+    let mut command = workspace.gpushim(["compile"].into_iter().chain(args.split(' ')));
+    command.env("GPUSHIM_PROFILE", profile);
+    command
+}
+
+fn shim(workspace: &Workspace, profile: &Path, args: &str) -> Command {
+    let mut command = workspace.command(profile.join("bin/clang++"));
+    command.args(args.split(' '));
+    command
+}
+
+fn with_kernels() -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("wave.hip", HIP_KERNEL);
+    workspace.write("wave.cl", OPENCL_KERNEL);
+    workspace
+}
+
+#[test]
+fn one_architecture_gives_a_bare_code_object_with_sin_linked_in() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = with_kernels();
+    for source in ["wave.hip", "wave.cl"] {
+        compile(&workspace, &profile, &format!("{source} --offload-arch gfx90a:xnack+")).succeeds();
+        let dump =
+            workspace.command("llvm-readelf-15").args(["-h", "--notes", "--dyn-syms", "wave.co"]).succeeds();
+        assert_mentions(&dump, &["DYN (Shared object file)", "amdgcn-amd-amdhsa--gfx90a:xnack+", "wave.kd"]);
+        assert_eq!(dump.matches(" UND ").count(), 1, "only the null symbol is undefined:\n{dump}");
+        let found = &workspace.gpushim(["inspect", "--json", "wave.co"]).json()["code_objects"][0];
+        assert_eq!((&found["arch"], &found["kernels"][0]["name"]), (&"gfx90a:xnack+".into(), &"wave".into()));
+    }
+}
+
+#[test]
+fn several_architectures_give_a_bundle() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = with_kernels();
+    for source in ["wave.hip", "wave.cl"] {
+        compile(
+            &workspace,
+            &profile,
+            &format!("{source} --offload-arch gfx1030 --offload-arch gfx906:xnack-"),
+        )
+        .succeeds();
+        let mut bundler = workspace.command("/usr/lib/llvm-15/bin/clang-offload-bundler");
+        let listed = bundler.args(["-list", "-type=o", "-input=wave.co"]).succeeds();
+        assert_mentions(
+            &listed,
+            &["hipv4-amdgcn-amd-amdhsa--gfx1030", "hipv4-amdgcn-amd-amdhsa--gfx906:xnack-"],
+        );
+        assert!(!listed.contains("gfx90a"), "the profile's default is replaced: {listed}");
+    }
+}
+
+#[test]
+fn the_printed_command_makes_the_same_file() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = with_kernels();
+    let args = "wave.cl --offload-arch gfx906,gfx90a -- -DQUOTED='$x\"";
+    let script = compile(&workspace, &profile, &format!("--print-command {args}"))
+        .env("TMPDIR", workspace.home())
+        .succeeds();
+    assert!(!workspace.path("wave.co").exists());
+    workspace.command("sh").args(["-ec", &script]).succeeds();
+    let by_script = fs::read(workspace.path("wave.co")).unwrap();
+    compile(&workspace, &profile, args).succeeds();
+    assert!(by_script == fs::read(workspace.path("wave.co")).unwrap());
+}
+
+#[test]
+fn mistakes_are_named_before_clang_runs() {
+    let Some(profile) = profiles::debian() else { return };
+    let without_default = profiles::shared("no-default", &["--use=clang=clang-15", "--lang=opencl"]);
+    let workspace = with_kernels();
+    workspace.write("notes.txt", "");
+    let cases: [(&Path, &str, &[&str]); 8] = [
+        (&profile, "wave.hip --offload-arch gfx942", &["clang-15", "does not support gfx942", "gfx90a"]),
+        (&profile, "wave.hip --offload-arch sm_80", &["hip cannot be compiled for sm_80"]),
+        (&profile, "absent.hip", &["cannot read absent.hip"]),
+        (&profile, "notes.txt", &["--lang"]),
+        (&profile, "wave.cl -o ./wave.cl", &["is one of the inputs"]),
+        (&without_default, "wave.cl", &["no GPU architecture", "--offload-arch=gfx90a"]),
+        (&without_default, "wave.hip --offload-arch gfx90a", &["has no hip", "gpushim why hip"]),
+        (Path::new("/usr"), "wave.cl", &["no profile at /usr", "gpushim assemble"]),
+    ];
+    for (profile, args, parts) in cases {
+        assert_mentions(&compile(&workspace, profile, args).fails(), parts);
+        assert!(!workspace.path("wave.co").exists());
+    }
+    assert_eq!(fs::read_to_string(workspace.path("wave.cl")).unwrap(), OPENCL_KERNEL);
+}
+
+#[test]
+fn a_users_rocm_path_withdraws_the_profiles_hip() {
+    let Some(profile) = profiles::debian() else { return };
+    let other = component("debian13/usr");
+    if !have(&[&other]) {
+        return;
+    }
+    let workspace = Workspace::new();
+    workspace.write("version.cpp", "#include <hip/hip_version.h>\nHIP_VERSION_MINOR\n");
+    let minor = |flag: String| {
+        shim(&workspace, &profile, &format!("-E -P version.cpp {flag}")).succeeds().trim().to_owned()
+    };
+    assert_eq!(minor(format!("--rocm-path={}", profile.display())), "2");
+    assert_eq!(minor(format!("--rocm-path={}", other.display())), "7");
+    assert_eq!(minor(format!("--hip-path={}", other.display())), "7");
+    assert_eq!(minor(format!("-I{}/include", other.display())), "7");
+}
+
+#[test]
+fn libraries_from_variables_are_found_behind_the_profiles_parts() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = Workspace::new();
+    let module = workspace.outside("module");
+    workspace.write(module.join("answer.h"), "extern \"C\" int answer();\n");
+    workspace.write(module.join("hip/hip_version.h"), "#error not the profile's\n");
+    workspace.write("answer.c", "int answer(void) { return 42; }\n");
+    workspace.command("gcc").args(["-shared", "answer.c", "-o"]).arg(module.join("libanswer.so")).succeeds();
+    workspace.write(
+        "main.cpp",
+        "#include <answer.h>\n#include <hip/hip_version.h>\nint main() { return answer(); }\n",
+    );
+
+    let dir = module.display().to_string();
+    let by_modules = [("CPATH", dir.clone()), ("LIBRARY_PATH", dir.clone()), ("LD_RUN_PATH", dir.clone())];
+    let by_nix = [
+        ("NIX_CFLAGS_COMPILE", format!("-frandom-seed=x -isystem {dir}")),
+        ("NIX_LDFLAGS", format!("-L{dir}")),
+    ];
+    for variables in [&by_modules[..], &by_nix] {
+        shim(&workspace, &profile, "main.cpp -lanswer").envs(variables.to_vec()).succeeds();
+        assert_eq!(workspace.command(workspace.path("a.out")).outcome().code, Some(42));
+    }
+}
+
+#[test]
+fn response_files_work_however_they_were_saved() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = Workspace::new();
+    workspace.write("a b.hip", "__attribute__((global)) void NAME() {}\n");
+    workspace.write("inner.rsp", "-DNAME=named\r\n");
+    let text = "\u{feff}-nogpuinc --cuda-device-only -S -o out.s\r\n@inner.rsp \"a b.hip\" --offload-arch=gfx906\r\n";
+    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        workspace.write("args.rsp", bytes);
+        let mut through_a_pipe = workspace.command("bash");
+        through_a_pipe.args(["-c", r#""$0" @<(cat args.rsp)"#]).arg(profile.join("bin/clang++"));
+        for mut command in [shim(&workspace, &profile, "@args.rsp"), through_a_pipe] {
+            command.succeeds();
+            let assembly = fs::read_to_string(workspace.path("out.s")).unwrap();
+            assert_mentions(&assembly, &["named", "gfx906"]);
+            assert!(!assembly.contains("gfx90a"));
+            fs::remove_file(workspace.path("out.s")).unwrap();
+        }
+    }
+    workspace.write("loop.rsp", "@loop.rsp");
+    assert_mentions(&shim(&workspace, &profile, "@loop.rsp").fails(), &["loop.rsp", "includes itself"]);
+}
+
+#[test]
+fn the_pins_cause_no_warning_and_queries_need_no_architecture() {
+    let profile = profiles::debian()
+        .map(|_| profiles::shared("no-default", &["--use=clang=clang-15", "--lang=opencl"]));
+    let Some(profile) = profile else { return };
+    let workspace = Workspace::new();
+    workspace.write("main.cpp", "#include <string>\nint main() { return std::to_string(1).size(); }\n");
+    for args in ["-Werror -c main.cpp", "-Werror main.o", "-Werror -fsyntax-only -- main.cpp"] {
+        let outcome = shim(&workspace, &profile, args).outcome();
+        assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""), "{args}");
+    }
+    assert_mentions(&shim(&workspace, &profile, "--version").succeeds(), &["clang version 15"]);
+    assert_mentions(&shim(&workspace, &profile, "main.cpp -o").fails(), &["argument to '-o' is missing"]);
+}
