@@ -1,11 +1,10 @@
 //! Runs the built programs as users do, against real clang, Nix and Spack metadata.
 
+mod assemble;
 mod audit;
 mod command_line;
-mod hermetic;
-mod assemble;
-mod command_line;
 mod compile;
+mod hermetic;
 mod inspect;
 mod ir;
 mod layering;

@@ -20,7 +20,9 @@ pub fn explain(
     let is_telling =
         |line: &&str| ["error", "undefined", "cannot", "warning: lib"].iter().any(|word| line.contains(word));
     let telling: Vec<_> = complaint.lines().filter(is_telling).collect();
-    let mut lines = if telling.is_empty() { complaint.lines().collect() } else { telling };
+    // A shim's own message is short, and has its files on further lines.
+    let is_whole = telling.is_empty() || complaint.starts_with("gpushim: ");
+    let mut lines = if is_whole { complaint.lines().collect() } else { telling };
     lines.dedup();
     let notes = complaint.lines().filter(|line| line.contains("note:"));
     let by_file = lines.iter().copied().chain(notes).find_map(|line| role_of_a_file_in(line, profile));
