@@ -8,7 +8,7 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{Context, Result, bail};
 
 use crate::driver;
-use crate::model::profile::{SHIM, SHIM_NAMES};
+use crate::model::profile::{HIP_COMPILER, SHIM, SHIM_NAMES};
 use crate::run::{self, Disk};
 
 pub fn main() -> ExitCode {
@@ -40,7 +40,7 @@ fn dispatch() -> Result<ExitStatus> {
     let profile = crate::profile::open(generation)?;
     let compiler = match &*name {
         "clang" | "amdclang" => "clang",
-        "clang++" | "amdclang++" => "clang++",
+        "clang++" | "amdclang++" | HIP_COMPILER => "clang++",
         _ => bail!("there is no shim named {name}\nhint: call it as one of {}", SHIM_NAMES.join(", ")),
     };
     let disk = Disk::default();

@@ -18,7 +18,7 @@ test_packages=(
     nix-bin bash-static busybox-static patchelf
     rpm sqlite3 db-util
     cmake ninja-build ccache sccache
-    fish tcsh zsh environment-modules
+    fish tcsh zsh environment-modules lua5.3 lua-filesystem lua-json lua-posix lua-term
     strace hyperfine jq man-db git graphviz chromium
     shellcheck python3-venv debian-archive-keyring
 )
@@ -131,6 +131,12 @@ make_testing() {
     unpack "$dir" "${newest[@]}"
 }
 
+# Debian's lmod conflicts with environment-modules, so it is unpacked instead of installed.
+make_lmod() {
+    use_release bookworm
+    unpack "$@"
+}
+
 make_conda_prefix() {
     local dir=$1
     shift
@@ -156,6 +162,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 provide debian13 make_debian13 "${debian13_packages[@]}"
 provide debian-testing make_testing "${testing_patterns[@]}"
+provide lmod make_lmod lmod
 if command -v micromamba >/dev/null; then
     provide conda make_conda_prefix "${conda_packages[@]}"
     provide cuda make_conda_prefix "${cuda_packages[@]}"

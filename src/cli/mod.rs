@@ -6,6 +6,7 @@ mod compile;
 mod completions;
 mod config;
 mod diff;
+mod env;
 mod gc;
 mod inspect;
 mod llvm_worker;
@@ -13,6 +14,7 @@ mod man;
 mod owner;
 mod packages;
 mod request;
+mod run;
 mod verify;
 mod why;
 
@@ -38,6 +40,8 @@ struct Cli {
 enum Command {
     Assemble(assemble::Args),
     Compile(compile::Args),
+    Run(run::Args),
+    Env(env::Args),
     Audit(audit::Args),
     Inspect(inspect::Args),
     Packages(packages::Args),
@@ -57,6 +61,8 @@ impl Command {
         match self {
             Self::Assemble(args) => assemble::run(args),
             Self::Compile(args) => compile::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Env(args) => env::run(args),
             Self::Why(args) => why::run(args),
             Self::Audit(args) => audit::run(args),
             Self::Inspect(args) => inspect::run(args),

@@ -9,7 +9,7 @@ use super::candidate::{ClangFacts, Facts};
 use super::language::Language;
 use super::package::Package;
 use super::role::Role;
-use super::target::TargetId;
+use super::target::{TargetId, Vendor};
 use super::version::Version;
 
 pub const FILE_NAME: &str = "gpushim.lock";
@@ -69,6 +69,11 @@ impl Lock {
     /// The version of the AMD code objects that a compile makes unless it asks for another.
     pub fn code_object_version(&self) -> Option<u32> {
         self.settings.code_object_version.or(self.clang()?.default_code_object_version)
+    }
+
+    /// One vendor's default architectures, as they are written in a flag.
+    pub fn default_archs(&self, vendor: Vendor) -> Vec<String> {
+        self.offload_archs.iter().filter(|arch| arch.vendor() == vendor).map(ToString::to_string).collect()
     }
 
     /// The components' packages and all that they need.

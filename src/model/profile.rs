@@ -1,5 +1,7 @@
 //! An assembled profile, and the places inside it.
 
+use std::path::{Path, PathBuf};
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::candidate::ClangFacts;
@@ -24,7 +26,9 @@ pub const GCC: &str = "toolchain/gcc";
 pub const SHIM: &str = "libexec/gpushim-shim";
 
 /// The links to it in `bin/`.
-pub const SHIM_NAMES: &[&str] = &["clang", "clang++", "amdclang", "amdclang++"];
+pub const SHIM_NAMES: &[&str] = &["clang", "clang++", "amdclang", "amdclang++", HIP_COMPILER];
+/// The shim that `HIPCXX` names. CMake takes that variable for clang, and Makefiles take it for hipcc.
+pub const HIP_COMPILER: &str = "hip-clang++";
 
 /// Where the generations of the profile at `link` are kept, hidden beside it: `.rocm.generations` for
 /// `rocm`, and `.gpushim-generations` for `.gpushim`.
@@ -71,5 +75,19 @@ pub struct Profile {
 impl Profile {
     pub fn tool(&self, name: &str) -> Utf8PathBuf {
         self.dir.join(TOOLS).join(name)
+    }
+
+    /// The path for a build to keep: the profile's link, while that leads to this generation.
+    pub fn lasting_path(&self, resolve: impl Fn(&Path) -> Option<PathBuf>) -> Utf8PathBuf {
+        let link = || {
+            let home = self.dir.parent()?;
+            let name = home.file_name()?;
+            let name =
+                name.strip_suffix("-generations").or(name.strip_prefix('.')?.strip_suffix(".generations"));
+            Some(home.with_file_name(name?))
+        };
+        let leads_here =
+            |link: &Utf8PathBuf| resolve(link.as_std_path()).is_some_and(|real| real == self.dir);
+        link().filter(leads_here).unwrap_or_else(|| self.dir.clone())
     }
 }

@@ -5,6 +5,7 @@ mod generation;
 mod layout;
 mod retired;
 mod stored;
+mod variables;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ pub use self::generation::Destination;
 pub use self::layout::Layout;
 pub use self::retired::Generations;
 pub use self::stored::{read_inventory, read_json, read_lock, to_json};
+pub use self::variables::Variables;
 use crate::model::lock;
 use crate::model::profile::{DEFAULT_NAME, Profile, VARIABLE};
 
@@ -31,6 +33,18 @@ pub fn locate(given: Option<&Path>) -> Option<PathBuf> {
 
 pub fn find(given: Option<&Path>) -> Result<Profile, ProfileError> {
     open(&locate(given).ok_or(ProfileError::NoneFound)?)
+}
+
+/// The variables for the profile that the user means. They name its link, and so outlast a generation.
+pub fn variables(given: Option<&Path>) -> Result<Variables, ProfileError> {
+    let path = locate(given).ok_or(ProfileError::NoneFound)?;
+    let profile = open(&path)?;
+    let named = generation::resolve_parent(&path, false)?;
+    let root = if named.is_symlink() { named } else { profile.lasting_path(|link| link.canonicalize().ok()) };
+    if root.as_str().contains(':') {
+        return Err(ProfileError::HasColon(root));
+    }
+    Ok(Variables::new(&root, &profile.lock))
 }
 
 /// Resolves `path` to the generation that it is now.

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod diff;
+pub mod env;
 pub mod inspect;
 pub mod packages;
 pub mod profile;

@@ -10,7 +10,8 @@ use std::{mem, ptr, thread};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 
-const ENDING: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+const ENDING: [i32; 6] =
+    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
 /// Ctrl-C reaches the children by itself, and a second signal would cut their cleaning up short.
 const GRACE: Duration = Duration::from_millis(100);
 

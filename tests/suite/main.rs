@@ -2,6 +2,7 @@
 
 mod assemble;
 mod audit;
+mod builds;
 mod command_line;
 mod compile;
 mod hermetic;
