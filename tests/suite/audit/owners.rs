@@ -44,6 +44,12 @@ fn a_record_keeps_its_package_through_an_upgrade_and_a_removal() {
     install_with_conda(&project, "blas", "2.0");
     assert_eq!(audit_using(&project, &header, "new").package("blas")["version"], "2.0");
     fs::remove_dir_all(project.outside("env")).unwrap();
+    let differences = project.gpushim(["diff", "old", "new"]).outcome();
+    assert_mentions(
+        &differences.stdout,
+        &["~ package blas@1.0 (conda) -> blas@2.0 (conda)\n~ file ", "user.c: "],
+    );
+    assert_eq!((differences.code, differences.stdout.lines().count()), (Some(1), 2));
     assert_eq!(project.audit("old").0, before.0);
 }
 
