@@ -105,6 +105,15 @@ impl Audit {
         self.sources.iter().chain(&self.intermediates).chain(&self.unowned)
     }
 
+    /// Takes out what differs between two runs of one build: times, and the names of records.
+    pub fn make_reproducible(&mut self) {
+        for (number, compile) in self.compiles.iter_mut().enumerate() {
+            compile.name = (number + 1).to_string();
+            let record = Rc::make_mut(&mut compile.record);
+            (record.started, record.finished) = (0, 0);
+        }
+    }
+
     /// When the first compile started and the last one finished, in nanoseconds since the epoch.
     pub fn period(&self) -> Option<(i64, i64)> {
         let records = || self.compiles.iter().map(|compile| &compile.record);

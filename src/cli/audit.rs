@@ -26,6 +26,9 @@ pub struct Args {
     /// List every file in the text format
     #[arg(long)]
     files: bool,
+    /// Date everything 1970 and number the compiles, for an audit that is itself a build's output
+    #[arg(long)]
+    reproducible: bool,
     /// Exit with 1 if a package outside the profile, or a part of another GPU toolchain, was used
     #[arg(long)]
     deny_foreign: bool,
@@ -51,7 +54,10 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let audit = audit::of_paths(&args.paths)?;
+    let mut audit = audit::of_paths(&args.paths)?;
+    if args.reproducible {
+        audit.make_reproducible();
+    }
     let out = &mut BufWriter::new(io::stdout().lock());
     match args.format {
         Format::Text => text::write(out, &audit, args.files),
