@@ -19,6 +19,7 @@ use crate::model::candidate::Candidate;
 use crate::model::explanation::{self, Explanation};
 use crate::model::inventory::{self, Inventory};
 use crate::model::lock::Lock;
+use crate::model::package::Manager;
 use crate::model::profile::Profile;
 use crate::model::request::Request;
 use crate::model::target::{TargetId, Vendor};
@@ -131,8 +132,10 @@ fn install(
     let layout = Layout::new(&lock, &shim_program(job.gpushim))?;
     let mut staged = destination.stage(&layout)?;
     let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
+    // What Nix builds must not hold the time. Its paths never change owner, even when they are copied.
+    let is_nix_build = destination.is_in_place && lock.packages().all(|package| package.manager == Manager::Nix);
     let inventory = Inventory {
-        assembled_at: started,
+        assembled_at: if is_nix_build { i64::MAX } else { started },
         gpushim: job.gpushim.into(),
         sources,
         holdings,

@@ -38,7 +38,18 @@ impl Tool {
     pub fn output(&self, args: &[&str]) -> Result<Output, String> {
         let mut command = command(&self.real, &self.library_dirs);
         command.arg0(self.real.with_file_name(self.name)).args(args);
-        command.output().map_err(|cause| format!("{} cannot be run: {cause}", self.real))
+        command.output().map_err(|cause| {
+            // The kernel reports a missing loader as if the program itself were missing.
+            let loader = elf::dynamic(self.real.as_std_path()).ok().and_then(|dynamic| dynamic.interpreter);
+            match loader.filter(|loader| !Utf8Path::new(loader).exists()) {
+                Some(loader) => format!(
+                    "{} cannot be run without its loader {loader}; \
+                     if that is in a chroot store of Nix, work inside `nix shell`",
+                    self.real
+                ),
+                None => format!("{} cannot be run: {cause}", self.real),
+            }
+        })
     }
 
     /// What it prints on both streams, if it succeeds.

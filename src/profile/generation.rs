@@ -18,7 +18,7 @@ pub struct Destination {
     /// Absolute, with its parent resolved.
     pub path: Utf8PathBuf,
     /// Whether the directory itself is the profile, as inside a Nix or Spack package.
-    is_in_place: bool,
+    pub is_in_place: bool,
 }
 
 /// A whole generation that no one uses yet, or the one that is already there.

@@ -1,7 +1,7 @@
 //! The JSON in which Nix lists store paths: `path-info --json` in each of its formats, a profile's
 //! manifest, and the attributes of a build that uses `exportReferencesGraph`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -107,6 +107,7 @@ fn graph(attributes: &Map<String, Value>) -> Result<Vec<Record>, String> {
     let names = attributes["exportReferencesGraph"].as_object().into_iter().flat_map(Map::keys);
     let infos = names.filter_map(|name| attributes.get(name)?.as_array()).flatten();
     let mut records = records(infos.map(|info| (None, info)), DEFAULT_DIR)?;
+    group_outputs(&mut records);
 
     // Another expression may have its own use for the name.
     let declared: Vec<Declared> =
@@ -122,6 +123,18 @@ fn graph(attributes: &Map<String, Value>) -> Result<Vec<Record>, String> {
         }
     }
     Ok(records)
+}
+
+/// With no derivers, paths are one derivation's outputs if Nix named them so and no name repeats.
+fn group_outputs(records: &mut [Record]) {
+    let mut groups = HashMap::<Identity, BTreeSet<StorePath>>::new();
+    for record in &*records {
+        groups.entry(record.identify()).or_default().insert(record.path.clone());
+    }
+    groups.retain(|_, paths| paths.iter().map(StorePath::name).collect::<BTreeSet<_>>().len() == paths.len());
+    for record in records {
+        record.siblings = groups.get(&record.identify()).into_iter().flatten().cloned().collect();
+    }
 }
 
 /// An array up to version 2 of the manifest, and an object from version 3.
@@ -214,6 +227,17 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_graph_groups_outputs_unless_two_builds_share_a_name() {
+        let names = ["glibc-2.40", "glibc-2.40-dev", "gcc-14-lib", "gcc-14-lib", "gcc-14"];
+        let info = |(index, name): (usize, &&str)| json!({"path": format!("/nix/store/{index:032}-{name}"), "narHash": HASH});
+        let closure = Value::from_iter(names.iter().enumerate().map(info));
+        let graph = json!({"exportReferencesGraph": {"closure": []}, "closure": closure});
+        let Ok(Some(Listing::Records(records))) = parse(&graph.to_string()) else { panic!("not records") };
+        assert_eq!(Vec::from_iter(records.iter().map(|record| record.siblings.len())), [2, 2, 0, 0, 0]);
+        assert_eq!(records[1].identify().version, "2.40");
     }
 
     #[test]

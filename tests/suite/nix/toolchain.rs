@@ -1,15 +1,15 @@
 //! From Nix's metadata to code objects and programs, on a machine that has another HIP in /usr.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::os::unix::fs::symlink;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::components::{component, have};
-use crate::support::nix::{Release, Store, fixture};
+use crate::support::nix::{Release, Store, can_sandbox, fixture};
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
 const KERNEL: &str = r#"
@@ -146,6 +146,40 @@ fn a_set_of_paths_gives_one_profile_in_any_order_and_through_any_link() {
     assert!(!workspace.path("partial").exists());
 }
 
+#[test]
+fn a_shell_gives_the_toolchain_and_its_other_libraries() {
+    let Some(store) = Store::toolchain() else { return };
+    let workspace = Workspace::new();
+    workspace.write("library/scale.h", "#define SCALE 2\n");
+    workspace.write("wave.hip", format!("#include <scale.h>\n{KERNEL}"));
+    let shell = format!(
+        r#"derivation {{
+            name = "shell"; system = "x86_64-linux"; builder = "/bin/bash";
+            buildInputs = [ (builtins.storePath {:?}) ];
+            NIX_CFLAGS_COMPILE = "-isystem /usr/include -isystem ${{toString ./library}}";
+        }}"#,
+        store.package("clr").canonicalize().unwrap()
+    );
+    let mut nix_shell = store.under(Release::V2_26).command(&workspace, "nix-shell");
+    nix_shell.env("NIX_BUILD_SHELL", "/bin/bash").env("G", GPUSHIM).arg(workspace.write("shell.nix", shell));
+    let script = r#""$G" assemble --no-check --json && "$G" compile wave.hip --offload-arch gfx90a"#;
+    assert_eq!(owner(&nix_shell.args(["--run", script]).json(), "hip"), "clr");
+}
+
+#[test]
+fn a_program_whose_store_is_not_mounted_is_explained() {
+    let Some(store) = Store::toolchain() else { return };
+    let workspace = Workspace::new();
+    let lld = workspace.path("lld");
+    let mut move_loader = workspace.command("patchelf");
+    move_loader.arg("--set-interpreter").arg(workspace.outside("unmounted/ld.so"));
+    move_loader.arg("--output").args([&lld, &store.package("lld").join("bin/lld")]).succeeds();
+    fs::set_permissions(&lld, Permissions::from_mode(0o755)).unwrap();
+    let refusal =
+        assemble(&workspace, &[store.package("clr")]).args(["--lang=hip", "--use=lld=./lld"]).fails();
+    assert_mentions(&refusal, &["without its loader", "unmounted/ld.so", "`nix shell`"]);
+}
+
 /// Device libraries and HIP's headers, in a store where nothing else keeps them.
 struct Unrooted {
     workspace: Workspace,
@@ -169,8 +203,15 @@ impl Unrooted {
     }
 
     /// clang and its tools come from the shared store.
-    fn assemble(&self, mut gpushim: Command, paths: &[PathBuf]) {
-        gpushim.args(["assemble", "--no-check", "--lang", "opencl", "--offload-arch", "gfx90a"]);
+    fn assemble(&self, paths: &[PathBuf]) {
+        let mut gpushim = self.workspace.gpushim([
+            "assemble",
+            "--no-check",
+            "--lang",
+            "opencl",
+            "--offload-arch",
+            "gfx90a",
+        ]);
         let tools = ["clang", "lld", "llvm"].map(|name| Store::toolchain().unwrap().package(name));
         for source in tools.iter().chain(paths) {
             gpushim.arg("--from").arg(source);
@@ -184,17 +225,21 @@ impl Unrooted {
         assert_eq!(existing(), [&paths[0]].into());
         self.workspace.gpushim(["compile", "wave.cl", "-o", "wave.co"]).succeeds();
 
+        let lock = self.workspace.outside("kept.lock");
+        fs::copy(self.workspace.path(".gpushim/gpushim.lock"), &lock).unwrap();
         fs::remove_dir_all(self.workspace.dir()).unwrap();
         fs::create_dir(self.workspace.dir()).unwrap();
         collect();
         assert_eq!(existing(), [].into());
+        let refusal = self.workspace.gpushim(["assemble", "--locked"]).arg(lock).fails();
+        assert_mentions(&refusal, &["rocm-device-libs", "nix-store --realise"]);
     }
 }
 
 #[test]
 fn a_profile_keeps_its_packages_from_the_collector() {
     Unrooted::on_each_release(|test| {
-        test.assemble(test.workspace.command(GPUSHIM), &test.paths);
+        test.assemble(&test.paths);
         test.assert_kept_while_the_profile_lasts(&test.paths, || {
             test.store.command(&test.workspace, "nix-collect-garbage").succeeds();
         });
@@ -210,7 +255,7 @@ fn a_profile_keeps_substituted_paths_in_a_chroot_store() {
         store.command(workspace, "nix-collect-garbage").succeeds();
 
         let real = paths.each_ref().map(|path| root.join("nix/store").join(path.file_name().unwrap()));
-        test.assemble(workspace.command(GPUSHIM), &real);
+        test.assemble(&real);
         test.assert_kept_while_the_profile_lasts(&real, || {
             store.command(workspace, "nix-collect-garbage").env("NIX_REMOTE", &root).succeeds();
         });
@@ -230,5 +275,29 @@ fn an_ordinary_user_registers_roots_through_the_daemon() {
         test.assert_kept_while_the_profile_lasts(paths, || {
             store.command(workspace, "nix-collect-garbage").succeeds();
         });
+    });
+}
+
+#[test]
+fn inside_nix_shell_a_chroot_store_is_found_where_it_is_mounted() {
+    Unrooted::on_each_release(|test| {
+        let Unrooted { workspace, store, paths } = &test;
+        if !can_sandbox(workspace) {
+            return;
+        }
+        let root = workspace.outside("chroot");
+        store.command(workspace, "nix").args(["copy", "--to"]).arg(&root).args(paths).succeeds();
+        store.command(workspace, "nix-collect-garbage").succeeds();
+        fs::remove_dir_all(store.root.join("var")).unwrap();
+
+        let script = r#"
+            "$G" assemble --no-check --lang opencl --from system --from "$1" --use "device-libs=$1" --json
+            nix-collect-garbage >&2
+            "$G" compile wave.cl --offload-arch gfx90a"#;
+        let mut shell = store.command(workspace, "nix");
+        shell.env("NIX_REMOTE", &root).env("G", GPUSHIM).arg("shell").arg(&paths[0]);
+        let lock = shell.args(["--command", "bash", "-ec", script, "bash"]).arg(&paths[0]).json();
+        assert_eq!(lock["components"]["device-libs"]["package"]["id"].as_str(), paths[0].to_str());
+        assert!(!root.join("nix/store").join(paths[1].file_name().unwrap()).exists());
     });
 }

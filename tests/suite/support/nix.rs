@@ -111,6 +111,11 @@ impl Store {
         Some(Self { root: root.canonicalize().unwrap(), release })
     }
 
+    /// The same store, as another release of Nix uses it.
+    pub fn under(&self, release: Release) -> Self {
+        Self { root: self.root.clone(), release }
+    }
+
     /// A link to a package of the toolchain store, by its attribute: `clr`, `gcc.lib`.
     pub fn package(&self, attribute: &str) -> PathBuf {
         self.root.join("packages").join(attribute)
@@ -183,6 +188,16 @@ impl Drop for Daemon {
     fn drop(&mut self) {
         self.0.kill().and_then(|()| self.0.wait()).unwrap();
     }
+}
+
+/// Whether Nix can make the namespaces that its sandbox and its chroot stores need.
+pub fn can_sandbox(workspace: &Workspace) -> bool {
+    let can =
+        workspace.command("unshare").args(["-Urmpfn", "--mount-proc", "true"]).outcome().code == Some(0);
+    if !can {
+        skip("this machine does not allow the namespaces that Nix needs");
+    }
+    can
 }
 
 pub fn fixture(name: &str) -> PathBuf {
