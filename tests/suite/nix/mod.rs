@@ -1,4 +1,5 @@
 //! Real Nix, of two releases, on private stores.
 
+mod flake;
 mod sources;
 mod toolchain;
