@@ -1,6 +1,6 @@
 //! Turns a choice into a lock and an inventory: every file hashed, every needed package named.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -18,8 +18,6 @@ use crate::probe::{self, Catalog, EntryId, external};
 use crate::resolve::Choice;
 use crate::sys::identity::Identity;
 use crate::sys::{digest, hash_cache, parallel};
-
-const MAX_DEPTH: usize = 40;
 
 pub struct Frozen {
     pub lock: Lock,
@@ -152,10 +150,10 @@ fn component(part: &Candidate, clang: &Candidate) -> Component {
 fn named_files(component: &Component) -> Vec<(String, Utf8PathBuf)> {
     let mut files = Vec::new();
     for (place, target) in &component.links {
-        list(place.as_str(), target, 0, &mut files);
+        list(place.as_str(), target, &mut files);
     }
     for dir in &component.facts.include_dirs {
-        list("c++", dir, 0, &mut files);
+        list("c++", dir, &mut files);
     }
     // The C library is updated often and changes no code; a tool's other libraries may be the compiler itself.
     let is_compiler = |name: &str| {
@@ -172,21 +170,31 @@ fn named_files(component: &Component) -> Vec<(String, Utf8PathBuf)> {
 /// The real files that a link to `target` brings into a profile.
 pub fn files_behind(target: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
     let mut files = Vec::new();
-    list("", target, 0, &mut files);
+    list("", target, &mut files);
     files.into_iter().map(|(_, file)| file)
 }
 
-fn list(name: &str, real: &Utf8Path, depth: usize, files: &mut Vec<(String, Utf8PathBuf)>) {
-    let Ok(children) = real.read_dir_utf8() else {
-        files.extend(real.is_file().then(|| (name.into(), real.into())));
-        return;
-    };
-    for child in children.flatten().filter(|_| depth < MAX_DEPTH) {
-        let is_link = child.file_type().is_ok_and(|kind| kind.is_symlink());
-        let target = if is_link { child.path().canonicalize_utf8().ok() } else { Some(child.path().into()) };
-        // A link to a directory above would never end.
-        if let Some(target) = target.filter(|target| !real.starts_with(target)) {
-            list(&format!("{name}/{}", child.file_name()), &target, depth + 1, files);
+fn list(name: &str, root: &Utf8Path, files: &mut Vec<(String, Utf8PathBuf)>) {
+    // Links may lead in circles, so each directory is entered through one link only: the first by name.
+    let mut linked_to = BTreeSet::new();
+    let mut pending = VecDeque::from([(name.to_owned(), root.to_owned())]);
+    while let Some((name, real)) = pending.pop_front() {
+        let Ok(children) = real.read_dir_utf8() else {
+            files.extend(real.is_file().then_some((name, real)));
+            continue;
+        };
+        let mut children: Vec<_> = children.flatten().collect();
+        children.sort_by(|a, b| a.file_name().cmp(b.file_name()));
+        for child in children {
+            let is_link = child.file_type().is_ok_and(|kind| kind.is_symlink());
+            let is_new = |target: &Utf8PathBuf| {
+                !real.starts_with(target) && (!target.is_dir() || linked_to.insert(target.clone()))
+            };
+            let target = match is_link {
+                true => child.path().canonicalize_utf8().ok().filter(is_new),
+                false => Some(child.path().into()),
+            };
+            pending.extend(target.map(|target| (format!("{name}/{}", child.file_name()), target)));
         }
     }
 }

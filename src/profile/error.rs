@@ -22,7 +22,10 @@ pub enum ProfileError {
         "{0} has a `:` in it, so the profile could not be put on PATH\nhint: choose another place with -o"
     )]
     HasColon(Utf8PathBuf),
-    #[error("cannot read {path}: {cause}")]
+    #[error(
+        "cannot read {path}: {cause}{}",
+        hint(cause, "its owner must open it to you, as by assembling under `umask 022`")
+    )]
     Unreadable { path: Utf8PathBuf, cause: io::Error },
     #[error("{path} is damaged: {cause}\nhint: `gpushim assemble` writes it anew")]
     Damaged { path: Utf8PathBuf, cause: String },
@@ -40,7 +43,7 @@ pub enum ProfileError {
     NotALink(Utf8PathBuf),
     #[error("{package} has a file that would be placed at `{place}`, outside the profile")]
     Escapes { package: String, place: Utf8PathBuf },
-    #[error("cannot write {path}: {cause}")]
+    #[error("cannot write {path}: {cause}{}", hint(cause, "choose a place of your own with -o"))]
     Unwritable { path: Utf8PathBuf, cause: io::Error },
 }
 
@@ -48,5 +51,17 @@ impl ProfileError {
     /// For `map_err`.
     pub fn unwritable(path: &Utf8Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Unwritable { path: path.into(), cause }
+    }
+}
+
+fn hint(cause: &io::Error, when_forbidden: &str) -> String {
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            format!("\nhint: {when_forbidden}")
+        }
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "\nhint: `gpushim gc` removes old generations, records and caches".into()
+        }
+        _ => String::new(),
     }
 }

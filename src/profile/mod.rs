@@ -8,6 +8,7 @@ mod stored;
 mod variables;
 
 use std::env;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use camino::Utf8PathBuf;
@@ -49,6 +50,12 @@ pub fn variables(given: Option<&Path>) -> Result<Variables, ProfileError> {
 
 /// Resolves `path` to the generation that it is now.
 pub fn open(path: &Path) -> Result<Profile, ProfileError> {
+    // One that is closed to this user is still there, and `assemble` would be the wrong advice.
+    if let Err(cause) = path.join(lock::FILE_NAME).metadata()
+        && !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    {
+        return Err(ProfileError::Unreadable { path: path.to_string_lossy().as_ref().into(), cause });
+    }
     let real = path.canonicalize().ok().filter(|dir| is_profile(dir));
     let real = real.ok_or_else(|| ProfileError::NotAProfile(path.into()))?;
     let dir = Utf8PathBuf::from_path_buf(real).map_err(ProfileError::NotUtf8)?;

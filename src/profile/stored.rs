@@ -51,7 +51,11 @@ pub fn read_lock(path: &Utf8Path) -> Result<Lock, ProfileError> {
 }
 
 fn read(path: &Utf8Path) -> Result<String, ProfileError> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES)));
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
+    let text = text.and_then(|text| match text.len() as u64 > MAX_BYTES {
+        true => Err(io::Error::other("it is larger than the limit of 256 MiB")),
+        false => Ok(text),
+    });
     text.map_err(|cause| ProfileError::Unreadable { path: path.into(), cause })
 }
 

@@ -46,8 +46,11 @@ impl Files for Disk {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MAX_BYTES {
+        let file = File::open(path)?;
+        // A pipe's size shows only on reading.
+        if file.metadata()?.len() > MAX_BYTES
+            || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES
+        {
             return Err(io::Error::other("it is larger than the limit of 1 GiB"));
         }
         Ok(bytes)

@@ -13,6 +13,7 @@ mod profile_files;
 mod record;
 mod strict;
 mod untraced;
+mod vanished;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;

@@ -24,7 +24,11 @@ pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError>
         }
         let _ = io::stderr().write_all(&log);
     }
-    super::execute(profile, &plan.invocation)
+    let outcome = super::execute(profile, &plan.invocation);
+    if !outcome.as_ref().is_ok_and(ExitStatus::success) {
+        super::vanished::explain(&profile.lock);
+    }
+    outcome
 }
 
 /// The steps as lines for a POSIX shell, each with its whole environment.

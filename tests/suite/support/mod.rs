@@ -7,5 +7,6 @@ pub mod oracles;
 pub mod profiles;
 pub mod project;
 pub mod rpm;
+pub mod small;
 pub mod spack;
 pub mod workspace;
