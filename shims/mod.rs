@@ -2,12 +2,14 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail};
 
 use crate::driver;
+use crate::driver::hipcc::{self, Translation};
 use crate::model::profile::{HIP_COMPILER, SHIM, SHIM_NAMES};
 use crate::run::{self, Disk};
 
@@ -38,12 +40,23 @@ fn dispatch() -> Result<ExitStatus> {
         bail!("this program only runs as part of a profile\nhint: `gpushim assemble` makes one");
     };
     let profile = crate::profile::open(generation)?;
-    let compiler = match &*name {
-        "clang" | "amdclang" => "clang",
-        "clang++" | "amdclang++" | HIP_COMPILER => "clang++",
-        _ => bail!("there is no shim named {name}\nhint: call it as one of {}", SHIM_NAMES.join(", ")),
-    };
     let disk = Disk::default();
     let caller = disk.caller().context("cannot find the current directory")?;
-    Ok(run::carry_out(&profile, &driver::plan(&profile, compiler, &args, &caller)?)?)
+    let clang =
+        |compiler| driver::plan(&profile, compiler, &args, &caller).map(|plan| (String::new(), Some(plan)));
+    let (printed, plan) = match &*name {
+        "clang" | "amdclang" => clang("clang")?,
+        "clang++" | "amdclang++" => clang("clang++")?,
+        HIP_COMPILER if hipcc::is_meant_for_clang(&args) => clang("clang++")?,
+        HIP_COMPILER | "hipcc" => {
+            let Translation { printed, plan } = hipcc::translate(&profile, &args, &caller)?;
+            (printed, plan)
+        }
+        "hipconfig" => (hipcc::config::hipconfig(&profile, &args, &caller)?, None),
+        "rocm_agent_enumerator" => (hipcc::config::agents(&profile.lock), None),
+        _ => bail!("there is no shim named {name}\nhint: call it as one of {}", SHIM_NAMES.join(", ")),
+    };
+    io::stdout().write_all(printed.as_bytes())?;
+    io::stdout().flush()?;
+    Ok(plan.map(|plan| run::carry_out(&profile, &plan)).transpose()?.unwrap_or_default())
 }

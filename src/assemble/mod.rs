@@ -140,7 +140,7 @@ fn install(
         sources,
         holdings,
         pinned,
-        placed: layout.placed()?,
+        placed: layout.placed(),
     };
     // These two describe the generation without being part of what it does, so a later run renews them.
     for (name, text) in [
@@ -200,7 +200,7 @@ fn recall(job: &Job, slot: &Slot) -> Option<Assembled> {
     let memo = Memo::recall(slot).filter(|memo| memo.generation == profile.dir)?;
     let layout = Layout::new(&profile.lock, &shim_program(job.gpushim)).ok()?;
     let is_whole = layout.differences(&profile.dir).is_empty();
-    let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name().ok()?;
+    let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name();
     let explanation = profile::read_json(&profile.dir.join(explanation::FILE_NAME)).ok()?;
     (is_whole && is_same).then_some(Assembled {
         lock: profile.lock,

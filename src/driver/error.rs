@@ -52,6 +52,14 @@ pub enum DriverError {
     ResponseFile { path: PathBuf, cause: io::Error },
     #[error("cannot make a temporary directory: {0}\nhint: point TMPDIR at a directory that can be written")]
     Scratch(io::Error),
+    #[error("{0} ends inside a quotation, or with a flag that lacks its value")]
+    CutShort(&'static str),
+    #[error("{0} names a directory with a `:` in it\nhint: give that flag on the command line instead")]
+    ColonInSearchPath(&'static str),
+    #[error("hipconfig has no option {0}\nhint: `hipconfig --help` lists them")]
+    UnknownQuestion(String),
+    #[error("HIP_PLATFORM is {0}, but a profile compiles HIP for AMD GPUs only\nhint: unset HIP_PLATFORM")]
+    OtherPlatform(String),
     #[error("GPUSHIM_HERMETIC: {0}")]
     Mode(#[from] UnknownKeyword),
     #[error(

@@ -8,6 +8,8 @@ pub mod code_object;
 mod environment;
 mod error;
 mod flags;
+mod for_builds;
+pub mod hipcc;
 mod ir;
 mod pins;
 mod policy;
@@ -24,6 +26,7 @@ use self::call::{Call, Phase};
 pub use self::caller::{Caller, Files};
 use self::environment::InheritedPaths;
 pub use self::error::DriverError;
+pub use self::for_builds::Rules;
 use self::pins::{Pins, Words};
 use self::targets::Targets;
 use crate::model::invocation::{Invocation, Output, Policy, Step};
@@ -35,6 +38,7 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// The variables that the compile does not get.
     pub dropped_variables: Vec<OsString>,
+    pub rules: Rules,
 }
 
 /// `compiler` is `clang` or `clang++`.
@@ -45,9 +49,12 @@ pub fn plan(
     caller: &Caller,
 ) -> Result<Plan, DriverError> {
     let mut line = CommandLine::read(args, caller)?;
-    let warnings = targets::translate_old_spellings(&mut line);
+    let mut warnings = targets::translate_old_spellings(&mut line);
     drop_paths_of_the_profile(&mut line, profile, caller);
-    let call = Call::new(line, compiler == "clang++");
+    let mut call = Call::new(line, compiler == "clang++");
+    warnings.extend(for_builds::excuse_cmakes_probe(&mut call, &profile.lock));
+    let reported = for_builds::as_reported(profile, &call, caller);
+    let profile = reported.as_ref().unwrap_or(profile);
     let policy = policy::of(&call, caller)?;
     let environment = environment::filter(profile, caller, policy.mode);
     let mut invocation = Invocation {
@@ -79,7 +86,7 @@ pub fn plan(
         invocation.side_outputs = call.depfiles().iter().map(|depfile| caller.absolute(depfile)).collect();
     }
     invocation.policy = policy;
-    Ok(Plan { invocation, warnings, dropped_variables: environment.dropped })
+    Ok(Plan { invocation, warnings, dropped_variables: environment.dropped, rules: Rules::of(&call, caller) })
 }
 
 /// A build that passes on `$ROCM_PATH` names the profile itself, which overrides nothing.

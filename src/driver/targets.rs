@@ -146,6 +146,11 @@ fn openmp_vendors(line: &CommandLine) -> impl Iterator<Item = Vendor> {
 /// Rewrites the spellings that clang has dropped, and gives a warning for each.
 pub fn translate_old_spellings(line: &mut CommandLine) -> Vec<String> {
     let mut warnings = Vec::new();
+    // Only AMD's builds of clang have it, and it changes no output.
+    if line.has("-parallel-jobs=") {
+        line.args.retain(|arg| arg.name != "-parallel-jobs=");
+        line.unexpanded = None;
+    }
     for arg in &mut line.args {
         let version = match arg.name.as_str() {
             "-mcode-object-v3" => "3",

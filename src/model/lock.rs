@@ -76,6 +76,11 @@ impl Lock {
         self.offload_archs.iter().filter(|arch| arch.vendor() == vendor).map(ToString::to_string).collect()
     }
 
+    /// Whether HIP's own hipcc and CMake packages would have every device function inlined.
+    pub fn inlines_all_device_code(&self) -> bool {
+        self.components.get(&Role::Hip).is_some_and(|hip| hip.version.major() < 6)
+    }
+
     /// The components' packages and all that they need.
     pub fn packages(&self) -> impl Iterator<Item = &Package> {
         self.components.values().map(|component| &component.package).chain(&self.needed)

@@ -20,13 +20,24 @@ pub const BITCODE: &str = "amdgcn/bitcode";
 pub const CUDA: &str = "cuda";
 /// The host runtimes that programs link.
 pub const LIBRARIES: &str = "lib";
+/// Among them, compiler-rt's builtins.
+pub const BUILTINS: &str = "libclang_rt.builtins.a";
 /// A GCC installation that holds the chosen GCC alone.
 pub const GCC: &str = "toolchain/gcc";
 /// The program that every shim is a link to.
 pub const SHIM: &str = "libexec/gpushim-shim";
 
 /// The links to it in `bin/`.
-pub const SHIM_NAMES: &[&str] = &["clang", "clang++", "amdclang", "amdclang++", HIP_COMPILER];
+pub const SHIM_NAMES: &[&str] = &[
+    "clang",
+    "clang++",
+    "amdclang",
+    "amdclang++",
+    HIP_COMPILER,
+    "hipcc",
+    "hipconfig",
+    "rocm_agent_enumerator",
+];
 /// The shim that `HIPCXX` names. CMake takes that variable for clang, and Makefiles take it for hipcc.
 pub const HIP_COMPILER: &str = "hip-clang++";
 

@@ -57,7 +57,7 @@ impl Destination {
     }
 
     pub fn stage(&self, layout: &Layout) -> Result<Staged<'_>, ProfileError> {
-        let mut name = layout.name()?;
+        let mut name = layout.name();
         let home = if self.is_in_place { self.path.clone() } else { generations_dir(&self.path) };
         let staged = |dir, name, unfinished| Staged {
             destination: self,

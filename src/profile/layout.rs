@@ -1,16 +1,16 @@
 //! Everything in a generation, as data: shaped like a ROCm root, so that existing builds take it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
-use super::{ProfileError, to_json};
+use super::{ProfileError, cmake, shim_copy, to_json};
 use crate::model::inventory::Placed;
 use crate::model::lock::{self, Lock};
-use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, SHIM, SHIM_NAMES, TOOLS};
+use crate::model::profile::{
+    self, BITCODE, BUILTINS, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, SHIM, SHIM_NAMES, TOOLS,
+};
 use crate::model::role::Role;
 use crate::model::target::Vendor;
 use crate::sys::{digest, hash_cache};
@@ -24,14 +24,18 @@ enum Node {
 
 pub struct Layout {
     nodes: BTreeMap<Utf8PathBuf, Node>,
-    /// The program to copy in. A copy keeps the profile working when gpushim is upgraded or removed.
-    shim: Utf8PathBuf,
+    /// A copy keeps the profile working when gpushim is upgraded or removed.
+    shim: Vec<u8>,
+    shim_hash: String,
     pub lock_id: String,
 }
 
 impl Layout {
     pub fn new(lock: &Lock, shim: &Utf8Path) -> Result<Self, ProfileError> {
-        let mut layout = Self { nodes: BTreeMap::new(), shim: shim.into(), lock_id: lock.id.clone() };
+        let shim = shim_copy::contents(shim, &lock.id)
+            .map_err(|cause| ProfileError::Unreadable { path: shim.into(), cause })?;
+        let shim_hash = digest::of_bytes(&shim);
+        let mut layout = Self { nodes: BTreeMap::new(), shim, shim_hash, lock_id: lock.id.clone() };
         for (role, component) in &lock.components {
             for (place, target) in &component.links {
                 if !place.components().all(|part| matches!(part, Utf8Component::Normal(_))) {
@@ -75,9 +79,35 @@ impl Layout {
                 );
                 layout.add(place, Node::Text(text));
             }
+            // Builds read ROCm's release from here, which HIP's first two numbers follow.
+            layout.add(".info/version", Node::Text(format!("{major}.{minor}.0\n")));
         }
+        layout.add_for_builds(lock);
         layout.add(lock::FILE_NAME, Node::Text(to_json(lock)));
         Ok(layout)
+    }
+
+    /// The CMake packages, and the libraries that they and hipcc name.
+    fn add_for_builds(&mut self, lock: &Lock) {
+        for (place, text) in cmake::files(lock) {
+            self.add(place, Node::Text(text));
+        }
+        let loaded = lock.components.get(&Role::HipRuntime).into_iter().flat_map(|hip| &hip.facts.inputs);
+        for library in loaded {
+            let is_named = |name: &&str| library.file_name().is_some_and(|file| file.starts_with(name));
+            if let Some(name) = ["libamd_comgr.so", "libhsa-runtime64.so"].into_iter().find(is_named) {
+                self.add(format!("{LIBRARIES}/{name}"), Node::Link(library.clone()));
+            }
+        }
+        let Some((compiler_rt, clang)) = lock.components.get(&Role::CompilerRt).zip(lock.clang()) else {
+            return;
+        };
+        // Its older layout has one directory for all processors.
+        let name = match compiler_rt.links.keys().any(|place| place.ends_with("lib/linux")) {
+            true => format!("libclang_rt.builtins-{}.a", clang.triple.split('-').next().unwrap_or_default()),
+            false => BUILTINS.into(),
+        };
+        self.add(format!("{LIBRARIES}/{BUILTINS}"), Node::Link(compiler_rt.path.join(name)));
     }
 
     /// The first at a place stays. Nothing goes below a link, since it would be written into a package.
@@ -98,26 +128,21 @@ impl Layout {
     }
 
     /// The same for two layouts only if they would give the same directory.
-    pub fn name(&self) -> Result<String, ProfileError> {
-        let shim = self.shim_hash()?;
-        let contents = digest::of_bytes(serde_json::json!([shim, self.nodes]).to_string().as_bytes());
-        Ok(format!("{:.12}-{contents:.8}", self.lock_id))
-    }
-
-    fn shim_hash(&self) -> Result<String, ProfileError> {
-        hash_cache::sha256(self.shim.as_std_path())
-            .map_err(|cause| ProfileError::Unreadable { path: self.shim.clone(), cause })
+    pub fn name(&self) -> String {
+        let contents =
+            digest::of_bytes(serde_json::json!([self.shim_hash, self.nodes]).to_string().as_bytes());
+        format!("{:.12}-{contents:.8}", self.lock_id)
     }
 
     /// For the inventory, by which any later release can verify the generation.
-    pub fn placed(&self) -> Result<BTreeMap<Utf8PathBuf, Placed>, ProfileError> {
+    pub fn placed(&self) -> BTreeMap<Utf8PathBuf, Placed> {
         let describe = |node: &Node| match node {
             Node::Directory => Placed::Directory,
             Node::Link(target) => Placed::Link(target.clone()),
             Node::Text(text) => Placed::File(digest::of_bytes(text.as_bytes())),
         };
         let nodes = self.nodes.iter().map(|(place, node)| (place.clone(), describe(node)));
-        Ok(nodes.chain([(SHIM.into(), Placed::File(self.shim_hash()?))]).collect())
+        nodes.chain([(SHIM.into(), Placed::File(self.shim_hash.clone()))]).collect()
     }
 
     pub fn write(&self, dir: &Utf8Path) -> Result<(), ProfileError> {
@@ -131,10 +156,9 @@ impl Layout {
             written.map_err(ProfileError::unwritable(&path))?;
         }
         let shim = dir.join(SHIM);
-        // Who may run it is up to the umask, as for the rest, and not to how gpushim was installed.
-        let copy = File::options().write(true).create_new(true).mode(0o777).open(&shim);
-        let copied = copy.and_then(|mut copy| io::copy(&mut File::open(&self.shim)?, &mut copy));
-        copied.map(drop).map_err(ProfileError::unwritable(&shim))
+        // With its place, since a cached depfile names the profile that it was made through.
+        let identity = format!("{}/{}", dir.parent().unwrap_or(dir), self.name());
+        shim_copy::write(&shim, &self.shim, &identity).map_err(ProfileError::unwritable(&shim))
     }
 
     /// The places in `dir` that are not as the layout has them.
@@ -146,7 +170,7 @@ impl Layout {
         };
         let differing = self.nodes.iter().filter(|(place, node)| !is_intact(&dir.join(place), node));
         let copy = hash_cache::sha256(dir.join(SHIM).as_std_path());
-        let shim = (copy.ok() != self.shim_hash().ok()).then_some(Utf8Path::new(SHIM));
+        let shim = (!copy.is_ok_and(|hash| hash == self.shim_hash)).then_some(Utf8Path::new(SHIM));
         differing.map(|(place, _)| place.as_path()).chain(shim).collect()
     }
 }

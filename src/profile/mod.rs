@@ -1,9 +1,11 @@
 //! Profiles on disk: finding one, opening it, and making one from a lock.
 
+mod cmake;
 mod error;
 mod generation;
 mod layout;
 mod retired;
+mod shim_copy;
 mod stored;
 mod variables;
 

@@ -41,6 +41,8 @@ pub enum RunError {
     Scratch(io::Error),
     #[error("cannot read {path}: {cause}\nhint: run `gpushim assemble` again")]
     Inventory { path: Utf8PathBuf, cause: String },
+    #[error("cannot add the profile to the dependencies in {path}: {cause}")]
+    Depfile { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Check(#[from] CheckError),
 }

@@ -3,6 +3,7 @@
 mod ambient;
 pub mod check;
 mod compile;
+mod dependencies;
 mod disk;
 mod error;
 mod gpu_part;

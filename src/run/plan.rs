@@ -9,6 +9,7 @@ use std::process::ExitStatus;
 
 use super::RunError;
 use crate::driver::Plan;
+use crate::formats::shell;
 use crate::model::invocation::Step;
 use crate::model::profile::Profile;
 
@@ -20,11 +21,12 @@ pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError>
         let dropped = plan.dropped_variables.join(" ".as_ref());
         let mut log = [b"gpushim: dropped from the environment: ", dropped.as_bytes(), b"\n"].concat();
         for step in &plan.invocation.steps {
-            log.extend([b"gpushim: running ", &shell_words(words_of(step))[..], b"\n"].concat());
+            log.extend([b"gpushim: running ", &shell::join(words_of(step))[..], b"\n"].concat());
         }
         let _ = io::stderr().write_all(&log);
     }
-    let outcome = super::execute(profile, &plan.invocation);
+    let outcome =
+        super::dependencies::amending(profile, &plan.rules, || super::execute(profile, &plan.invocation));
     if !outcome.as_ref().is_ok_and(ExitStatus::success) {
         super::vanished::explain(&profile.lock);
     }
@@ -37,22 +39,12 @@ pub fn shell_script(plan: &Plan, scratch: Option<&Path>) -> Vec<u8> {
         let variables =
             plan.invocation.env.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
         let words = ["env", "-i"].map(OsString::from).into_iter().chain(variables).chain(words_of(step));
-        [shell_words(words), b"\n".into()].concat()
+        [shell::join(words), b"\n".into()].concat()
     };
-    let make_scratch = |dir: &Path| [b"mkdir -p ", &shell_words([dir.into()])[..], b"\n"].concat();
+    let make_scratch = |dir: &Path| [b"mkdir -p ", &shell::join([dir.into()])[..], b"\n"].concat();
     scratch.map(make_scratch).into_iter().chain(plan.invocation.steps.iter().map(line)).flatten().collect()
 }
 
 fn words_of(step: &Step) -> impl Iterator<Item = OsString> {
     [step.program.clone().into()].into_iter().chain(step.args.iter().cloned())
-}
-
-fn shell_words(words: impl IntoIterator<Item = OsString>) -> Vec<u8> {
-    // shlex would also quote every `--flag=value`.
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+,-./:=@_".contains(byte);
-    let quote = |word: OsString| match word.as_bytes() {
-        bytes if !bytes.is_empty() && bytes.iter().all(is_plain) => bytes.to_vec(),
-        bytes => shlex::bytes::Quoter::new().allow_nul(true).quote(bytes).unwrap_or_default().into_owned(),
-    };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(&b' ')
 }

@@ -86,7 +86,7 @@ pub fn plan(
             code_object_version: version,
         });
     }
-    Ok(Plan { invocation, warnings, dropped_variables: environment.dropped })
+    Ok(Plan { invocation, warnings, dropped_variables: environment.dropped, ..Plan::default() })
 }
 
 fn read(path: &Path, caller: &Caller) -> Result<Input, IrError> {

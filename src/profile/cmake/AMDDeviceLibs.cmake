@@ -1,0 +1,21 @@
+# find_package(AMDDeviceLibs): one imported target for each bitcode library, such as ocml.
+include("${CMAKE_CURRENT_LIST_DIR}/../gpushim/common.cmake")
+string(REGEX REPLACE "([][*?])" "[\\1]" _gpushim_pattern "${_gpushim_root}")
+file(GLOB _gpushim_files RELATIVE "${_gpushim_root}/amdgcn/bitcode" "${_gpushim_pattern}/amdgcn/bitcode/*.bc")
+if(NOT _gpushim_files)
+  _gpushim_lacks("device libraries" device-libs)
+  return()
+endif()
+
+set(AMD_DEVICE_LIBS_PREFIX "${_gpushim_root}")
+set(AMD_DEVICE_LIBS_TARGETS "")
+foreach(_gpushim_file IN LISTS _gpushim_files)
+  get_filename_component(_gpushim_name "${_gpushim_file}" NAME_WE)
+  list(APPEND AMD_DEVICE_LIBS_TARGETS ${_gpushim_name})
+  if(NOT TARGET ${_gpushim_name})
+    add_library(${_gpushim_name} STATIC IMPORTED)
+    set_target_properties(${_gpushim_name} PROPERTIES
+      IMPORTED_LOCATION "${_gpushim_root}/amdgcn/bitcode/${_gpushim_file}")
+  endif()
+endforeach()
+set_property(GLOBAL PROPERTY AMD_DEVICE_LIBS "${AMD_DEVICE_LIBS_TARGETS}")
