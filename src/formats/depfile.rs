@@ -39,6 +39,10 @@ pub fn rewrite(rules: &[u8], extra: &Path, relocate: impl Fn(&Path) -> Option<Pa
     out
 }
 
+pub fn mentions(rules: &[u8], path: &Path) -> bool {
+    memchr::memmem::find(rules, &escape(path)).is_some()
+}
+
 /// A rule with neither prerequisites nor a recipe, as `-MP` gives each header.
 pub fn empty_rule(target: &Path) -> Vec<u8> {
     [&escape(target)[..], b":\n"].concat()

@@ -32,10 +32,8 @@ pub fn amending(
     } else {
         compile()?
     };
-    // One may well be `/dev/null`. After a failure it may be the last compile's, and amended already.
-    let is_fresh =
-        |path: &Path| status.success() && path.symlink_metadata().is_ok_and(|found| found.is_file());
-    for path in rules.files.iter().filter(|path| is_fresh(path)) {
+    // One may well be `/dev/null`. A failed compile can leave one too.
+    for path in rules.files.iter().filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file())) {
         fs::read(path)
             .and_then(|text| fs::write(path, amended(profile, rules, &text)))
             .map_err(failed(path))?;
@@ -55,6 +53,10 @@ fn amended(profile: &Profile, rules: &Rules, text: &[u8]) -> Vec<u8> {
     };
     // The lock's time moves exactly when the profile's id does.
     let lock = root.as_std_path().join(lock::FILE_NAME);
+    // It is then an earlier compile's, which this one did not get as far as replacing.
+    if depfile::mentions(text, &lock) {
+        return text.into();
+    }
     let mut text = depfile::rewrite(text, &lock, relocate);
     if rules.has_empty_rules && !text.is_empty() {
         text.extend(depfile::empty_rule(&lock));

@@ -14,7 +14,7 @@ use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 /// Its code is a constant that a device library defines, and that no depfile lists.
 const SOURCE: &str = "#include <stddef.h>
-extern const __attribute__((address_space(4))) int __oclc_ISA_version;
+extern __attribute__((constant)) int __oclc_ISA_version;
 extern \"C\" __attribute__((global)) void isa(int *x) { *x = __oclc_ISA_version; }
 ";
 const COMPILE: &str = ".gpushim/bin/clang++ -x hip -O1 -nogpuinc --cuda-device-only --no-gpu-bundle-output \
@@ -150,6 +150,7 @@ fn every_way_to_ask_for_dependencies_names_the_lock_and_no_generation() {
         "clang -MD -MP -c a.c; cat a.d",
         "clang -Wp,-MD,deps -c a.c; cat deps",
         "clang -MD -MF deps -E a.c >/dev/null; cat deps",
+        "clang -MD -MF failed -c -DHIP_VERSION_MAJOR -Werror -Wsystem-headers a.c || cat failed",
         "hipcc -M -x hip -nogpuinc a.c",
     ] {
         let rules = super::through(&workspace, &profile, &["sh", "-ec", script]).succeeds();
