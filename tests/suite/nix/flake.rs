@@ -114,7 +114,7 @@ fn follow_the_guide(release: Release) {
     let output_of = |command: &str| &transcript.iter().find(|(block, _)| block.contains(command)).unwrap().1;
 
     assert_mentions(output_of("--version"), &[concat!("gpushim ", env!("CARGO_PKG_VERSION"))]);
-    for object in ["from-app.o", "from-run.o", "from-shell.o"] {
+    for object in ["from-app.o", "from-hipcc.co", "from-run.o", "from-shell.o"] {
         let found = workspace.gpushim(["inspect", "--json", object]).json();
         assert_eq!(found["code_objects"][0]["arch"], "gfx90a", "{object}");
         let audit = workspace.gpushim(["audit", "--deny-foreign", "--format", "json", object]).json();

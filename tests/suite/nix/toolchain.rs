@@ -240,9 +240,32 @@ impl Unrooted {
 fn a_profile_keeps_its_packages_from_the_collector() {
     Unrooted::on_each_release(|test| {
         test.assemble(&test.paths);
+        // Roots are registered by path, so a profile that was moved needs assembling again.
+        fs::rename(test.workspace.dir(), test.workspace.outside("moved")).unwrap();
+        test.store
+            .command(&test.workspace, "nix-store")
+            .current_dir("/")
+            .args(["--gc", "--print-roots"])
+            .succeeds();
+        fs::rename(test.workspace.outside("moved"), test.workspace.dir()).unwrap();
+        test.assemble(&test.paths);
         test.assert_kept_while_the_profile_lasts(&test.paths, || {
             test.store.command(&test.workspace, "nix-collect-garbage").succeeds();
         });
+    });
+}
+
+#[test]
+fn a_deep_check_finds_what_nix_finds() {
+    Unrooted::on_each_release(|test| {
+        test.assemble(&test.paths);
+        fs::set_permissions(&test.paths[0], Permissions::from_mode(0o755)).unwrap();
+        fs::write(test.paths[0].join("stray"), "").unwrap();
+        test.store.command(&test.workspace, "nix-store").arg("--verify-path").arg(&test.paths[0]).fails();
+        test.workspace.gpushim(["verify"]).succeeds();
+        let deep = test.workspace.gpushim(["verify", "--deep"]).outcome();
+        assert_eq!(deep.code, Some(1));
+        assert_mentions(&deep.stdout, &["rocm-device-libs", "its NAR hash is"]);
     });
 }
 
