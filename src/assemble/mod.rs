@@ -7,6 +7,7 @@ mod memo;
 mod readability;
 mod self_test;
 
+use std::collections::BTreeSet;
 use std::env;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -28,6 +29,9 @@ use crate::profile::{self, Destination, Layout, ProfileError};
 use crate::resolve::{self, Resolution};
 use crate::sources::Source;
 use crate::sys::{atomic, identity};
+
+/// In a generation, the links that keep its packages from their manager's collector.
+const ROOTS: &str = "roots";
 
 pub struct Job<'a> {
     pub request: Request,
@@ -51,7 +55,7 @@ pub struct Assembled {
 pub fn assemble(job: &Job, sources: Vec<Box<dyn Source>>) -> Result<Assembled, AssembleError> {
     let started = identity::now();
     let slot = memo_slot(job, &sources);
-    if let Some(unchanged) = recall(job, &slot) {
+    if let Some(unchanged) = recall(job, &slot, &sources) {
         return Ok(unchanged);
     }
     let mut catalog = Catalog::new(sources)?;
@@ -133,7 +137,8 @@ fn install(
     let mut staged = destination.stage(&layout)?;
     let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
     // What Nix builds must not hold the time. Its paths never change owner, even when they are copied.
-    let is_nix_build = destination.is_in_place && lock.packages().all(|package| package.manager == Manager::Nix);
+    let is_nix_build =
+        destination.is_in_place && lock.packages().all(|package| package.manager == Manager::Nix);
     let inventory = Inventory {
         assembled_at: if is_nix_build { i64::MAX } else { started },
         gpushim: job.gpushim.into(),
@@ -162,7 +167,7 @@ fn install(
         let own: Vec<_> = entries.iter().filter(|id| id.source == index).map(|id| id.index).collect();
         assembled
             .warnings
-            .extend(source.protect(&own, &staged.dir.join("roots")).err().map(|error| error.to_string()));
+            .extend(source.protect(&own, &staged.dir.join(ROOTS)).err().map(|error| error.to_string()));
     }
     assembled.is_new = staged.switch()?;
     Ok(staged.dir.clone())
@@ -195,17 +200,32 @@ fn memo_slot(job: &Job, sources: &[Box<dyn Source>]) -> Slot {
     Slot::new("assemblies", &format!("{key:?}"))
 }
 
-fn recall(job: &Job, slot: &Slot) -> Option<Assembled> {
+fn recall(job: &Job, slot: &Slot, sources: &[Box<dyn Source>]) -> Option<Assembled> {
     let profile = profile::open(job.destination?.path.as_std_path()).ok()?;
     let memo = Memo::recall(slot).filter(|memo| memo.generation == profile.dir)?;
     let layout = Layout::new(&profile.lock, &shim_program(job.gpushim)).ok()?;
     let is_whole = layout.differences(&profile.dir).is_empty();
     let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name();
     let explanation = profile::read_json(&profile.dir.join(explanation::FILE_NAME)).ok()?;
-    (is_whole && is_same).then_some(Assembled {
+    (is_whole && is_same && protect_again(&profile, sources)).then_some(Assembled {
         lock: profile.lock,
         explanation,
         warnings: memo.warnings,
         is_new: false,
     })
+}
+
+/// Nix forgets a root that was away while it looked. False if a whole `assemble` is needed for it.
+fn protect_again(profile: &Profile, sources: &[Box<dyn Source>]) -> bool {
+    let packages: BTreeSet<_> =
+        profile.lock.packages().filter(|package| package.manager == Manager::Nix).collect();
+    let mut unprotected = packages.clone();
+    for source in sources {
+        let entries = source.entries();
+        let own: Vec<_> = (0..entries.len()).filter(|at| packages.contains(&entries[*at].package)).collect();
+        if source.protect(&own, &profile.dir.join(ROOTS)).is_ok() {
+            own.iter().for_each(|at| _ = unprotected.remove(&entries[*at].package));
+        }
+    }
+    unprotected.is_empty()
 }
