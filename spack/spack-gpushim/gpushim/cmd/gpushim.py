@@ -146,13 +146,19 @@ def ensure_current(stack: Stack) -> None:
 def program() -> str:
     """The environment's own gpushim, else the one on PATH, else the newest that Spack has installed."""
     environment = spack.environment.active_environment()
-    own = [spec for spec in environment.all_specs() if spec.name == "gpushim" and spec.installed] if environment else []
+    own = (
+        [spec for spec in environment.all_specs() if spec.name == "gpushim" and spec.installed]
+        if environment
+        else []
+    )
     on_path = shutil.which("gpushim")
     if on_path and not own:
         return on_path
     installed = own or spack.store.STORE.db.query("gpushim")
     if not installed:
-        raise SpackError("gpushim is not installed", "hint: run `spack install gpushim`, or put gpushim on PATH")
+        raise SpackError(
+            "gpushim is not installed", "hint: run `spack install gpushim`, or put gpushim on PATH"
+        )
     return str(max(installed, key=lambda spec: spec.version).prefix.bin.gpushim)
 
 

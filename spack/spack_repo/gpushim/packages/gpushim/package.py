@@ -55,7 +55,9 @@ class Gpushim(Package):
 
     def install(self, spec: Spec, prefix: str) -> None:
         cargo = which("cargo", required=True)
-        cargo.add_default_arg("install", "--locked", "--no-track", f"--jobs={determine_number_of_jobs(parallel=True)}")
+        cargo.add_default_arg(
+            "install", "--locked", "--no-track", f"--jobs={determine_number_of_jobs(parallel=True)}"
+        )
         if spec.satisfies("+debug"):
             cargo.add_default_arg("--debug")
         # Cargo would build inside the checkout, which may be read-only.

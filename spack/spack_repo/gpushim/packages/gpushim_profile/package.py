@@ -86,7 +86,9 @@ class GpushimProfile(Package):
     def gpushim(self, *arguments: str) -> str:
         command = [self.spec["gpushim"].prefix.bin.gpushim, *arguments]
         # From the root directory, so that no project's gpushim.toml has a say.
-        result = subprocess.run(command, cwd="/", stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+        result = subprocess.run(
+            command, cwd="/", stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8", check=False
+        )
         if result.returncode != 0:
             raise InstallError(f"`gpushim {arguments[0]}` failed for {self.home}", result.stderr)
         sys.stderr.write(result.stderr)
@@ -122,7 +124,10 @@ class GpushimProfile(Package):
         """The options of `gpushim assemble`. A derived recipe may add to them."""
         optional = [language for language in ("hip", "openmp") if self.spec.satisfies(f"+{language}")]
         archs = [arch for arch in self.spec.variants["amdgpu_target"].value if arch != "none"]
-        return ["--lang=" + ",".join(["opencl", "ir", *optional]), *(f"--offload-arch={arch}" for arch in archs)]
+        return [
+            "--lang=" + ",".join(["opencl", "ir", *optional]),
+            *(f"--offload-arch={arch}" for arch in archs),
+        ]
 
     def assemble(self, only_if_relocated: bool = False) -> None:
         self.records.mkdir(parents=True, exist_ok=True)
