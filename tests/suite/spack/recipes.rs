@@ -44,6 +44,14 @@ fn a_profile_in_a_build_cache_works_in_another_store() {
     let (hash, built) = (format!("/{}", spack.find("hash", "gpushim-profile")), lock_of(profile()));
     assert_eq!(owner(&built, "clang"), spack.find("hash", "llvm-amdgpu"));
     assert_eq!(built["languages"], json!(["hip", "opencl", "ir"]));
+    let deep = || workspace.gpushim(["verify", "--deep", "-p"]).arg(profile()).outcome();
+    assert_eq!(deep().code, Some(0));
+    // No part of the profile, so only Spack's manifest knows it.
+    let stray = Path::new(&spack.find("prefix", "comgr")).join("share/parts/comgr");
+    fs::write(&stray, "changed").unwrap();
+    assert_mentions(&deep().stdout, &["comgr@5.7.1", "share/parts/comgr"]);
+    fs::write(&stray, "").unwrap();
+
     spack.run(&["mirror", "add", "--unsigned", "cache"]).arg(workspace.outside("cache")).succeeds();
     spack.run(&["buildcache", "push", "--update-index", "cache", &hash]).succeeds();
 

@@ -166,6 +166,9 @@ fn the_gcc_and_the_flags_in_clang_cfg_are_carried_into_the_profile() {
     assert!(read.contains("gnu-compilers") && !read.contains("libstdc++-12-dev"), "{read:?}");
 
     workspace.write(llvm.join("bin/rocm.cfg"), "-frtlib-add-rpath\n-DSITE=2\n");
+    let drift = workspace.gpushim(["verify"]).outcome();
+    assert_eq!(drift.code, Some(1));
+    assert_mentions(&drift.stdout, &["llvm-amdgpu", "rocm.cfg"]);
     assert_ne!(assemble(&workspace, &source).args(["--dry-run", "--json"]).json()["id"], lock["id"]);
 }
 

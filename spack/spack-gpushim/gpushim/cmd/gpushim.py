@@ -122,7 +122,7 @@ def find_stack(specs: List[str]) -> Stack:
     if environment is None:
         raise SpackError(
             "no Spack environment is active, and no spec was given",
-            "hint: run `spack env activate NAME`, or name an installed package, as in `spack gpushim assemble hip`",
+            "hint: run `spack env activate NAME`, or name a package, as in `spack gpushim assemble hip`",
         )
     installed = [root for root in environment.concrete_roots() if root.installed]
     directory = os.path.realpath(environment.path)
@@ -137,7 +137,7 @@ def ensure_current(stack: Stack) -> None:
     for package in (component["package"] for component in components if component["source"] == stack.source):
         if package["manager"] == "spack" and package["id"] not in hashes:
             raise SpackError(
-                f"the profile {stack.profile} has {package['name']}@{package['version']} /{package['id'][:7]}, "
+                f"{stack.profile} has {package['name']}@{package['version']} /{package['id'][:7]}, "
                 "which is no longer in the environment",
                 "hint: run `spack gpushim assemble` again",
             )

@@ -50,7 +50,7 @@ class Gpushim(Package):
                 return directory
         raise InstallError(
             f"{__file__} is not inside a checkout of gpushim {self.version}\n"
-            "hint: add the repository where it lies in the checkout, and after an update run `spack concretize --force`"
+            "hint: leave the repository in its checkout, and after an update run `spack concretize --force`"
         )
 
     def install(self, spec: Spec, prefix: str) -> None:
