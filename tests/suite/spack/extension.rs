@@ -22,7 +22,7 @@ fn it_works_on_the_environment_and_notices_when_that_changes() {
     assert_eq!(owner(&lock, "hip"), in_env(&["find", "--format={hash}", "hip"]).succeeds().trim());
 
     hip_version_check(workspace, "5.7");
-    in_env(&["gpushim", "run", "--", "hipcc", "--genco", "check.hip", "-o", "check.co"]).succeeds();
+    in_env(&["gpushim", "run", "--", "gpushim", "compile", "check.hip", "-o", "check.co"]).succeeds();
     assert_eq!(
         workspace.gpushim(["inspect", "--json", "check.co"]).json()["code_objects"][0]["arch"],
         "gfx908"

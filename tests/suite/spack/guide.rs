@@ -13,7 +13,7 @@ use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
 fn write_project(workspace: &Workspace) {
     fs::copy(checkout("examples/saxpy.hip"), workspace.path("saxpy.hip")).unwrap();
-    workspace.write("Makefile", "saxpy.o: saxpy.hip\n\thipcc -c saxpy.hip\n");
+    workspace.write("Makefile", "saxpy.o: saxpy.hip\n\t$(HIPCXX) -c saxpy.hip\n");
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn every_command_works_under_a_real_spack() {
 
     let mut guide = spack.shell(&shell_blocks("spack.md").concat());
     guide.env("checkout", checkout("").canonicalize().unwrap()).succeeds();
-    for output in ["saxpy.co", "saxpy.o", "from-package.co"] {
+    for output in ["saxpy.co", "saxpy.o", "from-package.o"] {
         let found = workspace.gpushim(["inspect", "--json", output]).json();
         assert_eq!(found["code_objects"][0]["arch"], "gfx90a", "{output}");
     }
