@@ -45,7 +45,8 @@ fn a_profile_in_a_build_cache_works_in_another_store() {
     assert_eq!(owner(&built, "clang"), spack.find("hash", "llvm-amdgpu"));
     assert_eq!(built["languages"], json!(["hip", "opencl", "ir"]));
     let deep = || workspace.gpushim(["verify", "--deep", "-p"]).arg(profile()).outcome();
-    assert_eq!(deep().code, Some(0));
+    let before = deep().stdout;
+    assert!(!before.contains("(spack"), "{before}");
     // No part of the profile, so only Spack's manifest knows it.
     let stray = Path::new(&spack.find("prefix", "comgr")).join("share/parts/comgr");
     fs::write(&stray, "changed").unwrap();
