@@ -22,6 +22,8 @@ test_packages=(
     strace hyperfine jq man-db git graphviz chromium
     shellcheck python3-venv debian-archive-keyring
 )
+# These conflict with LLVM 19's, so they are only unpacked.
+openmp15_packages=(libomp-15-dev libomp5-15)
 debian13_packages=(libamdhip64-dev libamdhip64-5 rocm-device-libs-17)
 # Names in testing carry versions that move, so these are patterns.
 testing_patterns=('^libamdhip64-dev$' '^rocm-device-libs-[0-9]+$')
@@ -109,6 +111,11 @@ unpack() {
     for deb in "$debs"/*.deb; do dpkg -x "$deb" "$dir"; done
 }
 
+make_debian12() {
+    use_release bookworm
+    unpack "$@"
+}
+
 make_debian13() {
     use_release trixie
     apt-get "${private_apt[@]}" install -y --download-only --no-install-recommends nix-bin
@@ -160,6 +167,7 @@ install_system_packages "${test_packages[@]}"
 mkdir -p "$components"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+provide openmp15 make_debian12 "${openmp15_packages[@]}"
 provide debian13 make_debian13 "${debian13_packages[@]}"
 provide debian-testing make_testing "${testing_patterns[@]}"
 provide lmod make_lmod lmod

@@ -157,6 +157,11 @@ impl Builder<'_> {
                 }
                 flags = direct_flags(arch);
                 flags.all(&["-flto", "-nogpulib", "-Qunused-arguments", "-Wl,-plugin-opt=-amdgpu-internalize-symbols"]);
+                // Clang 15 does not tell the linker the target id.
+                flags.flag(format!("-Wl,-plugin-opt=mcpu={}", arch.processor));
+                if !arch.features.is_empty() {
+                    flags.separate("-Xlinker", format!("-plugin-opt=-mattr={}", arch.llvm_features().join(",")));
+                }
                 self.clang(flags, &modules, output)
             }
             Language::Cuda if sources.len() > 1 => Err(DriverError::CannotCompile(

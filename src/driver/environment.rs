@@ -61,6 +61,8 @@ pub fn filter(profile: &Profile, caller: &Caller, mode: Hermetic) -> Environment
     put_first("COMPILER_PATH", vec![tools.as_str()]);
     let library_dirs = profile.lock.components.values().flat_map(|component| &component.facts.library_dirs);
     put_first("LD_LIBRARY_PATH", library_dirs.map(|dir| dir.as_str()).collect());
+    // Without this, the linker wrapper's clang would read the version file of the host's HIP.
+    variables.entry("ROCM_PATH".into()).or_insert_with(|| profile.dir.as_str().into());
     Environment { variables, dropped: dropped.into_keys().collect() }
 }
 

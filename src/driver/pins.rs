@@ -145,6 +145,11 @@ impl Pins<'_> {
     }
 
     fn openmp_device_runtimes(&self, words: &mut Words) -> Result<(), DriverError> {
+        if self.targets.vendors.contains(&Vendor::Amd)
+            && !self.profile.lock.components.contains_key(&Role::Hip)
+        {
+            words.separate("-isystem", self.place(profile::WITHOUT_HIP));
+        }
         for &vendor in &self.targets.vendors {
             let role = Role::openmp_device(vendor);
             let Some(runtime) = self.profile.lock.components.get(&role) else { continue };

@@ -6,6 +6,7 @@ use super::arguments::{Arg, CommandLine};
 use super::call::{Call, Offload, Phase};
 use super::error::DriverError;
 use crate::model::lock::Lock;
+use crate::model::role::Role;
 use crate::model::target::{TargetId, Vendor};
 
 const VERSION_FLAG: &str = "-mcode-object-version=";
@@ -47,6 +48,9 @@ impl Targets {
         // `-###` and the host's half of a compile must see the architectures that a whole compile would.
         if !is_opaque && (call.builds_for_device() || call.sources().next().is_some()) {
             targets.add_default_architectures(call, offload, lock)?;
+        }
+        if offload == Offload::Openmp && call.phase == Phase::Link {
+            targets.name_processor_for_old_link(call, lock);
         }
         targets.asked_version = call.line.last(VERSION_FLAG).and_then(|arg| arg.text().parse().ok());
         if targets.vendors.contains(&Vendor::Amd) && !call.line.has(VERSION_FLAG) {
@@ -96,6 +100,18 @@ impl Targets {
             }
         }
         Ok(())
+    }
+
+    /// When clang 15 links, it ignores `--offload-arch` and asks the machine for its AMD GPU.
+    fn name_processor_for_old_link(&mut self, call: &Call, lock: &Lock) {
+        let is_named = call.line.named(&["-Xopenmp-target"]).any(|arg| arg.text().starts_with("-march=gfx"));
+        if let [only] = Vec::from_iter(self.processors(Vendor::Amd))[..]
+            && lock.components[&Role::Clang].version.major() < 16
+            && !is_named
+        {
+            let flags = [format!("-Xopenmp-target={}", Vendor::Amd.triple()), format!("-march={only}")];
+            self.default_flags.extend(flags);
+        }
     }
 
     pub fn processors(&self, vendor: Vendor) -> BTreeSet<&str> {

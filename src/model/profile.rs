@@ -57,6 +57,10 @@ pub fn openmp_dir(vendor: Vendor) -> Utf8PathBuf {
     format!("toolchain/openmp/{vendor}").into()
 }
 
+/// Holds an empty `hip/hip_version.h` in a profile without HIP. Clang's OpenMP headers for AMD
+/// include that file wherever they can find one.
+pub const WITHOUT_HIP: &str = "toolchain/openmp/without-hip";
+
 /// The OpenMP device runtime in the form that clang up to 20 gives to the host's linker.
 pub const OPENMP_ARCHIVE: &str = "libomptarget.devicertl.a";
 

@@ -55,6 +55,11 @@ pub struct TargetId {
 pub struct InvalidTargetId(String);
 
 impl TargetId {
+    /// As LLVM writes them: `+xnack`.
+    pub fn llvm_features(&self) -> Vec<String> {
+        self.features.iter().map(|(name, on)| format!("{}{name}", if *on { '+' } else { '-' })).collect()
+    }
+
     pub fn vendor(&self) -> Vendor {
         Vendor::of(&self.processor)
     }

@@ -81,6 +81,8 @@ impl Layout {
             }
             // Builds read ROCm's release from here, which HIP's first two numbers follow.
             layout.add(".info/version", Node::Text(format!("{major}.{minor}.0\n")));
+        } else {
+            layout.add(format!("{}/hip/hip_version.h", profile::WITHOUT_HIP), Node::Text(String::new()));
         }
         layout.add_for_builds(lock);
         layout.add(lock::FILE_NAME, Node::Text(to_json(lock)));

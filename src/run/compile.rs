@@ -135,6 +135,8 @@ impl<'a> Compile<'a> {
         }
         if status.success() {
             check::outputs(self.files.profile, self.invocation)?;
+        } else {
+            check::failed_link(self.invocation)?;
         }
         Ok(verdict.invited)
     }

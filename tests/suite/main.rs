@@ -11,6 +11,7 @@ mod generations;
 mod hermetic;
 mod inspect;
 mod ir;
+mod languages;
 mod layering;
 mod licences;
 mod nix;

@@ -33,9 +33,7 @@ impl Planner<'_> {
 
         let llvm = self.llvm();
         let wavefront64 = self.is_wavefront64(arch);
-        let mut features = Vec::from_iter(
-            arch.features.iter().map(|(name, on)| format!("{}{name}", if *on { '+' } else { '-' })),
-        );
+        let mut features = arch.llvm_features();
         let mut flags = Vec::new();
         let mut llvm_options = Vec::new();
         match (self.vendor, self.version) {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use self::inputs::Unit;
+use crate::formats::fingerprint;
 use crate::formats::gpu_code::{self, CodeObject, GpuCodeError, Kind, Problem};
 use crate::model::invocation::{Invocation, Output};
 use crate::model::profile::Profile;
@@ -42,6 +43,11 @@ pub enum CheckError {
          hint: link with the options of the compile: -fgpu-rdc --hip-link, or -fopenmp, and --offload-arch"
     )]
     LostDeviceCode { output: PathBuf, input: String, compiled_for: String },
+    #[error(
+        "{output} is linked for {missing}, but its inputs have GPU code only for {present}\n\
+         hint: compile every object and link with the same --offload-arch options"
+    )]
+    NothingToLink { output: PathBuf, missing: TargetId, present: String },
     #[error(
         "{output} uses the HIP runtime {found}, but the profile's is {expected}\n\
          hint: remove that runtime from the link, or assemble with `--use hip-runtime=PATH`"
@@ -78,6 +84,29 @@ pub fn outputs(profile: &Profile, invocation: &Invocation) -> Result<(), CheckEr
     Ok(())
 }
 
+/// For a call that failed. With no input for an architecture, lld only says "target emulation unknown".
+pub fn failed_link(invocation: &Invocation) -> Result<(), CheckError> {
+    let is_compiled =
+        |input: &PathBuf| mapped::open(input).is_ok_and(|bytes| fingerprint::is_compiled(&bytes));
+    let Some(output) = invocation.outputs.first().filter(|output| output.is_host_link) else { return Ok(()) };
+    if !invocation.inputs.iter().all(is_compiled) {
+        return Ok(());
+    }
+    let inputs = inputs::read(invocation, true);
+    let present: BTreeSet<_> =
+        inputs.iter().flat_map(Unit::relocatable).map(|object| object.arch.as_str()).collect();
+    match first_missing(output, &present).filter(|_| !present.is_empty()) {
+        Some(missing) => {
+            Err(CheckError::NothingToLink { output: output.path.clone(), missing, present: list(present) })
+        }
+        None => Ok(()),
+    }
+}
+
+fn first_missing(output: &Output, present: &BTreeSet<&str>) -> Option<TargetId> {
+    output.archs.iter().find(|wanted| !present.iter().any(|arch| agree(arch, &wanted.to_string()))).cloned()
+}
+
 /// Finished code in an input passes through a link as it is, whatever the link was asked for.
 /// PTX and code that names no processor are left out too: they serve more than one GPU.
 fn made_here<'a>(code: &'a [CodeObject], inputs: &[Unit]) -> Vec<&'a CodeObject> {
@@ -95,11 +124,11 @@ fn made_here<'a>(code: &'a [CodeObject], inputs: &[Unit]) -> Vec<&'a CodeObject>
 
 fn architectures(output: &Output, code: &[CodeObject]) -> Result<(), CheckError> {
     let present: BTreeSet<&str> = code.iter().map(|object| object.arch.as_str()).collect();
-    match output.archs.iter().find(|wanted| !present.iter().any(|arch| agree(arch, &wanted.to_string()))) {
+    match first_missing(output, &present) {
         None => Ok(()),
         Some(missing) => Err(CheckError::MissingArchitecture {
             output: output.path.clone(),
-            missing: missing.clone(),
+            missing,
             present: list(present),
         }),
     }
