@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 
 use crate::driver::CommandLine;
-use crate::formats::{bitcode, elf, fingerprint, gpu_code, response};
+use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, ptx, response};
 use crate::model::request::Selector;
 use crate::model::target::TargetId;
 use crate::model::version::Version;
@@ -20,6 +20,18 @@ pub fn binaries(bytes: &[u8]) {
 pub fn bitcode(bytes: &[u8]) {
     let _ = (bitcode::identify(bytes), bitcode::processors(bytes));
     let _ = (bitcode::code_object_version(bytes), bitcode::kernels(bytes));
+}
+
+/// What compilers write as text: LLVM IR, PTX and Makefile rules.
+pub fn text(bytes: &[u8]) {
+    let _ = ir::describe(bytes);
+    assert!([0, ", debug".len()].contains(&(bytes.len() - ptx::without_debug_target(bytes).len())));
+    let amended = depfile::rewrite(bytes, "\0".as_ref(), |_| None);
+    if !bytes.contains(&0) {
+        let [before, after] = [bytes, &amended].map(String::from_utf8_lossy);
+        assert_eq!(after.replace(" \\\n  \0", ""), before, "only the prerequisite is added");
+    }
+    depfile::rewrite(bytes, "lock".as_ref(), |path| Some(path.join("moved")));
 }
 
 /// Response files, clang's configuration files and arguments, target ids, versions and selectors.
@@ -108,6 +120,23 @@ mod tests {
         "0123456789abcdfghijklmnpqrsvwxyz",
         ".drv",
     ];
+    const TEXT: &[&str] = &[
+        "\n",
+        " ",
+        ":",
+        "\\",
+        "$",
+        "#",
+        "a.o",
+        ";",
+        "\"",
+        "=",
+        "}",
+        "target triple",
+        "\"target-cpu\"",
+        ".target ",
+        ", debug",
+    ];
     const YAML: &[&str] =
         &["\n", "  ", "- ", ": ", "spec", "spack", "include", "hash", "&a ", "*a", "[", "{"];
 
@@ -122,6 +151,11 @@ mod tests {
         #[test]
         fn bitcode(bytes in mixture(BITCODE, NUMBERS)) {
             super::bitcode(&bytes);
+        }
+
+        #[test]
+        fn text(bytes in mixture(&[b""], TEXT)) {
+            super::text(&bytes);
         }
 
         #[test]
