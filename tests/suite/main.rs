@@ -18,5 +18,6 @@ mod nix;
 mod odd_input;
 mod packages;
 mod spack;
+mod stored_formats;
 mod support;
 mod verify;

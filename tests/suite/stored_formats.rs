@@ -1,0 +1,82 @@
+//! What gpushim 0.1 stored must open in every later release. Add samples; never rewrite them.
+//! The profile's lists were cut short, and its shim left out.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::components::{checkout, have};
+use crate::support::profiles::OPENCL_KERNEL;
+use crate::support::small::{DEVICE_LIBS, children};
+use crate::support::workspace::{Run, Workspace, assert_mentions};
+
+fn sample() -> Workspace {
+    let workspace = Workspace::new();
+    workspace.command("cp").arg("-rT").arg(checkout("tests/fixtures/stored/format-1")).arg(".").succeeds();
+    workspace.write("profile/libexec/gpushim-shim", "");
+    workspace
+}
+
+#[test]
+fn a_profile_and_its_lock_open() {
+    let workspace = sample();
+    assert_eq!(workspace.gpushim(["diff", "profile", "profile/gpushim.lock"]).succeeds(), "");
+    assert_mentions(
+        &workspace.gpushim(["why", "-p", "profile", "clang"]).succeeds(),
+        &["clang-15", "15.0.6"],
+    );
+    workspace.write("wave.cl", OPENCL_KERNEL);
+    let command = workspace.gpushim(["compile", "-p", "profile", "--print-command", "wave.cl"]).succeeds();
+    assert_mentions(&command, &["profile/toolchain/bin/clang", "gfx90a:xnack+", "-mcode-object-version=4"]);
+    // Its packages and links are not here.
+    let report = workspace.gpushim(["verify", "-p", "profile"]).outcome().stdout;
+    assert_mentions(&report, &["missing   toolchain/bin/clang", "the device-libs:\n  missing"]);
+    let refusal = workspace.gpushim(["assemble", "--locked", "profile/gpushim.lock"]).fails();
+    assert_mentions(&refusal, &["put its files back at /opt/sample/project/bitcode"]);
+}
+
+#[test]
+fn a_gpushim_toml_means_what_it_meant() {
+    if !have(&["/usr/lib/llvm-15/bin/clang", DEVICE_LIBS]) {
+        return;
+    }
+    let workspace = sample();
+    workspace.command("cp").args(["-r", DEVICE_LIBS, "bitcode"]).succeeds();
+    let lock = workspace.gpushim(["assemble", "--dry-run", "--json"]).json();
+    assert_eq!([&lock["languages"], &lock["offload_archs"]], [&json!(["opencl"]), &json!(["gfx90a:xnack+"])]);
+    assert_eq!(lock["settings"]["code_object_version"], 4);
+    assert_eq!(lock["settings"]["keep_env"], json!(["SITE_*"]));
+    assert_eq!(lock["components"]["clang"]["package"]["name"], "clang-15");
+    assert_eq!(lock["components"]["device-libs"]["path"], json!(workspace.path("bitcode")));
+}
+
+#[test]
+fn an_audit_record_opens() {
+    let workspace = sample();
+    let mut audit =
+        workspace.gpushim(["audit", "--format=json", "--deny-foreign", "--deny-incomplete", "wave.ll"]);
+    let audit = audit.env("XDG_STATE_HOME", workspace.path("state")).json();
+    let packages = audit["packages"].as_array().unwrap();
+    let clang = packages.iter().find(|package| package["name"] == "clang-15").unwrap();
+    assert_eq!((packages.len(), &clang["files"]), (18, &json!(["/usr/lib/llvm-15/bin/clang"])));
+}
+
+#[test]
+fn a_newer_format_is_refused_whatever_it_holds() {
+    let workspace = sample();
+    let record = children(&workspace.path("state/gpushim/records")).remove(0);
+    for file in [record, workspace.path("profile/gpushim.lock")] {
+        fs::write(file, r#"{"format": 99, "content": [], "components": "elsewhere"}"#).unwrap();
+    }
+    let refuses = |args: &[&str], file| {
+        let refusal = workspace.gpushim(args).env("XDG_STATE_HOME", workspace.path("state")).fails();
+        assert_mentions(&refusal, &[file, "format 99", "upgrade gpushim"]);
+    };
+    refuses(&["audit", "wave.ll"], "records/");
+    refuses(&["verify", "-p", "profile"], "gpushim.lock");
+    refuses(&["compile", "-p", "profile", "wave.ll"], "gpushim.lock");
+    refuses(&["diff", "profile", "profile"], "gpushim.lock");
+    refuses(&["assemble", "--locked", "profile/gpushim.lock"], "gpushim.lock");
+    workspace.write("gpushim.toml", "format = 99\n[new]\n");
+    refuses(&["assemble"], "gpushim.toml");
+}
