@@ -10,13 +10,15 @@ use std::{env, mem};
 use anyhow::{Context, Result};
 
 use super::ProfileArg;
+use crate::audit;
 use crate::model::invocation::{ALLOW_VARIABLE, Hermetic, MODE_VARIABLE};
 use crate::model::profile::SHIM_NAMES;
 use crate::model::record::JOURNAL_VARIABLE;
+use crate::profile;
+use crate::report;
 use crate::run::exit_like;
 use crate::sys::child;
 use crate::sys::signals::Deferral;
-use crate::{audit, profile, report};
 
 /// Run a build with a profile in front, and say which packages its compiles used
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use crate::model::lock::Lock;
 
-/// One line for each component that has lost a file since the profile was assembled.
+/// Prints one line for each component that has lost a file since the profile was assembled.
 pub fn explain(lock: &Lock) {
     let mut is_any_gone = false;
     for (role, component) in &lock.components {
