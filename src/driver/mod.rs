@@ -11,8 +11,10 @@ mod flags;
 mod for_builds;
 pub mod hipcc;
 mod ir;
+pub mod jobs;
 mod pins;
 mod policy;
+pub mod precompile;
 mod reproducible;
 mod requirements;
 mod split;
@@ -78,7 +80,8 @@ pub fn plan(
         let parts = split::by_unit(&call, &reproducible::units(&call, profile), caller)?;
         for part in parts.as_deref().unwrap_or(std::slice::from_ref(&call)) {
             let args = arguments_for(part, profile, &policy, caller)?;
-            invocation.steps.push(Step { program: profile.tool(compiler).into(), args, ..Step::default() });
+            let is_separable = jobs::are_separable(part, caller);
+            invocation.steps.push(Step { program: profile.tool(compiler).into(), args, is_separable });
         }
         let inputs = call.inputs.iter().filter(|input| input.path != Path::new("-"));
         invocation.inputs = inputs.map(|input| caller.absolute(&input.path)).collect();

@@ -36,7 +36,7 @@ impl Words {
     }
 
     pub fn step(self, program: impl Into<PathBuf>) -> Step {
-        Step { program: program.into(), args: self.0 }
+        Step { program: program.into(), args: self.0, ..Step::default() }
     }
 
     /// `-Wl,` would split a path at its commas.

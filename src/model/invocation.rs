@@ -44,6 +44,8 @@ pub struct Invocation {
 pub struct Step {
     pub program: PathBuf,
     pub args: Vec<OsString>,
+    /// Whether it calls clang's driver, whose jobs may be run in its place.
+    pub is_separable: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, io};
 
+use tempfile::TempDir;
+
 use super::error::Offence;
 use super::profile_files::ProfileFiles;
 use super::record::{self, Evidence};
@@ -36,13 +38,19 @@ pub struct Compile<'a> {
 }
 
 impl<'a> Compile<'a> {
-    pub fn begin(profile: &'a Profile, invocation: &'a Invocation) -> Result<Self, RunError> {
+    /// `cache` is a directory of our own that the compile may read.
+    pub fn begin(
+        profile: &'a Profile,
+        invocation: &'a Invocation,
+        cache: Option<&Path>,
+    ) -> Result<Self, RunError> {
         let deferral = Deferral::begin();
         let files = ProfileFiles::new(profile);
         let mode = invocation.policy.mode;
         let is_watching = mode != Hermetic::Off && env::var_os(WATCHED).is_none();
         let is_confining = is_watching && mode == Hermetic::Strict;
-        let confinement = is_confining.then(|| Confinement::prepare(&files, invocation)).transpose()?;
+        let confinement =
+            is_confining.then(|| Confinement::prepare(&files, invocation, cache)).transpose()?;
         let outputs = invocation.outputs.iter().map(|output| output.path.as_path());
         let stale = outputs.filter_map(|path| Some((path, Identity::of(path).ok()?))).collect();
         Ok(Self {
@@ -56,11 +64,39 @@ impl<'a> Compile<'a> {
         })
     }
 
+    pub fn is_watching(&self) -> bool {
+        self.is_watching
+    }
+
+    /// Whether another compile started this one, and records all that it does.
+    pub fn is_nested(&self) -> bool {
+        env::var_os(WATCHED).is_some()
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confinement.is_some()
+    }
+
+    /// Whether a command could itself have read these files.
+    pub fn admits(&self, trace: &Trace) -> bool {
+        self.confinement
+            .as_ref()
+            .is_none_or(|confinement| trace.used().all(|path| confinement.declares(path)))
+    }
+
+    /// A private directory that its commands can use.
+    pub fn scratch_dir(&self) -> io::Result<TempDir> {
+        match &self.confinement {
+            Some(confinement) => tempfile::tempdir_in(&confinement.scratch),
+            None => scratch_dir(self.invocation),
+        }
+    }
+
     /// The step with its environment. The caller may redirect its streams before running it.
     pub fn command(&self, step: &Step) -> Command {
         let mut command = Command::new(&step.program);
         command.args(&step.args).env_clear().envs(&self.invocation.env);
-        if self.is_watching || env::var_os(WATCHED).is_some() {
+        if self.is_watching || self.is_nested() {
             command.env(WATCHED, "1");
         }
         command.envs(self.confinement.as_ref().map(|confinement| ("TMPDIR", confinement.scratch.path())));

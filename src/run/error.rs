@@ -43,6 +43,8 @@ pub enum RunError {
     Inventory { path: Utf8PathBuf, cause: String },
     #[error("cannot add the profile to the dependencies in {path}: {cause}")]
     Depfile { path: PathBuf, cause: io::Error },
+    #[error("GPUSHIM_JOBS is `{0}`\nhint: set it to a whole number from 1 up, or unset it")]
+    Jobs(String),
     #[error(transparent)]
     Check(#[from] CheckError),
 }

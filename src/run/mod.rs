@@ -12,6 +12,7 @@ mod owners;
 mod plan;
 mod profile_files;
 mod record;
+mod speed;
 mod strict;
 mod untraced;
 mod vanished;
@@ -35,7 +36,11 @@ use crate::sys::trace::Trace;
 
 /// Runs the steps in order, and returns the status of the last that ran.
 pub fn execute(profile: &Profile, invocation: &Invocation) -> Result<ExitStatus, RunError> {
-    let compile = Compile::begin(profile, invocation)?;
+    let settings = speed::Settings::read(invocation)?;
+    let compile = Compile::begin(profile, invocation, settings.cache.as_deref())?;
+    if let Some((status, evidence)) = speed::run(profile, invocation, &compile, &settings) {
+        return compile.finish(status, evidence);
+    }
     let mut evidence = Trace::default();
     let mut status = run_steps(&compile, &invocation.steps, &mut evidence)?;
     if !invocation.fallback.is_empty() && status.code() == Some(UNUSABLE_LIBLLVM.into()) {

@@ -17,7 +17,7 @@ pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError>
     for warning in &plan.warnings {
         eprintln!("gpushim: warning: {warning}");
     }
-    if env::var_os("GPUSHIM_LOG").is_some_and(|level| !matches!(level.as_bytes(), b"" | b"0" | b"off")) {
+    if is_logging() {
         let dropped = plan.dropped_variables.join(" ".as_ref());
         let mut log = [b"gpushim: dropped from the environment: ", dropped.as_bytes(), b"\n"].concat();
         for step in &plan.invocation.steps {
@@ -31,6 +31,10 @@ pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError>
         super::vanished::explain(&profile.lock);
     }
     outcome
+}
+
+pub fn is_logging() -> bool {
+    env::var_os("GPUSHIM_LOG").is_some_and(|level| !matches!(level.as_bytes(), b"" | b"0" | b"off"))
 }
 
 /// The steps as lines for a POSIX shell, each with its whole environment.

@@ -23,7 +23,11 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn prepare(files: &ProfileFiles, invocation: &Invocation) -> Result<Self, RunError> {
+    pub fn prepare(
+        files: &ProfileFiles,
+        invocation: &Invocation,
+        cache: Option<&Path>,
+    ) -> Result<Self, RunError> {
         let holdings = files.holdings().map_err(|cause| RunError::Inventory {
             path: files.inventory_path(),
             cause: cause.to_string(),
@@ -36,7 +40,8 @@ impl Confinement {
             .chain(invocation.steps.iter().map(|step| &step.program))
             .map(PathBuf::as_path)
             .chain(response_files.map(|name| Path::new(OsStr::from_bytes(name))))
-            .chain([files.profile.dir.as_std_path(), scratch.path()]);
+            .chain([files.profile.dir.as_std_path(), scratch.path()])
+            .chain(cache);
         let declared: HashSet<_> = (holdings.places().chain(files.linked()).map(Path::to_owned))
             .chain(named.filter_map(|path| path.canonicalize().ok()))
             .chain(ambient::places())
@@ -52,12 +57,16 @@ impl Confinement {
         Ok(Self { sandbox, scratch, declared, workplaces })
     }
 
+    pub fn declares(&self, real_path: &Path) -> bool {
+        real_path.ancestors().any(|place| self.declared.contains(place))
+    }
+
     /// Takes the undeclared files out of `inputs`, and gives those that the user must hear of.
     /// A compile that succeeded did without whatever the kernel kept from it.
     pub fn take_refused(&self, inputs: &mut BTreeMap<PathBuf, Use>, succeeded: bool) -> Vec<PathBuf> {
         let mut refused = Vec::new();
         inputs.retain(|path, _| {
-            let is_declared = path.ancestors().any(|place| self.declared.contains(place));
+            let is_declared = self.declares(path);
             if !is_declared && (!succeeded || self.workplaces.iter().any(|place| path.starts_with(place))) {
                 refused.push(path.clone());
             }

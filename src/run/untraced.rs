@@ -9,6 +9,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::{fs, io};
 
 use super::gpu_part;
+use crate::driver::jobs::words_of;
 use crate::model::role::Role;
 use crate::sys::child;
 use crate::sys::trace::Trace;
@@ -61,10 +62,7 @@ fn headers(list: &[u8]) -> Vec<PathBuf> {
 /// One job a line, each word in double quotes as for a shell, among other lines.
 fn jobs(log: &[u8]) -> Vec<Vec<OsString>> {
     let lines = log.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b" \""));
-    lines
-        .filter_map(shlex::bytes::split)
-        .map(|words| words.into_iter().map(OsString::from_vec).collect())
-        .collect()
+    lines.filter_map(words_of).collect()
 }
 
 fn add_job(trace: &mut Trace, job: &[OsString]) {

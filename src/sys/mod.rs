@@ -1,6 +1,7 @@
 //! The operating system: Landlock, seccomp, atomic files and the hash cache.
 
 pub mod atomic;
+pub mod capture;
 pub mod child;
 pub mod digest;
 pub mod hash_cache;
@@ -10,6 +11,7 @@ pub mod parallel;
 pub mod processes;
 pub mod sandbox;
 pub mod signals;
+pub mod slots;
 pub mod store;
 pub mod sweep;
 pub mod trace;

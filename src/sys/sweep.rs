@@ -62,8 +62,12 @@ impl Sweeper {
 
     /// A cache's entries are `KIND/NAME`, each a file or a tree whose name starts with a hash.
     pub fn trim_cache(&mut self, root: &Path, limits: Limits) {
+        self.trim(directories_in(root), limits);
+    }
+
+    pub fn trim(&mut self, kinds: impl IntoIterator<Item = PathBuf>, limits: Limits) {
         let mut entries = Vec::new();
-        for kind in directories_in(root) {
+        for kind in kinds {
             self.remove_abandoned(&kind);
             let own = names_in(&kind)
                 .filter(|name| name.get(..32).is_some_and(is_name))

@@ -19,5 +19,6 @@ mod odd_input;
 mod packages;
 mod spack;
 mod stored_formats;
+mod speed;
 mod support;
 mod verify;

@@ -8,7 +8,7 @@ mod observer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::{panic, thread};
@@ -60,6 +60,15 @@ impl Trace {
     /// Real paths. Most were temporary, and are gone.
     pub fn written(&self) -> impl Iterator<Item = &PathBuf> {
         self.written.iter()
+    }
+
+    pub fn forget_below(&mut self, real_dir: &Path) {
+        self.used.retain(|path, _| !path.starts_with(real_dir));
+    }
+
+    /// Real paths.
+    pub fn used(&self) -> impl Iterator<Item = &PathBuf> {
+        self.used.keys()
     }
 
     pub fn merge(&mut self, other: Trace) {
@@ -132,7 +141,6 @@ mod tests {
     use std::fs;
     use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::PermissionsExt;
-    use std::path::Path;
 
     use super::*;
 

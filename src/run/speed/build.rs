@@ -1,0 +1,118 @@
+//! Precompiles headers, and notes all that the result depends on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::entry::{Entry, Failure};
+use super::{Runner, log, lookups};
+use crate::driver::precompile::Pass;
+use crate::driver::precompile::depfile::Depfile;
+use crate::driver::precompile::order::{self, Emitted};
+use crate::model::invocation::Step;
+use crate::sys::identity::{self, Identity, SECOND};
+use crate::sys::{atomic, store};
+
+pub struct Build<'a> {
+    pub runner: &'a Runner<'a>,
+    pub pass: &'a Pass,
+    pub dir: &'a Path,
+    /// The entry that it extends.
+    pub base: Option<&'a Entry>,
+    pub depth: usize,
+}
+
+impl Build<'_> {
+    pub fn run(&self) -> Result<Entry, Failure> {
+        log("building", self.pass, self.depth);
+        let started = identity::now();
+        let [main, output, depfile] =
+            ["headers.h", "headers.pch", "headers.d"].map(|name| self.dir.join(name));
+        let own = self.write_headers(&main)?;
+        let job = self.pass.precompiling(&main, self.base.map(Entry::file), &output, &depfile);
+        self.run_silently(&job)?;
+        self.check_order(&output)?;
+
+        let listed = Depfile::parse(&fs::read(&depfile)?, 0).ok_or(Failure::Lasting)?.files;
+        fs::remove_file(&depfile)?;
+        // What comes before is the base's.
+        let listed: Vec<_> =
+            listed.into_iter().map(PathBuf::from).skip_while(|file| *file != main).skip(1).collect();
+        let read: Vec<_> = listed.iter().filter(|file| !own.contains(file)).collect();
+        let mut entry = self.base.cloned().unwrap_or_default();
+        let groups = listed.split(|file| own.contains(file)).skip(self.base.map_or(0, |_| 1));
+        entry.brought.extend(groups.map(<[_]>::to_vec));
+        if entry.brought.len() != self.depth + 1
+            || listed.is_empty()
+            || read.iter().any(|file| file.is_relative())
+        {
+            return Err(Failure::Lasting);
+        }
+        entry.sought.extend(lookups::sought_by(read.iter().copied(), self.pass)?);
+
+        let places = lookups::places_of(&entry.sought, self.pass);
+        // Timestamps can be too coarse to show a change made while clang was reading.
+        let unsettled = started - 2 * SECOND..identity::now() + 2 * SECOND;
+        for path in read.into_iter().chain(&places).chain([&job.program]) {
+            let identity = Identity::of(path).ok();
+            let is_recent = identity.is_some_and(|identity| unsettled.contains(&identity.changed));
+            if is_recent && !path.canonicalize()?.starts_with(&self.runner.profile.dir) {
+                return Err(Failure::Passing);
+            }
+            entry.stamps.push((path.clone(), identity.map(|identity| identity.stamp())));
+        }
+        for path in own.into_iter().chain([main, output.clone()]) {
+            let stamp = Identity::of(&path)?.stamp();
+            entry.stamps.push((path, Some(stamp)));
+        }
+        entry.stamps.sort();
+        entry.stamps.dedup();
+        entry.chain.push(output);
+        Ok(entry)
+    }
+
+    /// Each include gets a header of its own, whose place in the depfile shows what that include brings.
+    fn write_headers(&self, main: &Path) -> Result<Vec<PathBuf>, Failure> {
+        let (mut own, mut text) = (Vec::new(), String::from(self.base.map_or(order::REPAIR, |_| "")));
+        for index in self.base.map_or(0, Entry::depth)..self.depth {
+            let header = self.dir.join(format!("{index}.h"));
+            atomic::write(&header, self.directive(index).as_bytes())?;
+            text += &format!("#include \"{index}.h\"\n");
+            own.push(header);
+        }
+        atomic::write(main, text.as_bytes())?;
+        Ok(own)
+    }
+
+    fn directive(&self, index: usize) -> String {
+        format!("#include <{}>\n", self.pass.includes[index].name)
+    }
+
+    /// If the headers have something to say, every compile must hear it.
+    fn run_silently(&self, job: &Step) -> Result<(), Failure> {
+        let outcome =
+            self.runner.plainly(job).filter(|outcome| !outcome.was_stopped()).ok_or(Failure::Passing)?;
+        let is_silent = outcome.status.success() && outcome.stderr.is_empty() && outcome.stdout.is_empty();
+        is_silent.then_some(()).ok_or(Failure::Lasting)
+    }
+
+    /// Compares with a plain compile of the same headers, once for each order that a profile yields.
+    fn check_order(&self, precompiled: &Path) -> Result<(), Failure> {
+        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
+        let [source, ir] = ["headers", "headers.ll"].map(|name| scratch.path().join(name));
+        fs::write(&source, (0..self.depth).map(|index| self.directive(index)).collect::<String>())?;
+        let emitted = |precompiled| {
+            self.run_silently(&self.pass.emitting_ir(&source, precompiled, &ir))?;
+            Ok::<_, Failure>(Emitted::in_ir(&fs::read_to_string(&ir)?))
+        };
+        let ours = emitted(Some(precompiled))?;
+        let name = store::name_of(format!("{} {}", self.runner.profile.lock.id, ours.text()).as_bytes());
+        let confirmed = self.dir.with_file_name(name).with_extension("confirmed");
+        if !ours.has_only_one_order() && !confirmed.exists() {
+            if ours != emitted(None)? {
+                return Err(Failure::Lasting);
+            }
+            fs::write(confirmed, "")?;
+        }
+        Ok(())
+    }
+}

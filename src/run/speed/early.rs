@@ -1,0 +1,79 @@
+//! The host's pass beside the GPU's. It needs their code only once it has parsed the source, and is
+//! given a pipe in place of that file, at which it waits.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::fs::{CWD, Mode, OFlags, fcntl_setfl, mkfifoat, open};
+
+use super::{Outcome, Runner, headers};
+use crate::driver::jobs::{self, GPU_BINARY};
+use crate::model::invocation::Step;
+use crate::sys::atomic;
+
+pub struct Early;
+
+impl Early {
+    /// Its output must be one that can be put in place afterwards.
+    pub fn is_possible(job: &Step) -> bool {
+        jobs::value_of(job, "-o").is_some_and(|output| output.is_file() || !output.exists())
+    }
+
+    /// `is_made` tells, in time, whether the GPU code is there. If not, the output is left as it was.
+    pub fn run(runner: &Runner, job: &Step, is_made: Receiver<bool>) -> Option<Outcome> {
+        let (binary, output) = (jobs::value_of(job, GPU_BINARY)?, jobs::value_of(job, "-o")?);
+        let dir = tempfile::tempdir_in(runner.scratch).ok()?;
+        let (pipe, link) = (dir.path().join("pipe"), dir.path().join("gpu-code"));
+        let beside = std::path::absolute(output).ok()?.parent()?.canonicalize();
+        let prepared = beside.and_then(|beside| {
+            mkfifoat(CWD, &pipe, Mode::RUSR | Mode::WUSR)?;
+            atomic::symlink(&pipe, &link)?;
+            let unfinished =
+                tempfile::Builder::new().prefix(atomic::TEMPORARY_PREFIX).make_in(beside, |_| Ok(()))?;
+            Ok(unfinished.into_temp_path())
+        });
+        let Ok(unfinished) = prepared else {
+            return is_made.recv().ok()?.then(|| headers::run(runner, job))?;
+        };
+
+        let early = jobs::with_value(&jobs::with_value(job, GPU_BINARY, &link), "-o", &unfinished);
+        let (running, ended) = mpsc::channel::<()>();
+        let (outcome, was_fed) = thread::scope(|scope| {
+            let pass = move || {
+                let _running = running;
+                headers::run(runner, &early)
+            };
+            let pass = thread::Builder::new().spawn_scoped(scope, pass).ok()?;
+            let is_made = is_made.recv().unwrap_or_default();
+            let was_fed =
+                feed(if is_made { binary } else { Path::new("/dev/null") }, &pipe, &link, &ended).is_ok();
+            Some((pass.join().ok()??, is_made && was_fed))
+        })?;
+        let mut outcome = Some(outcome).filter(|outcome| was_fed || outcome.was_stopped())?;
+        if outcome.status.success() {
+            unfinished.persist(output).ok()?;
+            outcome.trace.add_written(fs::canonicalize(output).ok()?);
+        }
+        Some(outcome)
+    }
+}
+
+/// A pass that comes later finds the file itself. One that is already at the pipe is served there.
+fn feed(file: &Path, pipe: &Path, link: &Path, ended: &Receiver<()>) -> io::Result<()> {
+    let redirected = atomic::symlink(file, link).inspect_err(|_| drop(fs::remove_file(link)));
+    loop {
+        // This fails for as long as nobody reads.
+        if let Ok(writer) = open(pipe, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()) {
+            fcntl_setfl(&writer, OFlags::empty())?;
+            io::copy(&mut File::open(file)?, &mut File::from(writer))?;
+            return redirected;
+        }
+        if ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Disconnected) {
+            return redirected;
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Outputs, diagnostics, depfiles and audits under the flags that builds use.
+
+use super::{PROGRAM, clangxx, compare, effects, plainly, same};
+use crate::support::profiles::{self, HIP_KERNEL};
+use crate::support::project::Project;
+use crate::support::workspace::{Run, Workspace, assert_mentions};
+
+const ALL: &str = "<hip/hip_runtime.h> <iostream> <vector>";
+
+#[test]
+fn a_program_is_the_same_in_every_mode_and_under_each_flag() {
+    let Some(project) = Project::new() else { return };
+    project.write("a b#$.hip", PROGRAM);
+    project.write("main.hip", PROGRAM);
+    let flags = "-O2 -Wall -DSCALE=3";
+    assert_eq!(same(&project, 2, &format!("{flags} -c main.hip -MD")).used(), [ALL; 2]);
+
+    // Each of these shares the headers that are now there.
+    let audited = |mut command: std::process::Command| {
+        let state = tempfile::tempdir_in(project.home()).unwrap();
+        let (_, log) = effects(&project, command.env("XDG_STATE_HOME", state.path()));
+        let audit =
+            project.gpushim(["audit", "--format=json", "out"]).env("XDG_STATE_HOME", state.path()).json();
+        let parts = ["complete", "packages", "unowned", "sources"].map(|key| audit[key].clone());
+        (parts, log.used().len())
+    };
+    let command = || clangxx(&project, &format!("{flags} -c main.hip"));
+    let (expected, _) = audited(plainly(command()));
+    assert_eq!(audited(command()), (expected, 2));
+
+    let (linked, log) = compare(&project, 1, || {
+        let mut command = clangxx(&project, &format!("{flags} -MD -MP -MF out.d -fcolor-diagnostics"));
+        command.arg("a b#$.hip").env("GPUSHIM_HERMETIC", "off");
+        command
+    });
+    assert_mentions(&linked.stderr, &["unused variable", "\x1b["]);
+    assert_eq!((linked.code, log.used()), (Some(0), vec![ALL; 2]));
+
+    project.write("forced.h", "#undef SCALE\n#define SCALE 5\n");
+    assert_eq!(same(&project, 1, &format!("{flags} -include forced.h -c main.hip -MMD")).used(), [""; 2]);
+}
+
+#[test]
+fn unoptimised_code_is_the_same_with_each_clang() {
+    let profiles = [profiles::debian(), profiles::llvm19(), profiles::llvm22()];
+    for profile in profiles.into_iter().flatten() {
+        let project = Project::with(Workspace::new(), profile);
+        project.write("main.hip", PROGRAM);
+        // Clang 22 no longer defines what HIP 5 reads. The others define the same.
+        let args = "-O0 -D__AMDGCN_WAVEFRONT_SIZE=64 --offload-device-only -c main.hip -MD -MP -MF out.d";
+        assert_eq!(same(&project, 2, args).used(), [ALL]);
+    }
+}
+
+#[test]
+fn debug_information_and_bitcode_are_compiled_plainly() {
+    let Some(project) = Project::new() else { return };
+    project.write("kernel.hip", "__global__ void k(int *x) { asm(\"s_nop 0\"); }");
+    assert!(same(&project, 2, "-g -O1 -c kernel.hip").0.is_empty());
+    // The host's pass writes no bitcode.
+    assert_eq!(same(&project, 2, "-fgpu-rdc -O1 -c kernel.hip").used(), [""]);
+}
+
+#[test]
+fn cuda_is_the_same() {
+    let Some(profile) = profiles::llvm19() else { return };
+    let project = Project::with(Workspace::new(), profile);
+    project
+        .write("kernel.cu", "__global__ void k(float *x) { *x = sinf(*x); }\nvoid f() { k<<<1, 1>>>(0); }");
+    assert_eq!(same(&project, 2, "-O2 -c kernel.cu -MD").used(), [""; 2]);
+}
+
+#[test]
+fn compile_is_the_same_under_strict_and_reports_errors_as_clang_does() {
+    let Some(project) = Project::new() else { return };
+    let command = || {
+        let mut command = project.compile("kernel.hip -o out");
+        command.env("GPUSHIM_HERMETIC", "strict");
+        command
+    };
+    project.write("kernel.hip", HIP_KERNEL);
+    let (effects, log) = compare(&project, 2, command);
+    assert_eq!((effects.code, log.used()), (Some(0), vec!["<hip/hip_runtime.h>"]));
+
+    project.write("kernel.hip", format!("{HIP_KERNEL}void f() {{ hipMalloc(1); }}"));
+    let (effects, log) = compare(&project, 1, command);
+    assert_mentions(&effects.stderr, &["no matching function", "hip_runtime_api.h"]);
+    assert_eq!((effects.code, log.used()), (Some(1), vec![]));
+}
