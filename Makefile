@@ -9,7 +9,7 @@ demo := $(CARGO_TARGET_DIR)/demo
 venv := $(GPUSHIM_TEST_COMPONENTS)/venv/bin
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo test test-install lint components
+.PHONY: demo test test-install lint bench components
 
 demo:
 	cargo build --locked
@@ -33,6 +33,11 @@ lint: components
 	for file in $(call sources,'*.py' ':!tests'); do \
 	    $(venv)/mypy --cache-dir $(CARGO_TARGET_DIR)/mypy "$$file" || exit; \
 	done
+
+# ROWS="warm ir" runs those alone. The rows beside Spack need SPACK_ROOT.
+bench: components
+	cargo build --locked --release
+	benches/bench.py $(CARGO_TARGET_DIR)/release $(ROWS)
 
 components:
 	tests/install-components.sh
