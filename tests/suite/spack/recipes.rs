@@ -77,7 +77,7 @@ fn a_profile_in_a_build_cache_works_in_another_store() {
 
     // This command calls none of a recipe's hooks, so the first use has to mend the profile.
     move_store("two", "three");
-    spack.run(&["buildcache", "install", "--unsigned", &hash]).succeeds();
+    spack.run(&["buildcache", "install", "--unsigned", "--otherarch", &hash]).succeeds();
     spack.run(&["install", "my-solver", &format!("^{hash}")]).succeeds();
     assert_works("three");
     let audit = spack.run(&["gpushim", "audit", "my-solver", "--deny-foreign", "--format=json"]).json();
