@@ -43,7 +43,8 @@ pub fn prefix(root: &Utf8Path) -> Option<Utf8PathBuf> {
 
 /// Whether a recorded path stays below the root that it is joined to.
 pub fn is_confined(relative: &str) -> bool {
-    !relative.starts_with('/') && !(relative.contains("..") && relative.split('/').any(|part| part == ".."))
+    let climbs = relative.contains("..") && relative.split('/').any(|part| part == "..");
+    !climbs && !relative.starts_with('/')
 }
 
 struct Listing<L> {

@@ -36,7 +36,7 @@ pub fn have<P: AsRef<Path>>(paths: &[P]) -> bool {
 pub fn skip(reason: &str) {
     let thread = std::thread::current();
     // Written directly, since the harness hides `eprintln!` from a test that passes.
-    writeln!(io::stderr(), "skipped {}: {reason}", thread.name().unwrap_or("a test")).unwrap();
+    let _ = writeln!(io::stderr(), "skipped {}: {reason}", thread.name().unwrap_or("a test"));
 }
 
 /// A file or directory of the third-party data that is kept beside the checkout.
