@@ -46,7 +46,8 @@ pub fn is_meant_for_clang(args: &[OsString]) -> bool {
     let call = Call::new(CommandLine::parse(args.to_vec()), true);
     let line = &call.line;
     let says_hip = line.has("--hip-link") || line.named(&["-x"]).any(|arg| arg.value == "hip");
-    (says_hip || call.is_direct() || call.phase == Phase::Query) && !line.has_any(OWN_FLAGS)
+    let is_question = call.inputs.is_empty();
+    (says_hip || call.is_direct() || is_question) && !line.has_any(OWN_FLAGS)
 }
 
 pub fn translate(profile: &Profile, args: &[OsString], caller: &Caller) -> Result<Translation, DriverError> {
