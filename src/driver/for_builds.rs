@@ -6,6 +6,7 @@ use super::call::{Call, Phase};
 use super::caller::Caller;
 use crate::model::lock::Lock;
 use crate::model::profile::Profile;
+use crate::model::role::Role;
 use crate::model::target::Vendor;
 
 /// Where a call writes Makefile rules.
@@ -46,14 +47,17 @@ pub(super) fn as_reported(profile: &Profile, call: &Call, caller: &Caller) -> Op
     })
 }
 
-/// CMake identifies a HIP compiler before it passes any architecture, and takes the first `-target-cpu`
-/// that is printed for its default. With `off` it passes none but the project's, rather than clang's guess.
+/// CMake identifies a HIP compiler by linking a program, before it passes any architecture. If that
+/// fails it goes on with an unknown compiler, and writes neither `-x hip` nor depfiles.
 pub(super) fn excuse_cmakes_probe(call: &mut Call, lock: &Lock) -> Option<String> {
-    let is_probe = call.sources().any(|source| source.path.ends_with("CMakeHIPCompilerId.hip"));
-    if !is_probe || call.line.has("--offload-arch=") || !lock.default_archs(Vendor::Amd).is_empty() {
-        return None;
-    }
-    let words = call.line.words().into_iter().chain(["--cuda-host-only".into()]);
+    call.sources().find(|source| source.path.ends_with("CMakeHIPCompilerId.hip"))?;
+    let lacks_architecture = !call.line.has("--offload-arch=") && lock.default_archs(Vendor::Amd).is_empty();
+    let lacks_runtime = !lock.components.contains_key(&Role::HipRuntime);
+    let excuses = [lacks_architecture.then_some("--cuda-host-only"), lacks_runtime.then_some("-c")];
+    let expanded = call.line.args.iter().flat_map(|arg| arg.words.clone());
+    let words = expanded.chain(excuses.into_iter().flatten().map(Into::into));
     *call = Call::new(super::CommandLine::parse(words), call.is_cxx);
-    Some("the profile has no default architecture, so CMake gets -target-cpu off instead".into())
+    // CMake's default is the first `-target-cpu` that is printed. With `off` it passes only the project's.
+    lacks_architecture
+        .then(|| "the profile has no default architecture, so CMake gets -target-cpu off instead".into())
 }

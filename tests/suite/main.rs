@@ -18,7 +18,7 @@ mod nix;
 mod odd_input;
 mod packages;
 mod spack;
-mod stored_formats;
 mod speed;
+mod stored_formats;
 mod support;
 mod verify;

@@ -100,6 +100,13 @@ fn architectures_from_the_user_or_the_project_are_kept_when_the_profile_has_none
 }
 
 #[test]
+fn a_profile_without_the_hip_runtime_is_still_identified() {
+    let (Some(workspace), Some(profile)) = (project("HIP", ""), profiles::llvm22()) else { return };
+    let mut configure = cmake(&workspace, profile, &["-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]);
+    assert_mentions(&configure.succeeds(), &["HIP compiler identification is Clang 22"]);
+}
+
+#[test]
 fn find_package_gives_the_profiles_packages_though_the_project_prefers_another_prefix() {
     let body = r#"
         list(APPEND CMAKE_PREFIX_PATH /usr)
