@@ -14,6 +14,7 @@ mod ir;
 mod languages;
 mod layering;
 mod licences;
+mod manual;
 mod nix;
 mod odd_input;
 mod packages;
