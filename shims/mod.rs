@@ -17,7 +17,7 @@ pub fn main() -> ExitCode {
     match dispatch() {
         Ok(status) => run::exit_like(status),
         Err(error) => {
-            eprintln!("gpushim: error: {error:#}");
+            let _ = writeln!(io::stderr(), "gpushim: error: {error:#}");
             ExitCode::FAILURE
         }
     }

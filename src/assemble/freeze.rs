@@ -29,7 +29,7 @@ pub struct Frozen {
 
 pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Result<Frozen, AssembleError> {
     let parts: Vec<_> = choice.parts.values().copied().collect();
-    let completed = parallel::map(&parts, |part| component(part, choice.parts[&Role::Clang]));
+    let completed = parallel::map(&parts, |part| component(part, &choice.parts));
     let mut components: BTreeMap<Role, Component> = choice.parts.keys().copied().zip(completed).collect();
 
     let contents: BTreeMap<Role, Vec<(String, Utf8PathBuf)>> =
@@ -106,14 +106,20 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
 }
 
 /// A candidate with its places settled, and with the libraries that its programs load.
-fn component(part: &Candidate, clang: &Candidate) -> Component {
+fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Component {
+    let clang = parts[&Role::Clang];
     let clang_facts = clang.facts.clang.as_ref();
     let settle = |place: &Utf8PathBuf| {
         let place = place.as_str().replace(RESOURCE_DIR, profile::resource_dir(clang_facts).as_str());
         Utf8PathBuf::from(place.replace(TRIPLE, clang_facts.map_or("", |clang| &clang.triple)))
     };
-    let links: BTreeMap<_, _> =
-        part.links.iter().map(|(place, target)| (settle(place), target.clone())).collect();
+    // Clang's package supplies the offload tools only where the bundler's has none.
+    let bundler = parts.get(&Role::OffloadBundler).filter(|_| part.role == Role::Clang);
+    let own = part
+        .links
+        .iter()
+        .filter(|(place, _)| bundler.is_none_or(|bundler| !bundler.links.contains_key(*place)));
+    let links: BTreeMap<_, _> = own.map(|(place, target)| (settle(place), target.clone())).collect();
 
     let mut facts = part.facts.clone();
     // GNU ld opens what a linked library needs, so the runtimes count as well as the programs.

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::record::{FileList, Record, Shared};
+use crate::model::record::{FileList, Record, Shared, Standing};
 use crate::sys::store::{self, INDEX, Index, SHARED, Store, StoreError};
 use crate::sys::sweep::{self, Limits, Sweeper};
 
@@ -70,6 +70,15 @@ impl Kept {
             for key in part.fingerprint.keys() {
                 self.inputs.extend(index.records_of(key).iter().cloned());
             }
+        }
+        // What `-E` or `-S` wrote is another compile's source.
+        for sha256 in list
+            .files
+            .iter()
+            .filter(|file| file.standing == Standing::Source)
+            .filter_map(|file| file.sha256.as_ref())
+        {
+            self.inputs.extend(index.records_of(sha256).iter().cloned());
         }
     }
 }

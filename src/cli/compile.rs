@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 
 use super::ProfileArg;
 use crate::driver::code_object::{self, Order};
+use crate::driver::{CommandLine, Files};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::target::TargetId;
@@ -49,6 +50,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let profile = args.profile.open()?;
     for file in args.files.iter().filter(|file| file.as_os_str() != "-") {
         file.metadata().with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    if CommandLine::parse(args.clang_args.clone()).has("-o") {
+        bail!("-o is among the arguments for clang\nhint: give it before the `--`");
     }
     let mut stems = BTreeSet::new();
     if let Some(second) =

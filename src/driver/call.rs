@@ -145,6 +145,9 @@ impl Call {
             (Phase::Link, ..) => return vec!["a.out".into()],
             // Clang puts the target into these names, differently in each release.
             _ if self.is_device_only() && !self.is_direct() => return Vec::new(),
+            _ if is_other_product(&self.line) || self.sources().any(|source| is_header(&source.path)) => {
+                return Vec::new();
+            }
             (Phase::Assembly, false, _) => "s",
             (Phase::Assembly, true, _) => "ll",
             (Phase::Object, false, _) => "o",
@@ -172,6 +175,22 @@ impl Call {
     }
 }
 
+/// Whether the result is a precompiled header, a module or a report, whose name is not an object's.
+fn is_other_product(line: &CommandLine) -> bool {
+    line.has_any(&["--precompile", "--analyze", "-emit-ast"])
+        || line.last("-x").is_some_and(|arg| arg.text().ends_with("-header"))
+}
+
+fn has_only_headers(line: &CommandLine) -> bool {
+    let mut inputs = line.args.iter().filter(|arg| arg.is_input()).peekable();
+    !line.has("-x") && inputs.peek().is_some() && inputs.all(|input| is_header(input.value.as_ref()))
+}
+
+fn is_header(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["h", "hh", "hpp", "hxx"].iter().any(|header| extension == *header))
+}
+
 fn phase(line: &CommandLine, has_inputs: bool) -> Phase {
     let is_query = |name: &str| {
         matches!(
@@ -187,9 +206,7 @@ fn phase(line: &CommandLine, has_inputs: bool) -> Phase {
         Phase::Syntax
     } else if line.has("-S") {
         Phase::Assembly
-    } else if line.has_any(&["-c", "--precompile", "--analyze", "-emit-ast"])
-        || line.last("-x").is_some_and(|arg| arg.text().ends_with("-header"))
-    {
+    } else if line.has("-c") || is_other_product(line) || has_only_headers(line) {
         Phase::Object
     } else {
         Phase::Link

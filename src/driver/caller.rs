@@ -12,6 +12,8 @@ pub trait Files {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
     /// A directory of this call's own, which is removed after it.
     fn scratch_dir(&self) -> io::Result<PathBuf>;
+    /// That directory, if it has been asked for.
+    fn scratch_in_use(&self) -> Option<&Path>;
 }
 
 #[derive(Clone)]

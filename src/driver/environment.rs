@@ -96,6 +96,9 @@ impl InheritedPaths {
             libraries.splice(0..0, caller.search_path("LIBRARY_PATH"));
             run_paths.extend(caller.search_path("LD_RUN_PATH"));
         }
+        // `-L` is searched before the C library's own directory.
+        libraries
+            .retain(|dir| !["libc.so", "libm.so"].iter().any(|library| caller.exists(dir.join(library))));
         let flag_for = |dir: PathBuf| {
             let is_toolchains = TOOLCHAIN_HEADERS.iter().any(|header| caller.exists(dir.join(header)));
             (if is_toolchains { "-idirafter" } else { "-isystem" }, dir)

@@ -44,10 +44,10 @@ pub enum DriverError {
     )]
     NoAbiLibrary { package: Box<Package>, version: u32 },
     #[error(
-        "{0} has the OpenMP runtime as one file per architecture, which this clang can only link one at a time\n\
-         hint: compile for one AMD architecture, or `--use openmp-amdgcn=` a libomptarget.devicertl.a"
+        "{} has the OpenMP runtime as one file per architecture, which this clang can only link one at a time\n\
+         hint: compile for one AMD architecture, or `--use openmp-amdgcn=` a libomptarget.devicertl.a", .0.display()
     )]
-    RuntimePerArchitecture(Box<Package>),
+    RuntimePerArchitecture(PathBuf),
     #[error("cannot read the response file {}: {cause}", path.display())]
     ResponseFile { path: PathBuf, cause: io::Error },
     #[error("cannot make a temporary directory: {0}\nhint: point TMPDIR at a directory that can be written")]

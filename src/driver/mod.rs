@@ -32,7 +32,7 @@ pub use self::for_builds::Rules;
 use self::pins::{Pins, Words};
 use self::targets::Targets;
 use crate::model::invocation::{Invocation, Output, Policy, Step};
-use crate::model::profile::{BITCODE, CUDA, Profile};
+use crate::model::profile::Profile;
 
 #[derive(Default)]
 pub struct Plan {
@@ -52,11 +52,12 @@ pub fn plan(
 ) -> Result<Plan, DriverError> {
     let mut line = CommandLine::read(args, caller)?;
     let mut warnings = targets::translate_old_spellings(&mut line);
-    drop_paths_of_the_profile(&mut line, profile, caller);
+    for_builds::settle_paths_of_the_profile(&mut line, profile, caller);
     let mut call = Call::new(line, compiler == "clang++");
     warnings.extend(for_builds::excuse_cmakes_probe(&mut call, &profile.lock));
     let reported = for_builds::as_reported(profile, &call, caller);
     let profile = reported.as_ref().unwrap_or(profile);
+    let parts = split::by_unit(&call, &reproducible::units(&call, profile), caller)?;
     let policy = policy::of(&call, caller)?;
     let environment = environment::filter(profile, caller, policy.mode);
     let mut invocation = Invocation {
@@ -77,7 +78,6 @@ pub fn plan(
     } else {
         let targets = Targets::of(&call, &profile.lock)?;
         requirements::check(&call, &targets, &profile.lock)?;
-        let parts = split::by_unit(&call, &reproducible::units(&call, profile), caller)?;
         for part in parts.as_deref().unwrap_or(std::slice::from_ref(&call)) {
             let args = arguments_for(part, profile, &policy, caller)?;
             let is_separable = jobs::are_separable(part, caller);
@@ -90,23 +90,6 @@ pub fn plan(
     }
     invocation.policy = policy;
     Ok(Plan { invocation, warnings, dropped_variables: environment.dropped, rules: Rules::of(&call, caller) })
-}
-
-/// A build that passes on `$ROCM_PATH` names the profile itself, which overrides nothing.
-fn drop_paths_of_the_profile(line: &mut CommandLine, profile: &Profile, caller: &Caller) {
-    let count = line.args.len();
-    line.args.retain(|arg| {
-        let own = match arg.name.as_str() {
-            "--rocm-path=" | "--hip-path=" => "",
-            "--rocm-device-lib-path=" => BITCODE,
-            "--cuda-path=" => CUDA,
-            _ => return true,
-        };
-        caller.real_path(&arg.value).is_none_or(|real| real != profile.dir.join(own).as_std_path())
-    });
-    if line.args.len() != count {
-        line.unexpanded = None;
-    }
 }
 
 fn arguments_for(

@@ -152,36 +152,37 @@ impl Pins<'_> {
         }
         for &vendor in &self.targets.vendors {
             let role = Role::openmp_device(vendor);
-            let Some(runtime) = self.profile.lock.components.get(&role) else { continue };
-            if is_overridden(self.call, role) || self.call.line.has("-nogpulib") {
-                continue;
-            }
-            let dir = profile::openmp_dir(vendor);
-            let generic = Some(dir.join(profile::openmp_bitcode(vendor, None)))
-                .filter(|file| runtime.links.contains_key(file));
-            let flag = if vendor == Vendor::Amd {
-                "--libomptarget-amdgpu-bc-path="
-            } else {
-                "--libomptarget-nvptx-bc-path="
+            let flag = match vendor {
+                Vendor::Amd => "--libomptarget-amdgpu-bc-path=",
+                Vendor::Nvidia => "--libomptarget-nvptx-bc-path=",
             };
-            words.joined(flag, self.place(generic.as_ref().unwrap_or(&dir)));
-
-            // From 16 on, clang takes AMD's runtime from an archive alone.
-            let has_archive = runtime.links.keys().any(|place| place.extension() == Some("a"));
+            let (path, has_archive) =
+                match (self.call.line.last(flag), self.profile.lock.components.get(&role)) {
+                    _ if self.call.line.has("-nogpulib") => continue,
+                    (Some(given), _) => (PathBuf::from(&given.value), false),
+                    (None, Some(runtime)) => {
+                        let dir = profile::openmp_dir(vendor);
+                        let generic = dir.join(profile::openmp_bitcode(vendor, None));
+                        let path =
+                            self.place(if runtime.links.contains_key(&generic) { generic } else { dir });
+                        words.joined(flag, &path);
+                        (path, runtime.links.keys().any(|place| place.extension() == Some("a")))
+                    }
+                    (None, None) => continue,
+                };
+            // From 16 on, clang ignores AMD's flag, and takes the runtime from an archive alone.
             if vendor == Vendor::Amd
                 && !has_archive
                 && self.profile.lock.components[&Role::Clang].version.major() >= 16
             {
-                let file = match (generic, &Vec::from_iter(self.targets.processors(vendor))[..]) {
-                    (Some(generic), _) => generic,
-                    (None, [only]) => dir.join(profile::openmp_bitcode(vendor, Some(only))),
-                    (None, _) => {
-                        return Err(DriverError::RuntimePerArchitecture(runtime.package.clone().into()));
-                    }
+                let file = match Vec::from_iter(self.targets.processors(vendor))[..] {
+                    _ if self.caller.files.is_regular_file(&self.caller.absolute(&path)) => path,
+                    [only] => path.join(profile::openmp_bitcode(vendor, Some(only))),
+                    _ => return Err(DriverError::RuntimePerArchitecture(path)),
                 };
-                for word in ["-mlink-builtin-bitcode", self.profile.dir.join(file).as_str()] {
-                    words
-                        .separate(&format!("-Xopenmp-target={}", vendor.triple()), format!("-Xclang={word}"));
+                for word in [OsStr::new("-mlink-builtin-bitcode"), file.as_os_str()] {
+                    words.joined("-Xopenmp-target=", vendor.triple());
+                    words.joined("-Xclang=", word);
                 }
             }
         }
@@ -266,10 +267,19 @@ impl Pins<'_> {
         ];
         let linked =
             runtimes.into_iter().filter(|(_, is_linked)| *is_linked).filter_map(|(role, _)| self.facts(role));
-        linked.flat_map(|facts| &facts.runtime_dirs).for_each(|dir| words.run_path(dir));
+        // The system's directory holds every other library too, so the user's come before it.
+        let (shared, own): (Vec<_>, Vec<_>) =
+            linked.flat_map(|facts| &facts.runtime_dirs).partition(|dir| is_system_library_dir(dir));
+        own.iter().for_each(|dir| words.run_path(dir));
         if let Some(root) = self.own_hip().filter(|_| links_hip_runtime(call)) {
             words.run_path(self.caller.absolute(root.join("lib")));
         }
         self.inherited.run_paths.iter().for_each(|dir| words.run_path(dir));
+        shared.iter().for_each(|dir| words.run_path(dir));
     }
+}
+
+fn is_system_library_dir(dir: &camino::Utf8Path) -> bool {
+    let dir = dir.parent().filter(|_| dir.as_str().contains("-linux-")).unwrap_or(dir);
+    matches!(dir.as_str(), "/usr/lib" | "/usr/lib64" | "/lib" | "/lib64")
 }

@@ -18,12 +18,20 @@ pub fn of(call: &Call, caller: &Caller) -> Result<Policy, DriverError> {
     let mode = caller.var(MODE_VARIABLE).map(|mode| mode.to_string_lossy().parse()).transpose()?;
     let mut explicit = caller.search_path(ALLOW_VARIABLE);
     explicit.extend(call.line.response_files.iter().cloned());
+    explicit.extend(caller.files.scratch_in_use().map(Path::to_owned));
     for arg in &call.line.args {
-        if NOT_READ.contains(&arg.name.as_str()) || arg.name.ends_with("-prefix-map=") {
+        if NOT_READ.contains(&arg.name.as_str())
+            || ["-prefix-map", "-compilation-dir"].iter().any(|part| arg.name.contains(part))
+        {
             continue;
         }
         // A path may also be part of a flag for another tool, as in `-Wl,-L/dir`.
-        let pieces = arg.value.as_bytes().split(|byte| b",=".contains(byte)).filter(|_| !arg.is_input());
+        let pieces = arg
+            .value
+            .as_bytes()
+            .split(|&byte| byte == b',')
+            .filter(|word| !arg.is_input() && !word.starts_with(b"-D"));
+        let pieces = pieces.flat_map(|word| word.split(|&byte| byte == b'='));
         let pieces = pieces.map(|piece| {
             OsStr::from_bytes(piece.strip_prefix(b"-L").or(piece.strip_prefix(b"-I")).unwrap_or(piece))
         });

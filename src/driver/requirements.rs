@@ -109,6 +109,8 @@ fn device_roles(call: &Call, vendor: Vendor) -> Vec<Role> {
     let needs = [
         (Role::Clang, true),
         (Role::Hip, is_hip && has_sources && !call.line.has("-nogpuinc")),
+        // The bundler runs llvm-objcopy to put device code into a host object.
+        (Role::Llvm, is_hip && call.is_rdc() && call.phase >= Phase::Object && !call.is_device_only()),
         (Role::openmp_device(vendor), is_openmp && uses_libraries),
         (Role::DeviceLibs, vendor == Vendor::Amd && uses_libraries && has_sources),
         (Role::Cuda, vendor == Vendor::Nvidia && (assembles || (uses_libraries && !call.is_direct()))),

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::package::Package;
 
 pub const FILE_NAME: &str = "inventory.json";
+/// For each of a profile's JSON files. This is the largest, with about 3 MB for a Debian toolchain.
+pub const MAX_MIB: u64 = 256;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inventory {

@@ -74,6 +74,11 @@ impl Catalog {
             .filter_map(move |(source, found)| Some(EntryId { source, index: found.owner(real_path)? }))
     }
 
+    pub fn is_installed_by_named(&self, real_path: &Utf8Path) -> bool {
+        let mut named = self.sources[..self.named].iter();
+        named.any(|source| source.owner(real_path).is_some_and(|index| !source.entries()[index].external))
+    }
+
     /// An external only owns what no manager installed.
     pub fn owner(&mut self, real_path: &Utf8Path) -> Option<EntryId> {
         if let Some(id) = self.claims(real_path).find(|id| !self.entry(*id).external) {

@@ -37,17 +37,18 @@ pub fn survey(catalog: &mut Catalog, request: &Request) -> Result<Survey, Source
     let mut search = Search::new(catalog, request);
 
     // Clangs come first, since they may lead to parts that lie in no source.
-    let mut clangs: Vec<_> = examine(&search, catalog, request, |role| role == Role::Clang)
-        .into_iter()
-        .map(|(_, draft)| draft)
-        .collect();
+    let examined = examine(&search, catalog, request, |role| role == Role::Clang).into_iter();
+    let clangs: Vec<_> = examined.map(|(_, draft)| draft).collect();
     for clang in clangs.iter().filter(|clang| clang.defect.is_none()) {
-        follow_clang(&mut search, clang);
+        follow_clang(&mut search, catalog, clang);
     }
     let mut drafts = examine(&search, catalog, request, |role| role != Role::Clang);
-    for sighting in search.of(Landmark::Clang) {
-        let examined = clangs.iter().position(|clang| clang.path == sighting.place);
-        drafts.extend(examined.map(|index| (sighting, clangs.swap_remove(index))));
+    // They are still in the same order, though others may have come between them.
+    let mut sightings = search.of(Landmark::Clang).filter(|sighting| sighting.offers(Role::Clang));
+    for clang in clangs {
+        drafts.extend(
+            sightings.find(|sighting| sighting.place == clang.path).map(|sighting| (sighting, clang)),
+        );
     }
 
     let candidates = attribute::candidates(drafts, catalog, request)?;
@@ -75,13 +76,13 @@ fn examine<'a>(
 }
 
 /// Adds the host parts that a clang is set up with, and its own headers if no source has any that fit.
-fn follow_clang(search: &mut Search, clang: &Draft) {
+fn follow_clang(search: &mut Search, catalog: &Catalog, clang: &Draft) {
     for hint in &clang.host_hints {
         let is_known = search
             .sightings()
             .any(|sighting| sighting.place.starts_with(hint) && !sighting.landmark.roles().is_empty());
         if !is_known {
-            search.below(hint, &Lead { roles: HOST_ROLES.into(), ..Lead::default() });
+            search.below(catalog, hint, &Lead { roles: HOST_ROLES.into(), ..Lead::default() });
         }
     }
     let fits = |headers: &Sighting| {
@@ -91,7 +92,11 @@ fn follow_clang(search: &mut Search, clang: &Draft) {
     if !search.of(Landmark::ResourceHeaders).any(fits)
         && let Some(dir) = roles::reported_resource_dir(clang)
     {
-        search.below(&dir, &Lead { roles: vec![Role::ResourceDir, Role::CompilerRt], ..Lead::default() });
+        search.below(
+            catalog,
+            &dir,
+            &Lead { roles: vec![Role::ResourceDir, Role::CompilerRt], ..Lead::default() },
+        );
     }
 }
 

@@ -11,6 +11,7 @@ use super::external;
 use super::landmark::{self, Landmark};
 use super::walk::{Reach, Walked, walk};
 use crate::formats::elf;
+use crate::model::package::Package;
 use crate::model::request::{Request, Selector};
 use crate::model::role::Role;
 use crate::sys::parallel;
@@ -54,7 +55,8 @@ impl Sighting {
 
 #[derive(Default)]
 pub struct Search {
-    sightings: BTreeMap<(Landmark, Utf8PathBuf), Sighting>,
+    /// By landmark, place and the package that stands in for the owner, if one does.
+    sightings: BTreeMap<(Landmark, Utf8PathBuf, Option<Package>), Sighting>,
     /// Every directory that was listed.
     pub directories: Vec<Utf8PathBuf>,
 }
@@ -83,9 +85,9 @@ impl Search {
     }
 
     /// Adds what is in the usual places below `root`.
-    pub fn below(&mut self, root: &Utf8Path, lead: &Lead) {
+    pub fn below(&mut self, catalog: &Catalog, root: &Utf8Path, lead: &Lead) {
         if let Ok(root) = root.canonicalize_utf8() {
-            self.add_walked(walk(&root, Reach::UsualPlaces), std::slice::from_ref(lead));
+            self.add_walked(catalog, walk(&root, Reach::UsualPlaces), std::slice::from_ref(lead));
         }
     }
 
@@ -100,7 +102,7 @@ impl Search {
                 if let Some(landmark) = path.file_name().and_then(Landmark::of)
                     && !inside.iter().any(landmark::is_for_another_machine)
                 {
-                    self.add(landmark, path, &[lead(index)]);
+                    self.add(catalog, landmark, path, &[lead(index)]);
                 }
             }
             return;
@@ -124,15 +126,18 @@ impl Search {
         let trees: Vec<_> = trees.into_iter().collect();
         let walks = parallel::map(&trees, |(tree, _)| walk(tree, Reach::UsualPlaces));
         for (walked, (_, leads)) in walks.into_iter().zip(&trees) {
-            self.add_walked(walked, leads);
+            self.add_walked(catalog, walked, leads);
         }
         for wrapper in catalog.source(source).compiler_wrappers() {
-            self.below(&wrapper.compiler, &lead(wrapper.entry));
+            self.below(catalog, &wrapper.compiler, &lead(wrapper.entry));
         }
     }
 
     fn at_pinned_path(&mut self, catalog: &mut Catalog, role: Role, path: &Utf8Path) {
-        let pinned = Lead { roles: vec![role], pinned_for: Some(role), ..Lead::default() };
+        let holder = catalog
+            .owner(path)
+            .filter(|id| path.is_dir() && catalog.is_named(id.source) && !catalog.entry(*id).external);
+        let pinned = Lead { holder, roles: vec![role], pinned_for: Some(role), ..Lead::default() };
         let mut tree = path;
         if path.is_dir() {
             let mut walked = walk(path, Reach::UsualPlaces);
@@ -146,13 +151,13 @@ impl Search {
             if walked.landmarks.iter().any(is_direct) {
                 walked.landmarks.retain(|found| is_direct(found) || found.0.roles().is_empty());
             }
-            self.add_walked(walked, &[pinned]);
+            self.add_walked(catalog, walked, &[pinned]);
         } else if let Some(landmark) =
             Landmark::of_pinned_file(role).or(path.file_name().and_then(Landmark::of))
         {
             let place =
                 if landmark == Landmark::OpenmpDevice { path } else { place_of(landmark, path, path) };
-            self.insert(landmark, place.into(), path.into(), path.into(), &[pinned]);
+            self.insert((landmark, place.into(), None), path.into(), path.into(), &[pinned]);
             tree = path.parent().unwrap_or(path);
         }
 
@@ -164,7 +169,7 @@ impl Search {
         if brings_all || role == Role::Cuda {
             let roles = if brings_all { Role::ALL.into() } else { Vec::new() };
             let home = external::installation(tree);
-            self.below(home, &Lead { roles, home: Some(home.into()), ..Lead::default() });
+            self.below(catalog, home, &Lead { roles, home: Some(home.into()), ..Lead::default() });
         }
     }
 
@@ -181,41 +186,52 @@ impl Search {
                 && catalog.source(id.source).files(id.index).is_none()
             {
                 let lead = Lead { holder: Some(id), roles: vec![role], ..Lead::default() };
-                self.add_walked(walk(prefix, Reach::Everywhere), &[lead]);
+                self.add_walked(catalog, walk(prefix, Reach::Everywhere), &[lead]);
             }
         }
     }
 
-    fn add_walked(&mut self, mut walked: Walked, leads: &[Lead]) {
+    fn add_walked(&mut self, catalog: &Catalog, mut walked: Walked, leads: &[Lead]) {
         walked.landmarks.sort();
         for (landmark, path) in walked.landmarks {
-            self.add(landmark, path, leads);
+            self.add(catalog, landmark, path, leads);
         }
         self.directories.extend(walked.directories);
     }
 
-    fn add(&mut self, landmark: Landmark, path: Utf8PathBuf, leads: &[Lead]) {
+    fn add(&mut self, catalog: &Catalog, landmark: Landmark, path: Utf8PathBuf, leads: &[Lead]) {
         // Programs get run, and a package may give their names to a completion script or a manual too.
         let is_program = || {
             let is_executable = path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
             is_executable && (above(&path, 1).ends_with("bin") || elf::dynamic(path.as_std_path()).is_ok())
         };
         if let Some(real) = path.canonicalize_utf8().ok().filter(|_| !landmark.is_program() || is_program()) {
-            self.insert(landmark, place_of(landmark, &path, &real).into(), path, real, leads);
+            // Two packages that link to one file outside the sources are still two candidates.
+            let holder = leads.first().and_then(|lead| lead.holder).filter(|id| !catalog.entry(*id).external);
+            let is_elsewhere = |id: &EntryId| {
+                let prefix = catalog.entry(*id).package.prefix.as_ref();
+                prefix.is_some_and(|prefix| !real.starts_with(prefix))
+                    && !catalog.is_installed_by_named(&real)
+            };
+            let stand_in = holder.filter(is_elsewhere).map(|id| catalog.entry(id).package.clone());
+            self.insert((landmark, place_of(landmark, &path, &real).into(), stand_in), path, real, leads);
         }
     }
 
     fn insert(
         &mut self,
-        landmark: Landmark,
-        place: Utf8PathBuf,
+        key: (Landmark, Utf8PathBuf, Option<Package>),
         path: Utf8PathBuf,
         real: Utf8PathBuf,
         leads: &[Lead],
     ) {
-        let new =
-            || Sighting { landmark, paths: BTreeSet::new(), real, leads: Vec::new(), place: place.clone() };
-        let sighting = self.sightings.entry((landmark, place.clone())).or_insert_with(new);
+        let sighting = self.sightings.entry(key).or_insert_with_key(|(landmark, place, _)| Sighting {
+            landmark: *landmark,
+            paths: BTreeSet::new(),
+            real,
+            leads: Vec::new(),
+            place: place.clone(),
+        });
         sighting.paths.insert(path);
         for lead in leads {
             if !sighting.leads.contains(lead) {

@@ -78,7 +78,19 @@ fn is_usual(parent: &str, name: &str) -> bool {
                     name,
                     "bin" | "lib" | "lib64" | "include" | "usr" | "sysroot" | "targets" | "linux"
                 )
-                || matches!(name, "clang" | "gcc" | "hip" | "bitcode" | "cuda" | "nvvm" | "libdevice")
+                || matches!(
+                    name,
+                    "share"
+                        | "libexec"
+                        | "opt"
+                        | "clang"
+                        | "gcc"
+                        | "hip"
+                        | "bitcode"
+                        | "cuda"
+                        | "nvvm"
+                        | "libdevice"
+                )
         }
     }
 }

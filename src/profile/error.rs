@@ -19,9 +19,10 @@ pub enum ProfileError {
     #[error("{} is not valid UTF-8, which the path of a profile must be", .0.display())]
     NotUtf8(PathBuf),
     #[error(
-        "{0} has a `:` in it, so the profile could not be put on PATH\nhint: choose another place with -o"
+        "{0} has a `:`, a `;` or a line break in it, which PATH, CMake or a depfile cannot hold\n\
+         hint: choose another place with -o"
     )]
-    HasColon(Utf8PathBuf),
+    HasSeparator(Utf8PathBuf),
     #[error(
         "cannot read {path}: {cause}{}",
         hint(cause, "its owner must open it to you, as by assembling under `umask 022`")

@@ -9,7 +9,8 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::TempDir;
 
-use super::{Layout, ProfileError, is_profile, read_lock};
+use super::{Layout, ProfileError, is_profile, read_json, read_lock};
+use crate::model::inventory::{self, Inventory};
 use crate::model::lock;
 use crate::model::profile::generations_dir;
 use crate::sys::{atomic, sweep};
@@ -35,19 +36,19 @@ impl Destination {
     /// Fails, having changed nothing, if a profile could not be put at `path`.
     pub fn new(path: &Path, is_in_place: bool) -> Result<Self, ProfileError> {
         let path = resolve_parent(path, is_in_place)?;
-        if path.as_str().contains(':') {
-            return Err(ProfileError::HasColon(path));
-        }
+        check_name(&path)?;
         let is_profile = is_profile(path.as_std_path());
         let is_own_link = path.read_link_utf8().is_ok_and(|target| {
             target.parent().and_then(Utf8Path::file_name) == generations_dir(&path).file_name()
         });
+        let is_generation = path.parent().is_some_and(|dir| dir.as_str().ends_with("generations"));
         let is_cwd = std::env::current_dir().is_ok_and(|cwd| cwd == path);
         let is_empty_dir = !path.is_symlink()
             && !is_cwd
             && path.read_dir().is_ok_and(|mut children| children.next().is_none());
         match path.symlink_metadata() {
             Err(_) => {}
+            Ok(_) if is_in_place && is_profile && is_generation => return Err(ProfileError::InTheWay(path)),
             Ok(found) if is_in_place && found.is_dir() => {}
             Ok(found) if found.is_dir() && is_profile => return Err(ProfileError::NotALink(path)),
             Ok(_) if !is_in_place && (is_profile || is_own_link || is_empty_dir) => {}
@@ -143,13 +144,28 @@ impl Drop for Staged<'_> {
     }
 }
 
-/// Replaces what an earlier profile has in `to`, and nothing else.
+pub fn check_name(path: &Utf8Path) -> Result<(), ProfileError> {
+    if path.as_str().contains([':', ';', '\n']) {
+        Err(ProfileError::HasSeparator(path.into()))
+    } else {
+        Ok(())
+    }
+}
+
+/// Replaces the directories and files of an earlier profile in `to`. Its other children stay.
 fn move_children(from: &Utf8Path, to: &Utf8Path) -> Result<(), ProfileError> {
     let children = from.read_dir_utf8().map_err(ProfileError::unwritable(from))?;
     let mut names: Vec<_> = children.flatten().map(|child| child.file_name().to_owned()).collect();
     let is_taken = |name: &&String| to.join(name).symlink_metadata().is_ok();
     if let Some(name) = names.iter().find(is_taken).filter(|_| !is_profile(to.as_std_path())) {
         return Err(ProfileError::InTheWay(to.join(name)));
+    }
+    if is_profile(to.as_std_path()) {
+        let earlier: Inventory = read_json(&to.join(inventory::FILE_NAME))?;
+        let mut dirs = names.iter().map(|name| to.join(name)).filter(|path| path.is_dir());
+        if let Some(stray) = dirs.find_map(|dir| stray_file(&dir, to, &earlier)) {
+            return Err(ProfileError::InTheWay(stray));
+        }
     }
     names.sort_by_key(|name| name == lock::FILE_NAME);
     for name in names {
@@ -159,6 +175,16 @@ fn move_children(from: &Utf8Path, to: &Utf8Path) -> Result<(), ProfileError> {
         fs::rename(from.join(&name), &place).map_err(ProfileError::unwritable(&place))?;
     }
     Ok(())
+}
+
+/// Something below `dir` that the profile at `root` did not put there.
+fn stray_file(dir: &Utf8Path, root: &Utf8Path, inventory: &Inventory) -> Option<Utf8PathBuf> {
+    dir.read_dir_utf8().ok()?.flatten().find_map(|child| {
+        if child.file_type().ok()?.is_dir() {
+            return stray_file(child.path(), root, inventory);
+        }
+        (!inventory.placed.contains_key(child.path().strip_prefix(root).ok()?)).then(|| child.into_path())
+    })
 }
 
 /// The parent need not exist yet.

@@ -44,9 +44,7 @@ pub fn variables(given: Option<&Path>) -> Result<Variables, ProfileError> {
     let profile = open(&path)?;
     let named = generation::resolve_parent(&path, false)?;
     let root = if named.is_symlink() { named } else { profile.lasting_path(|link| link.canonicalize().ok()) };
-    if root.as_str().contains(':') {
-        return Err(ProfileError::HasColon(root));
-    }
+    generation::check_name(&root)?;
     Ok(Variables::new(&root, &profile.lock))
 }
 

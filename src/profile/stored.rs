@@ -1,8 +1,5 @@
 //! The JSON files of a profile, of which users also commit the lock.
 
-use std::fs::File;
-use std::io::{self, Read};
-
 use camino::Utf8Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,9 +9,7 @@ use crate::model::inventory::{self, Inventory};
 use crate::model::lock::{self, Lock};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
-
-/// The inventory of a Debian toolchain has about 3 MB.
-const MAX_BYTES: u64 = 256 << 20;
+use crate::sys::bounded;
 
 /// With sorted keys, so that a change makes a small difference.
 pub fn to_json(value: &impl Serialize) -> String {
@@ -51,11 +46,7 @@ pub fn read_lock(path: &Utf8Path) -> Result<Lock, ProfileError> {
 }
 
 fn read(path: &Utf8Path) -> Result<String, ProfileError> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
-    let text = text.and_then(|text| match text.len() as u64 > MAX_BYTES {
-        true => Err(io::Error::other("it is larger than the limit of 256 MiB")),
-        false => Ok(text),
-    });
+    let text = bounded::read(path.as_std_path(), inventory::MAX_MIB).and_then(bounded::into_text);
     text.map_err(|cause| ProfileError::Unreadable { path: path.into(), cause })
 }
 

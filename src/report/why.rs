@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use super::visible;
 use crate::model::explanation::{Explanation, Outcome, Rule, Searched, Verdict};
 use crate::model::request::{Request, Selector};
 use crate::model::role::Role;
-use crate::resolve::{Failure, Gap};
+use crate::resolve::{Failure, Gap, is_after_codegen};
 
 const SHOWN_WHEN_BRIEF: usize = 6;
 
@@ -23,7 +24,8 @@ pub fn write_text(out: &mut impl Write, explanation: &Explanation, roles: &[Role
         }
         for candidate in candidates {
             let Verdict { outcome, package, path, rule, reason, .. } = candidate;
-            writeln!(out, "  {:11}  {package} at {path}\n  {:11}  [{rule}] {reason}", outcome.as_str(), "")?;
+            let [found, reason] = [&format!("{package} at {path}"), reason].map(|text| visible(text));
+            writeln!(out, "  {:11}  {found}\n  {:11}  [{rule}] {reason}", outcome.as_str(), "")?;
         }
     }
     if roles.len() > 1 && !explanation.unserved.is_empty() {
@@ -92,7 +94,7 @@ pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) 
             }
         }
     }
-    format!("{}\nhint: {hint}", lines.join("\n"))
+    format!("{}\nhint: {hint}", lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n"))
 }
 
 fn way_out(roles: &[Role], explanation: &Explanation) -> String {
@@ -110,6 +112,11 @@ fn way_out(roles: &[Role], explanation: &Explanation) -> String {
         )
     } else if rules.contains(&Rule::CodeObjectVersion) {
         format!("choose another --code-object-version, or another package for {}: {supply}", roles[0])
+    } else if roles.iter().all(|role| is_after_codegen(*role)) {
+        format!(
+            "a code object needs {}: {supply}; `--lang ir` gives a profile that stops before that",
+            roles[0].contents()
+        )
     } else {
         format!("the toolchain needs {}: {supply}", roles[0].contents())
     }

@@ -171,6 +171,16 @@ fn choose<'a>(
         }));
     }
 
+    if let (Some(hip), Some(runtime)) =
+        (toolchain.parts.get(&Role::Hip), toolchain.parts.get(&Role::HipRuntime))
+        && let [(major, minor), (own_major, own_minor)] =
+            [hip, runtime].map(|part| (part.version.major(), part.version.part(1)))
+        && runtime.version.to_string().contains('.')
+        && own_major == major
+        && own_minor < minor
+    {
+        warnings.push(format!("{} is HIP {major}.{own_minor}, and may lack functions that the {major}.{minor} headers of {} declare", runtime.package, hip.package));
+    }
     if request.languages.contains(&Language::Openmp) {
         let runtimes = request.vendors().into_iter().map(Role::openmp_device);
         warnings.extend(runtimes.filter(|role| !toolchain.parts.contains_key(role)).map(|role| {

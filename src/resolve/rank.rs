@@ -38,10 +38,11 @@ pub fn distance(a: &Candidate, b: &Candidate) -> Option<u32> {
     if a.package.is(&b.package) || !a.place.homes.is_disjoint(&b.place.homes) {
         return Some(0);
     }
-    let edges = |from: &Candidate, to: &Candidate| {
-        to.packages().filter_map(|package| from.place.distances.get(&package.id)).min().copied()
-    };
     edges(a, b).into_iter().chain(edges(b, a)).min()
+}
+
+fn edges(from: &Candidate, to: &Candidate) -> Option<u32> {
+    to.packages().filter_map(|package| from.place.distances.get(&package.id)).min().copied()
 }
 
 pub fn closeness(distance: Option<u32>) -> u32 {
@@ -57,6 +58,8 @@ pub fn package_version(candidate: &Candidate) -> Version {
 pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
     let clang = anchors.clang;
     let from_hip = anchors.hip.and_then(|hip| distance(part, hip));
+    // Every build of the device libraries depends on the same LLVM, so only HIP's edge tells them apart.
+    let asked_by_hip = anchors.hip.filter(|_| part.role == Role::DeviceLibs).and_then(|hip| edges(hip, part));
     let edges = match part.role {
         Role::HipRuntime => from_hip,
         _ => distance(part, clang).into_iter().chain(from_hip).min(),
@@ -77,6 +80,7 @@ pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
         .number(Rule::HostSource, is_from_host_source)
         .number(Rule::ClangConfig, part.place.configured_for.contains(&clang.path))
         .number(Rule::DependencyEdge, distance(part, clang) == Some(0))
+        .number(Rule::DependencyEdge, closeness(asked_by_hip))
         .number(Rule::DependencyEdge, closeness(edges))
         .number(Rule::Newest, is_same_release)
         .version(Rule::Newest, part.version.clone())

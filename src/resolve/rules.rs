@@ -219,7 +219,7 @@ fn headers_fit_clang(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ru
     let (version, clang) = (&candidate.version, anchors.clang.version.major());
     let release = (version.major(), version.part(1));
     match candidate.role {
-        Role::Hip if clang >= 22 && release <= (6, 2) => Ruling::Waivable(format!(
+        Role::Hip if clang >= 22 && release.0 < 7 => Ruling::Waivable(format!(
             "HIP {}.{} uses __AMDGCN_WAVEFRONT_SIZE, which clang {clang} of {} no longer defines",
             release.0, release.1, anchors.clang.package
         )),

@@ -192,3 +192,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn hips_edge_chooses_among_device_libraries_of_one_llvm() {
+    let mut all = [llvm("llvm", 19), host(), vec![hip("hip", &[6, 4], "llvm")]].concat();
+    all.retain(|part| part.role != DeviceLibs);
+    all.last_mut().unwrap().place.distances.insert("older".into(), 1);
+    for (id, patch) in [("older", 0), ("newer", 1)] {
+        all.push(candidate(DeviceLibs, id, &[19, patch]));
+        all.last_mut().unwrap().place.distances.insert("llvm".into(), 1);
+    }
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&DeviceLibs], "older");
+}

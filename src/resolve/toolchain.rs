@@ -145,14 +145,19 @@ impl<'a> Toolchain<'a> {
     fn gap(&self, language: Language, request: &Request) -> Option<Gap> {
         let possible = needs::vendors(language);
         let requested = request.vendors();
+        let is_ptx_alone =
+            language == Language::Ir && request.languages.is_empty() && !self.parts.contains_key(&Role::Cuda);
+        // Every clang can turn IR into PTX, which would make any toolchain at all look useful.
+        if is_ptx_alone && requested.contains(&Vendor::Nvidia) {
+            return Some(Gap::Roles(vec![Role::Cuda]));
+        }
         let mut gaps = possible
             .iter()
             .map(|vendor| (requested.contains(vendor), self.gap_for(language, *vendor, request)));
         if possible.iter().any(|vendor| requested.contains(vendor)) {
             return gaps.find_map(|(is_requested, gap)| gap.filter(|_| is_requested));
         }
-        // Every clang can turn IR into PTX, which would make any toolchain at all look useful.
-        if language == Language::Ir && request.languages.is_empty() && self.languages.is_empty() {
+        if is_ptx_alone && self.languages.is_empty() {
             return self.gap_for(language, Vendor::Amd, request);
         }
         gaps.map(|(_, gap)| gap).min_by_key(|gap| gap.as_ref().map(Gap::size)).flatten()

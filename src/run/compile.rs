@@ -130,13 +130,17 @@ impl<'a> Compile<'a> {
         if status.code().is_none() {
             return Ok(status);
         }
-        let (gaps, mut outputs) = (trace.gaps.clone(), self.outputs(&trace));
+        let (mut gaps, mut outputs) = (trace.gaps.clone(), self.outputs(&trace));
+        // A call may write nothing, as with `-Wl,--version`. What was there is then neither recorded nor removed.
+        outputs.retain(|output| self.stale.get(&*output.path) != Identity::of(&output.path).ok().as_ref());
+        let overwritten = outputs.iter().filter(|output| self.invocation.inputs.contains(&output.path));
+        gaps.extend(
+            overwritten
+                .map(|output| format!("{} was overwritten by the call that read it", output.path.display())),
+        );
         let mut inputs = trace.into_inputs();
         let intruders = self.approve(status, &mut inputs).inspect_err(|_| self.remove(&outputs))?;
         if status.success() && self.is_watching {
-            // A call can succeed and write nothing, as with `-Wl,--version`.
-            outputs
-                .retain(|output| self.stale.get(&*output.path) != Identity::of(&output.path).ok().as_ref());
             record::keep(
                 &self.files,
                 self.invocation,

@@ -1,17 +1,17 @@
 //! The real file system and environment, for the driver.
 
 use std::cell::OnceCell;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use tempfile::TempDir;
 
 use crate::driver::{Caller, Files};
+use crate::sys::bounded;
 
 /// For the sources and response files that the driver reads.
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_MIB: u64 = 1024;
 
 #[derive(Default)]
 pub struct Disk {
@@ -28,11 +28,6 @@ impl Disk {
             files: self,
         })
     }
-
-    /// The scratch directory, if the driver asked for one.
-    pub fn scratch_in_use(&self) -> Option<&Path> {
-        self.scratch.get().map(TempDir::path)
-    }
 }
 
 impl Files for Disk {
@@ -45,15 +40,11 @@ impl Files for Disk {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let file = File::open(path)?;
-        // A pipe's size shows only on reading.
-        if file.metadata()?.len() > MAX_BYTES
-            || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES
-        {
-            return Err(io::Error::other("it is larger than the limit of 1 GiB"));
-        }
-        Ok(bytes)
+        bounded::read(path, MAX_MIB)
+    }
+
+    fn scratch_in_use(&self) -> Option<&Path> {
+        self.scratch.get().map(TempDir::path)
     }
 
     fn scratch_dir(&self) -> io::Result<PathBuf> {

@@ -1,5 +1,12 @@
 //! Confines, executes and traces a compile, then checks its outputs.
 
+/// `eprintln!` would end a good compile when stderr is on a full disk.
+macro_rules! say {
+    ($($message:tt)+) => {
+        drop(std::io::Write::write_all(&mut std::io::stderr(), (format!($($message)+) + "\n").as_bytes()))
+    };
+}
+
 mod ambient;
 pub mod check;
 mod compile;

@@ -15,7 +15,7 @@ use crate::model::profile::Profile;
 
 pub fn carry_out(profile: &Profile, plan: &Plan) -> Result<ExitStatus, RunError> {
     for warning in &plan.warnings {
-        eprintln!("gpushim: warning: {warning}");
+        say!("gpushim: warning: {warning}");
     }
     if is_logging() {
         let dropped = plan.dropped_variables.join(" ".as_ref());
@@ -39,10 +39,18 @@ pub fn is_logging() -> bool {
 
 /// The steps as lines for a POSIX shell, each with its whole environment.
 pub fn shell_script(plan: &Plan, scratch: Option<&Path>) -> Vec<u8> {
-    let line = |step| {
+    let line = |step: &Step| {
         let variables =
             plan.invocation.env.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
-        let words = ["env", "-i"].map(OsString::from).into_iter().chain(variables).chain(words_of(step));
+        // `env` would take such a program for one more variable.
+        let has_equals = step.program.as_os_str().as_bytes().contains(&b'=');
+        let launcher = ["/bin/sh", "-c", r#"exec "$0" "$@""#].into_iter().filter(move |_| has_equals);
+        let words = ["env", "-i"]
+            .map(OsString::from)
+            .into_iter()
+            .chain(variables)
+            .chain(launcher.map(OsString::from))
+            .chain(words_of(step));
         [shell::join(words), b"\n".into()].concat()
     };
     let make_scratch = |dir: &Path| [b"mkdir -p ", &shell::join([dir.into()])[..], b"\n"].concat();

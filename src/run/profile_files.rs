@@ -1,9 +1,9 @@
 //! What a profile says about a file: from its lock where that is enough, else from its inventory.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
-use std::{fs, io};
 
 use camino::Utf8PathBuf;
 
@@ -11,6 +11,7 @@ use crate::model::inventory::{self, Inventory, PinnedFile};
 use crate::model::package::{Manager, Package};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
+use crate::sys::bounded;
 use crate::sys::trace::Use;
 
 pub struct ProfileFiles<'a> {
@@ -56,7 +57,13 @@ impl<'a> ProfileFiles<'a> {
 
     /// Read on first use. A compile that uses only files seen before never gets here.
     pub fn holdings(&self) -> Result<&Holdings, &io::Error> {
-        let read = || Ok(serde_json::from_slice::<Inventory>(&fs::read(self.inventory_path())?)?.into());
+        let read = || {
+            Ok(serde_json::from_slice::<Inventory>(&bounded::read(
+                self.inventory_path().as_std_path(),
+                inventory::MAX_MIB,
+            )?)?
+            .into())
+        };
         self.holdings.get_or_init(read).as_ref()
     }
 

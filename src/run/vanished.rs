@@ -8,14 +8,11 @@ pub fn explain(lock: &Lock) {
     for (role, component) in &lock.components {
         let mut files = component.links.values().chain(&component.facts.inputs);
         if let Some(gone) = files.find(|file| file.try_exists().is_ok_and(|exists| !exists)) {
-            eprintln!(
-                "gpushim: note: {}, the profile's {role}, needs {gone}, which is gone",
-                component.package
-            );
+            say!("gpushim: note: {}, the profile's {role}, needs {gone}, which is gone", component.package);
             is_any_gone = true;
         }
     }
     if is_any_gone {
-        eprintln!("hint: `gpushim verify` lists all that has changed, and `gpushim assemble` chooses anew");
+        say!("hint: `gpushim verify` lists all that has changed, and `gpushim assemble` chooses anew");
     }
 }

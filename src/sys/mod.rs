@@ -1,6 +1,7 @@
 //! The operating system: Landlock, seccomp, atomic files and the hash cache.
 
 pub mod atomic;
+pub mod bounded;
 pub mod capture;
 pub mod child;
 pub mod digest;

@@ -12,7 +12,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 
 const ENDING: [i32; 6] =
     [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
-/// Ctrl-C reaches the children by itself, and a second signal would cut their cleaning up short.
+/// A signal to the whole group reaches the children by itself, and a second would cut their cleaning up short.
 const GRACE: Duration = Duration::from_millis(100);
 
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
@@ -86,8 +86,9 @@ fn install_handlers() -> io::Result<()> {
             libc::sigaction(signal, ptr::null(), &mut action);
             // What `nohup` ignored stays ignored, for the children too.
             if action.sa_sigaction != libc::SIG_IGN {
-                action.sa_sigaction = note as extern "C" fn(i32) as usize;
-                action.sa_flags = libc::SA_RESTART;
+                action.sa_sigaction =
+                    note as extern "C" fn(i32, &libc::siginfo_t, *mut libc::c_void) as usize;
+                action.sa_flags = libc::SA_RESTART | libc::SA_SIGINFO;
                 libc::sigaction(signal, &action, ptr::null_mut());
             }
         }
@@ -95,17 +96,23 @@ fn install_handlers() -> io::Result<()> {
     Ok(())
 }
 
-extern "C" fn note(signal: i32) {
+extern "C" fn note(signal: i32, info: &libc::siginfo_t, _: *mut libc::c_void) {
+    let is_typed = matches!(signal, libc::SIGINT | libc::SIGQUIT) && info.si_code == libc::SI_KERNEL;
     RECEIVED.store(signal, Ordering::SeqCst);
     // SAFETY: the descriptor is never closed, and the buffer holds the one byte written.
-    unsafe { libc::write(WAKE_FD.load(Ordering::SeqCst), [0u8].as_ptr().cast(), 1) };
+    unsafe { libc::write(WAKE_FD.load(Ordering::SeqCst), [u8::from(is_typed)].as_ptr().cast(), 1) };
 }
 
 fn forward(mut wake: PipeReader) {
-    while wake.read_exact(&mut [0]).is_ok() {
+    let mut was_typed = [0];
+    while wake.read_exact(&mut was_typed).is_ok() {
         let Some(signal) = received() else { continue };
         if state().deferrals == 0 {
             die_by(signal.as_raw());
+        }
+        // The terminal has signalled the children itself. To `srun`, a second Ctrl-C means "kill the job".
+        if was_typed == [1] {
+            continue;
         }
         thread::sleep(GRACE);
         for child in &state().children {

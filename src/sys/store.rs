@@ -9,7 +9,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ pub const INDEX: &str = "index";
 const FORMAT: u32 = 1;
 const NAME_LENGTH: usize = 32;
 /// The record of a link of 100,000 objects is about a tenth of this.
-const MAX_BYTES: u64 = 256 << 20;
+const MAX_MIB: u64 = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -132,10 +132,10 @@ impl Shelf {
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
         let path = self.dir.join(plain(name));
-        let mut bytes = Vec::new();
-        if let Err(cause) = File::open(&path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
-            return Err(StoreError::Unreadable { path, cause });
-        }
+        let bytes = match super::bounded::read(&path, MAX_MIB) {
+            Ok(bytes) => bytes,
+            Err(cause) => return Err(StoreError::Unreadable { path, cause }),
+        };
         match serde_json::from_slice::<Document<T>>(&bytes) {
             Ok(Document { format: FORMAT, content }) if name_of(&bytes) == name => Ok(content),
             _ => Err(fault_of(path, &bytes)),

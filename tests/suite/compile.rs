@@ -6,6 +6,7 @@ use std::process::Command;
 
 use crate::support::components::{component, have};
 use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
+use crate::support::project::Project;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 fn compile(workspace: &Workspace, profile: &Path, args: &str) -> Command {
@@ -84,7 +85,8 @@ fn mistakes_are_named_before_clang_runs() {
     let without_default = profiles::shared("no-default", &["--use=clang=clang-15", "--lang=opencl"]);
     let workspace = with_kernels();
     workspace.write("notes.txt", "");
-    let cases: [(&Path, &str, &[&str]); 8] = [
+    let cases: [(&Path, &str, &[&str]); 9] = [
+        (&profile, "wave.cl -- -o other.co", &["before the `--`"]),
         (&profile, "wave.hip --offload-arch gfx942", &["clang-15", "does not support gfx942", "gfx90a"]),
         (&profile, "wave.hip --offload-arch sm_80", &["hip cannot be compiled for sm_80"]),
         (&profile, "absent.hip", &["cannot read absent.hip"]),
@@ -115,6 +117,8 @@ fn a_users_rocm_path_withdraws_the_profiles_hip() {
     };
     assert_eq!(minor(format!("--rocm-path={}", profile.display())), "2");
     assert_eq!(minor(format!("--rocm-path={}", other.display())), "7");
+    assert_eq!(minor(format!("--rocm-path={} --rocm-path={}", other.display(), profile.display())), "2");
+    assert_eq!(minor(format!("--rocm-path={} --hip-path={}", other.display(), profile.display())), "2");
     assert_eq!(minor(format!("--hip-path={}", other.display())), "7");
     assert_eq!(minor(format!("-I{}/include", other.display())), "7");
 }
@@ -181,4 +185,45 @@ fn the_pins_cause_no_warning_and_queries_need_no_architecture() {
     }
     assert_mentions(&shim(&workspace, &profile, "--version").succeeds(), &["clang version 15"]);
     assert_mentions(&shim(&workspace, &profile, "main.cpp -o").fails(), &["argument to '-o' is missing"]);
+}
+
+#[test]
+fn a_precompiled_header_is_recorded_under_its_own_name() {
+    let Some(project) = Project::new() else { return };
+    project.write("api.h", "int api(void);\n");
+    project.clang("api.h -o api.pch").env("LD_RUN_PATH", "/opt").succeeds();
+    project.clang("-c api.h").succeeds();
+    assert_eq!(project.audit("api.h.gch").names("sources"), ["api.h"]);
+}
+
+#[test]
+fn a_search_directory_below_the_link_means_one_generation() {
+    let Some(project) = Project::new() else { return };
+    let jobs = project.clang("-### -c main.c -isystem").arg(project.profile.join("include")).outcome().stderr;
+    assert!(jobs.contains("-cc1") && !jobs.contains(project.profile.to_str().unwrap()), "{jobs}");
+}
+
+#[test]
+fn a_module_replaces_a_system_library_but_not_the_c_library() {
+    let Some(project) = Project::new() else { return };
+    project.write("answer.c", "int answer(void) { return 42; }\n");
+    project.write("use.c", "int answer(void); int main(void) { return answer(); }\n");
+    project
+        .shell("mkdir module libc; gcc -shared answer.c -o module/libcrypt.so; echo broken > libc/libm.so");
+    let mut link = project.clang("use.c -lcrypt -lm -lamdhip64");
+    let libraries = std::env::join_paths(["libc", "module"].map(|dir| project.path(dir))).unwrap();
+    link.env("LIBRARY_PATH", libraries).env("LD_RUN_PATH", project.path("module")).succeeds();
+    assert_eq!(project.command(project.path("a.out")).outcome().code, Some(42));
+}
+
+#[test]
+fn a_users_openmp_runtime_for_amd_is_read() {
+    let Some(profile) = profiles::llvm19() else { return };
+    let project = Project::with(Workspace::new(), profile);
+    project.write("target.c", "void f(int x) {\n#pragma omp target\nx++;\n}\n");
+    fs::copy("/usr/lib/llvm-19/lib/libomptarget-amdgpu-gfx90a.bc", project.path("mine.bc")).unwrap();
+    project
+        .clang("-c target.c -fopenmp --offload-arch=gfx90a --libomptarget-amdgpu-bc-path=mine.bc")
+        .succeeds();
+    assert!(project.audit("target.o").files().contains(&project.path("mine.bc")));
 }

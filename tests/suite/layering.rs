@@ -5,38 +5,25 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::components::checkout;
+use crate::support::project::files_below;
 
-/// Each folder, and what it may import. `cli` may import everything but the shims.
-const IMPORTS: &[(&str, &[&str])] = &[
-    ("src/model", &[]),
-    ("src/sys", &[]),
-    ("src/formats", &["model"]),
-    ("src/llvm", &["model"]),
-    ("src/sources", &["model", "sys"]),
-    ("src/probe", &["model", "formats", "sources", "sys"]),
-    ("src/resolve", &["model"]),
-    ("src/profile", &["model", "sys"]),
-    ("src/assemble", &["model", "sys", "sources", "probe", "resolve", "profile"]),
-    ("src/verify", &["model", "sys", "sources", "assemble"]),
-    ("src/driver", &["model", "formats"]),
-    ("src/run", &["model", "formats", "sys", "driver"]),
-    ("src/audit", &["model", "formats", "sys"]),
-    ("src/report", &["model", "formats", "resolve", "profile", "audit", "verify"]),
-    (
-        "src/cli",
-        &[
-            "model", "sys", "formats", "llvm", "sources", "probe", "resolve", "profile", "driver", "run",
-            "assemble", "verify", "audit", "report",
-        ],
-    ),
-    ("shims", &["model", "profile", "driver", "run"]),
-];
+/// Each folder of Rust in the page's table, and what it may import.
+fn table() -> Vec<(String, Vec<String>)> {
+    let page = fs::read_to_string(checkout("ARCHITECTURE.md")).unwrap();
+    let rows = page.lines().filter(|line| line.starts_with("| `src/") || line.starts_with("| `shims`"));
+    let rows: Vec<Vec<_>> =
+        rows.map(|row| row.split('|').map(|cell| cell.trim().trim_matches('`')).collect()).collect();
+    let all = || rows.iter().filter_map(|cells| cells[1].strip_prefix("src/")).map(String::from).collect();
+    let allowed = |cell: &str| {
+        if cell.starts_with("all of") { all() } else { cell.split(", ").map(String::from).collect() }
+    };
+    rows.iter().map(|cells| (cells[1].into(), allowed(cells[3]))).collect()
+}
 
 const MAY_BE_UNSAFE: [&str; 2] = ["src/sys", "src/llvm"];
 
 fn rust_files(dir: &Path) -> Vec<PathBuf> {
-    let children = fs::read_dir(dir).unwrap().map(|child| child.unwrap().path());
-    let files = children.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
+    let files = files_below(dir).into_iter();
     files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
 }
 
@@ -56,13 +43,13 @@ fn imports(code: &str) -> BTreeSet<&str> {
 #[test]
 fn each_folder_imports_only_what_the_table_allows() {
     let mut breaches = Vec::new();
-    for (folder, allowed) in IMPORTS {
+    for (folder, allowed) in &table() {
         for file in rust_files(&checkout(folder)) {
             let code = code_of(&file);
             let others = imports(&code)
                 .into_iter()
                 .filter(|module| !Path::new(folder).ends_with(module) || module.is_empty());
-            for module in others.filter(|module| !allowed.contains(module)) {
+            for module in others.filter(|module| !allowed.iter().any(|name| name == module)) {
                 breaches.push(format!("{} imports `crate::{module}`", file.display()));
             }
             let depth = file.strip_prefix(checkout(folder)).unwrap().iter().count();
@@ -79,7 +66,7 @@ fn each_folder_imports_only_what_the_table_allows() {
 fn the_table_covers_every_folder() {
     for file in rust_files(&checkout("src")) {
         let is_root = ["src/lib.rs", "src/main.rs", "src/fuzzing.rs"].map(checkout).contains(&file);
-        let is_covered = IMPORTS.iter().any(|(folder, _)| file.starts_with(checkout(folder)));
+        let is_covered = table().iter().any(|(folder, _)| file.starts_with(checkout(folder)));
         assert!(is_root || is_covered, "{} is in no folder of the table", file.display());
     }
 }

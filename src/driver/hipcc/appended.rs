@@ -4,7 +4,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::driver::arguments::CommandLine;
 use crate::driver::{Caller, DriverError};
@@ -36,7 +36,7 @@ pub struct Appended {
 }
 
 impl Appended {
-    /// Moves search directories to `caller`'s CPATH and LIBRARY_PATH, which go behind the profile's own.
+    /// Moves search directories to `caller`'s CPATH and its kin, which go behind the profile's own.
     pub fn read(&mut self, variable: &'static str, caller: &mut Caller) -> Result<(), DriverError> {
         let words = shlex::bytes::split(caller.var(variable).unwrap_or_default().as_bytes());
         let words: Vec<_> =
@@ -45,17 +45,50 @@ impl Appended {
         if line.is_cut_short {
             return Err(DriverError::CutShort(variable));
         }
-        let (mut headers, mut libraries) = (Vec::new(), Vec::new());
+        let (mut headers, mut libraries, mut run_paths) = (Vec::new(), Vec::new(), Vec::new());
+        let mut words = Vec::new();
         for arg in line.args {
             match arg.name.as_str() {
                 "-I" | "-isystem" | "-idirafter" => headers.push(PathBuf::from(arg.value)),
                 "-L" => libraries.push(PathBuf::from(arg.value)),
+                "-rpath" => run_paths.extend(env::split_paths(&arg.value)),
+                "-Xlinker" => words.push((true, arg.value)),
+                "-Wl," => words.extend(
+                    arg.value
+                        .as_bytes()
+                        .split(|&byte| byte == b',')
+                        .map(|word| (true, OsString::from_vec(word.into()))),
+                ),
                 "-fuse-ld=" if arg.value.as_bytes().contains(&b'/') => {}
                 name if TOOLCHAIN_PATHS.contains(&name) => {}
-                _ => self.words.extend(arg.words),
+                _ => words.extend(arg.words.into_iter().map(|word| (false, word))),
             }
         }
-        for (name, mut dirs) in [("CPATH", headers), ("LIBRARY_PATH", libraries)] {
+        let mut words = words.into_iter().filter(|(_, word)| !is_hip_runtime(word));
+        while let Some((is_for_linker, word)) = words.next() {
+            if !is_for_linker {
+                self.words.push(word);
+                continue;
+            }
+            let mut value_of = |flags: &[&str]| match flags
+                .iter()
+                .find_map(|flag| word.as_bytes().strip_prefix(flag.as_bytes()))?
+            {
+                [] => words.next().map(|(_, value)| value),
+                joined => Some(OsString::from_vec(joined.into())),
+            };
+            if let Some(dir) = value_of(&["-L"]) {
+                libraries.push(dir.into());
+            } else if let Some(dirs) =
+                value_of(&["-rpath-link=", "-rpath-link", "-rpath=", "--rpath=", "-rpath", "--rpath"])
+            {
+                run_paths.extend(env::split_paths(&dirs));
+            } else {
+                self.words.extend(["-Xlinker".into(), word]);
+            }
+        }
+        for (name, mut dirs) in [("CPATH", headers), ("LIBRARY_PATH", libraries), ("LD_RUN_PATH", run_paths)]
+        {
             if !dirs.is_empty() {
                 dirs.extend(caller.search_path(name));
                 let list = env::join_paths(dirs).map_err(|_| DriverError::ColonInSearchPath(variable))?;
@@ -64,4 +97,9 @@ impl Appended {
         }
         Ok(())
     }
+}
+
+fn is_hip_runtime(word: &OsString) -> bool {
+    !word.as_bytes().starts_with(b"-")
+        && Path::new(word).file_name().is_some_and(|name| name.as_bytes().starts_with(b"libamdhip64."))
 }

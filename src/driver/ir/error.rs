@@ -8,7 +8,7 @@ use crate::model::target::TargetId;
 pub enum IrError {
     #[error(
         "`{0}` does not apply to LLVM IR, or lacks a valid value\n\
-         hint: IR takes -O, -S, -c, -emit-llvm, -nogpulib, -ffast-math, -mllvm and more; see docs/ir.md"
+         hint: IR takes -O, -S, -c, -emit-llvm, -nogpulib, -ffast-math, -mllvm and the flags that choose device libraries"
     )]
     Option(String),
     #[error(

@@ -66,9 +66,8 @@ pub fn plan(
         ["-xir".into(), "--".into()].into_iter().chain(order.sources.iter().map(Into::into)),
     );
     line.args.extend(sources.args);
-    let mut policy = policy::of(&Call::new(line, false), caller)?;
     let scratch = caller.files.scratch_dir().map_err(DriverError::Scratch)?;
-    policy.explicit.push(scratch.clone());
+    let policy = policy::of(&Call::new(line, false), caller)?;
     let environment = environment::filter(profile, caller, policy.mode);
 
     let planner = Planner { profile, inputs, options, vendor, version, scratch };

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::clang_config;
+use super::llvm::{OFFLOAD_TOOLS, link_siblings};
 use crate::formats::gpu_code;
 use crate::model::candidate::ClangFacts;
 use crate::model::profile::TOOLS;
@@ -37,6 +38,8 @@ pub fn examine(draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft
         for name in ["clang", "clang++"] {
             draft.link(Utf8Path::new(TOOLS).join(name), &sighting.real);
         }
+
+        link_siblings(draft, sighting, TOOLS, OFFLOAD_TOOLS);
 
         draft.host_hints.extend(reported(&report, "Selected GCC installation: ").map(Utf8PathBuf::from));
         let cxx_report = tool.ask(&["--driver-mode=g++", "--version"])?;

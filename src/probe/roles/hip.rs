@@ -19,7 +19,11 @@ pub fn headers(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> O
     let dir = draft.path.clone();
     // ROCm 5 also has a tree of headers that only forward to the real ones, and defines no version.
     let macros = ["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR", "HIP_VERSION_PATCH"];
-    draft.version = defined_version(&dir.join("hip_version.h"), &macros)?;
+    let Some(version) = defined_version(&dir.join("hip_version.h"), &macros) else {
+        draft.defect = Some("it has no hip_version.h that defines HIP_VERSION_MAJOR".into());
+        return dir.ends_with("hip").then_some(draft);
+    };
+    draft.version = version;
     draft.link("include/hip", &dir);
     for (landmark, name) in COMPANIONS {
         let Some(companion) = around.companion(sighting, above(&dir, 1), landmark) else { continue };

@@ -28,7 +28,7 @@ const LLVM_TOOLS: &[&str] = &[
     "opt",
 ];
 
-const OFFLOAD_TOOLS: &[&str] = &[
+pub const OFFLOAD_TOOLS: &[&str] = &[
     "amdgpu-arch",
     "clang-linker-wrapper",
     "clang-nvlink-wrapper",
@@ -73,7 +73,9 @@ pub fn tools(draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft {
 
 /// Links the programs that lie beside the sighted one and carry the same version suffix.
 pub fn link_siblings(draft: &mut Draft, sighting: &Sighting, place: &str, names: &[&str]) {
-    for path in [&sighting.real].into_iter().chain(&sighting.paths) {
+    // A package that links to another installation's program may still have the others itself.
+    let own = sighting.paths.get(&sighting.real).into_iter();
+    for path in own.chain(&sighting.paths).chain([&sighting.real]) {
         let (_, suffix) = landmark::split_suffix(path.file_name().unwrap_or_default());
         for name in names {
             draft.link(Utf8Path::new(place).join(name), &path.with_file_name(format!("{name}{suffix}")));

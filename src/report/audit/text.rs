@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{Table, presets};
-
 use super::{roles, sections, shown, summary, visible};
 use crate::audit::{Audit, Match};
 
@@ -23,7 +21,7 @@ pub fn write(out: &mut impl Write, audit: &Audit, every_file: bool) -> io::Resul
     });
     write_list(out, "Audit of", &subjects.collect::<Vec<_>>(), limit)?;
     if !audit.packages.is_empty() {
-        writeln!(out, "{}\n", table(audit).trim_fmt())?;
+        writeln!(out, "{}\n", package_table(audit))?;
     }
     for used in audit.packages.iter().filter(|used| every_file || used.foreign) {
         let heading = format!("{}{}", if used.foreign { "Foreign: " } else { "" }, used.package);
@@ -40,27 +38,16 @@ pub fn write(out: &mut impl Write, audit: &Audit, every_file: bool) -> io::Resul
     writeln!(out, "{}", summary(audit))
 }
 
-fn table(audit: &Audit) -> Table {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["PACKAGE", "VERSION", "MANAGER", "HASH", "FILES", "ROLE"]);
+fn package_table(audit: &Audit) -> String {
     let mut packages: Vec<_> = audit.packages.iter().collect();
     packages.sort_by_key(|used| (!used.foreign, used.roles.is_empty(), used.roles.first()));
-    for used in packages {
+    let rows = packages.into_iter().map(|used| {
         let package = &used.package;
         let role = if used.foreign { "FOREIGN".into() } else { roles(used) };
-        let hash = package.short_hash().unwrap_or("");
-        let row = [
-            &package.name,
-            &package.version,
-            package.manager.as_str(),
-            hash,
-            &used.files.len().to_string(),
-            &role,
-        ];
-        table.add_row(row.map(visible));
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table
+        let (hash, files) = (package.short_hash().unwrap_or(""), used.files.len().to_string());
+        [&package.name, &package.version, package.manager.as_str(), hash, &files, &role].map(str::to_owned)
+    });
+    crate::report::table(["PACKAGE", "VERSION", "MANAGER", "HASH", "FILES", "ROLE"], rows)
 }
 
 fn write_list(out: &mut impl Write, heading: &str, lines: &[String], limit: usize) -> io::Result<()> {

@@ -65,7 +65,7 @@ pub fn outputs(profile: &Profile, invocation: &Invocation) -> Result<(), CheckEr
             Err(GpuCodeError { problem: Problem::UnknownFormat | Problem::ThinArchive, .. }) => continue,
             // A compiler that is newer than gpushim has done nothing wrong.
             Err(error @ GpuCodeError { problem: Problem::Unsupported(..), .. }) => {
-                eprintln!("warning: {} was not checked: {error}", output.path.display());
+                say!("warning: {} was not checked: {error}", output.path.display());
                 continue;
             }
             Err(cause) => return Err(CheckError::Damaged { output: output.path.clone(), cause }),

@@ -108,10 +108,15 @@ impl<'a> Describer<'a> {
         ambient: &[PathBuf],
     ) -> (Standing, Option<Package>) {
         let unowned = || if self.territory.is_source(path) { Standing::Source } else { Standing::Unowned };
+        let is_pinned = || self.files.holdings().is_ok_and(|holdings| holdings.pinned.contains_key(path));
         match (claim, answer) {
             (Claim::Users, _) => (unowned(), None),
             (Claim::Generated, _) => (Standing::Generated, None),
             (Claim::Certain(package), _) => (Standing::Declared, Some(package.clone())),
+            // An external's tree also holds what the system installed there, such as rocBLAS.
+            (Claim::Presumed(_), Some(Some(owner))) if !self.files.declares(&owner) && !is_pinned() => {
+                (Standing::Foreign, Some(owner))
+            }
             (Claim::Presumed(package), answer) => {
                 (Standing::Declared, answer.flatten().or(Some(package.clone())))
             }

@@ -55,7 +55,7 @@ pub fn keep(files: &ProfileFiles, invocation: &Invocation, mut evidence: Evidenc
     if is_lost || invocation.policy.mode == Hermetic::Strict {
         let effect =
             if is_lost { "has no audit record" } else { "is recorded only in a temporary directory" };
-        eprintln!(
+        say!(
             "warning: {problem}, so this compile {effect}\nhint: set XDG_STATE_HOME to a writable directory"
         );
     }

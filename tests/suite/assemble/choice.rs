@@ -5,9 +5,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{DEBIAN_BITCODE, assemble, copy_of_bitcode};
+use super::{assemble, copy_of_bitcode};
 use crate::support::components::{checkout, component, have};
 use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
+use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::{Site, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -106,7 +107,7 @@ fn older_device_libraries_are_taken_by_use_with_a_warning() {
         &["rocm-device-libs", "LLVM 15, older than clang 19", "--use device-libs="],
     );
     let made =
-        assemble(&workspace, &format!("{request} --use device-libs={DEBIAN_BITCODE} --no-check")).outcome();
+        assemble(&workspace, &format!("{request} --use device-libs={SYSTEM_BITCODE} --no-check")).outcome();
     assert_eq!(made.code, Some(0));
     assert_mentions(&made.stderr, &["warning: device-libs rocm-device-libs", "LLVM 15"]);
 }
@@ -198,11 +199,42 @@ fn an_unmanaged_clang_brings_its_tree_but_not_a_gcc_without_headers() {
 fn a_repeated_assemble_notices_a_changed_file() {
     let Some(_) = profiles::debian() else { return };
     let workspace = Workspace::new();
-    let libraries = copy_of_bitcode(&workspace, DEBIAN_BITCODE, "asanrtl");
+    let libraries = copy_of_bitcode(&workspace, SYSTEM_BITCODE, "asanrtl");
     let request = format!("--lang opencl --no-check --json --use device-libs={}", libraries.display());
     let id = || assemble(&workspace, &request).json()["id"].clone();
     let first = id();
     assert_eq!(first, id());
     fs::copy(libraries.join("oclc_daz_opt_on.bc"), libraries.join("oclc_daz_opt_off.bc")).unwrap();
     assert_ne!(first, id());
+}
+
+#[test]
+fn packages_that_link_to_one_program_stay_apart() {
+    let workspace = Workspace::new();
+    let sites = ["0.23", "1.0"].map(|version| Site::installed(&workspace, version, "plain"));
+    let [Some(first), Some(second)] = &sites else { return };
+    for site in [first, second] {
+        let clang = site.prefix("llvm-amdgpu").join("bin/clang");
+        fs::remove_file(&clang).unwrap();
+        std::os::unix::fs::symlink("/usr/lib/llvm-15/bin/clang", clang).unwrap();
+    }
+    for site in [first, second] {
+        let hash = site.package("llvm-amdgpu").hash;
+        let mut command =
+            assemble(&workspace, &format!("--dry-run --json --lang opencl --use clang=/{hash}"));
+        let lock = command.arg("--from").arg(first.env()).arg("--from").arg(second.env()).json();
+        assert_eq!(lock["components"]["clang"]["package"]["id"], hash);
+    }
+}
+
+#[test]
+fn assembling_in_place_again_loses_no_file_of_the_users() {
+    let Some(_) = profiles::debian() else { return };
+    let workspace = Workspace::new();
+    let mut again = assemble(&workspace, "--lang opencl --no-check --in-place -o profile");
+    again.succeeds();
+    again.arg("--offload-arch=gfx906").succeeds();
+    let mine = workspace.write("profile/bin/mine", "");
+    assert_mentions(&again.arg("--offload-arch=gfx908").fails(), &["bin/mine", "left alone"]);
+    assert!(mine.exists());
 }

@@ -10,8 +10,6 @@ use std::process::Command;
 
 use crate::support::workspace::Workspace;
 
-const DEBIAN_BITCODE: &str = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode";
-
 /// `gpushim assemble`, with arguments that hold no spaces.
 fn assemble(workspace: &Workspace, args: &str) -> Command {
     workspace.gpushim(["assemble"].into_iter().chain(args.split_whitespace()))

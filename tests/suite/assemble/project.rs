@@ -4,8 +4,9 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::{DEBIAN_BITCODE, assemble, copy_of_bitcode};
+use super::{assemble, copy_of_bitcode};
 use crate::support::profiles;
+use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -111,7 +112,7 @@ fn a_lock_names_each_missing_package_and_how_to_install_it() {
 fn a_lock_refuses_files_that_have_changed() {
     let Some(_) = profiles::debian() else { return };
     let workspace = Workspace::new();
-    let libraries = copy_of_bitcode(&workspace, DEBIAN_BITCODE, "asanrtl");
+    let libraries = copy_of_bitcode(&workspace, SYSTEM_BITCODE, "asanrtl");
     let lock = assemble(
         &workspace,
         &format!("--lang opencl --dry-run --json --use device-libs={}", libraries.display()),

@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use super::{DEBIAN_BITCODE, assemble, copy_of_bitcode};
+use super::{assemble, copy_of_bitcode};
 use crate::support::components::{component, have};
 use crate::support::profiles;
+use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -32,7 +33,7 @@ fn parts_of_another_llvm() {
         &["clang-tools-22", "[llvm-major]"],
     );
 
-    let mixed = copy_of_bitcode(&workspace, DEBIAN_BITCODE, "hip.bc");
+    let mixed = copy_of_bitcode(&workspace, SYSTEM_BITCODE, "hip.bc");
     fs::copy(libraries.join("hip.bc"), mixed.join("hip.bc")).unwrap();
     assert_refused(
         &workspace,
@@ -46,7 +47,7 @@ fn incomplete_or_damaged_device_libraries() {
     let Some(_) = profiles::debian() else { return };
     let workspace = Workspace::new();
     let request = |left_out, more| {
-        let copy = copy_of_bitcode(&workspace, DEBIAN_BITCODE, left_out);
+        let copy = copy_of_bitcode(&workspace, SYSTEM_BITCODE, left_out);
         (
             format!("--use clang=clang-15 --use device-libs={} --offload-arch gfx90a {more}", copy.display()),
             copy,
@@ -117,6 +118,7 @@ fn architectures_that_a_part_lacks() {
         "--offload-arch gfx999",
         &["clang-19", "does not know gfx999", "--offload-arch"],
     );
+    assert_refused(&workspace, "--offload-arch sm_80", &["no usable", "cuda"]);
     let openmp = format!("--use device-libs={} --lang openmp --offload-arch gfx909", libraries.display());
     assert_refused(&workspace, &openmp, &["libomp-19-dev", "no runtime for gfx909"]);
     let misspelt = assemble(&workspace, "--offload-arch mi250").outcome();
@@ -151,4 +153,11 @@ fn a_source_without_metadata_or_without_a_clang() {
         &format!("--from {}", cuda.display()),
         &["no package holds the clang program", "--from"],
     );
+}
+
+#[test]
+fn a_place_that_build_tools_would_misread() {
+    for name in ["a:b", "a;b"] {
+        assert_refused(&Workspace::new(), &format!("-o {name}"), &[name, "another place with -o"]);
+    }
 }

@@ -210,3 +210,21 @@ fn hipcxx_is_hipcc_to_a_makefile_and_clang_to_cmake() {
     assert_eq!(jobs("hip-clang++ -c a.cpp"), jobs("hipcc -c a.cpp"));
     assert_eq!(jobs("hip-clang++ -x hip -c a.cpp"), jobs("amdclang++ -x hip -c a.cpp"));
 }
+
+#[test]
+fn an_appended_runtime_does_not_replace_the_profiles() {
+    let Some(both) = Both::new() else { return };
+    both.workspace.write("main.c", "int hipInit(unsigned); int main(void) { return hipInit(0); }\n");
+    both.workspace.write("other.c", "int hipInit(unsigned flags) { return 0; }\n");
+    let other = both.workspace.outside("other");
+    fs::create_dir(&other).unwrap();
+    both.workspace
+        .command("gcc")
+        .args(["-shared", "other.c", "-o"])
+        .arg(other.join("libamdhip64.so"))
+        .succeeds();
+    let flags = format!("-Wl,-L,{0},-rpath={0} {0}/libamdhip64.so -Xlinker -Map=main.map", other.display());
+    both.ours("hipcc main.c").env("HIPCC_LINK_FLAGS_APPEND", flags).succeeds();
+    let map = fs::read_to_string(both.workspace.path("main.map")).unwrap();
+    assert!(map.contains("libamdhip64.so") && !map.contains(other.to_str().unwrap()));
+}

@@ -82,3 +82,21 @@ fn an_ordinary_error_is_not_blamed_on_strict_mode() {
         assert_eq!(strict(project.clang(args)).fails(), project.clang(args).fails());
     }
 }
+
+#[test]
+fn the_steps_of_one_call_can_read_each_others_files() {
+    let Some(project) = Project::new() else { return };
+    project.write("one.hip", "int one() { return 0; }\n");
+    project.write("two.hip", "int one();\nint main() { return one(); }\n");
+    strict(project.clang("-nogpuinc one.hip two.hip -o app")).succeeds();
+    strict(project.compile("kernel.cl --offload-arch gfx906,gfx90a")).succeeds();
+    assert!(project.audit("app").is_complete() && project.audit("kernel.co").is_complete());
+}
+
+#[test]
+fn a_path_that_is_only_text_admits_nothing() {
+    let Some(project) = Project::new() else { return };
+    project.write("data.s", ".incbin \"/usr/bin/strace\"\n");
+    let message = strict(project.clang("-c data.s -ffile-compilation-dir=/usr -Wp,-DPREFIX=/usr")).fails();
+    assert_mentions(&message, &["--allow /usr/bin/strace"]);
+}

@@ -158,7 +158,7 @@ pub fn lay_part(part: &str, prefix: &Path) -> Option<()> {
         ]),
         ("lld", _) => of_llvm(&["bin/lld"]),
         ("device-libs", "15") => {
-            vec![("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode".into(), "amdgcn/bitcode".into())]
+            vec![(super::project::SYSTEM_BITCODE.into(), "amdgcn/bitcode".into())]
         }
         ("device-libs", "19") => {
             vec![(component("conda/lib/amdgcn/bitcode"), "lib/clang/19/lib/amdgcn/bitcode".into())]

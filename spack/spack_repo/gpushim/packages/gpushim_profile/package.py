@@ -1,4 +1,5 @@
 # mypy: disable-error-code="import-not-found"
+import contextlib
 import fcntl
 import hashlib
 import json
@@ -133,8 +134,9 @@ class GpushimProfile(Package):
         self.records.mkdir(parents=True, exist_ok=True)
         database, stamp = self.records / "dependencies.json", self.records / "placement"
         with database.open("a") as lock:
-            # Several dependents may start to build at once.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Several dependents may start to build at once. Lustre may be mounted without locks.
+            with contextlib.suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
             if only_if_relocated and not self.is_relocated():
                 return
             stamp.write_text("")
