@@ -30,9 +30,10 @@ fn is_by_path(component: &Component) -> bool {
 
 /// The sources that the lock's components came from.
 pub fn sources(lock: &Lock) -> Vec<String> {
-    let named = lock.components.iter().filter(|(role, component)| {
-        !(is_by_path(component) || role.is_host() && component.source == SYSTEM)
-    });
+    let named = lock
+        .components
+        .iter()
+        .filter(|(role, component)| !(is_by_path(component) || role.is_host() && component.source == SYSTEM));
     Vec::from_iter(named.map(|(_, component)| component.source.clone()).collect::<BTreeSet<_>>())
 }
 

@@ -66,6 +66,8 @@ fn escape(path: &Path) -> Vec<u8> {
     let escaped = path.as_os_str().as_bytes().iter().flat_map(|&byte| match byte {
         b' ' | b'#' => vec![b'\\', byte],
         b'$' => vec![byte, byte],
+        // Make looks for the start of a recipe twice, and drops a level of quoting each time.
+        b';' => br"\\\;".into(),
         _ => vec![byte],
     });
     escaped.collect()
@@ -74,6 +76,11 @@ fn escape(path: &Path) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_semicolon_starts_no_recipe() {
+        assert_eq!(empty_rule("/a;b".as_ref()), b"/a\\\\\\;b:\n");
+    }
 
     #[test]
     fn paths_move_and_each_real_rule_gains_the_prerequisite() {

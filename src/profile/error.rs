@@ -19,7 +19,7 @@ pub enum ProfileError {
     #[error("{} is not valid UTF-8, which the path of a profile must be", .0.display())]
     NotUtf8(PathBuf),
     #[error(
-        "{0} has a `:`, a `;` or a line break in it, which PATH, CMake or a depfile cannot hold\n\
+        "{0} has a `:` or a line break in it, which PATH or a depfile cannot hold\n\
          hint: choose another place with -o"
     )]
     HasSeparator(Utf8PathBuf),

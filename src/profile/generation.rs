@@ -145,11 +145,7 @@ impl Drop for Staged<'_> {
 }
 
 pub fn check_name(path: &Utf8Path) -> Result<(), ProfileError> {
-    if path.as_str().contains([':', ';', '\n']) {
-        Err(ProfileError::HasSeparator(path.into()))
-    } else {
-        Ok(())
-    }
+    if path.as_str().contains([':', '\n']) { Err(ProfileError::HasSeparator(path.into())) } else { Ok(()) }
 }
 
 /// Replaces the directories and files of an earlier profile in `to`. Its other children stay.

@@ -157,7 +157,8 @@ fn a_source_without_metadata_or_without_a_clang() {
 
 #[test]
 fn a_place_that_build_tools_would_misread() {
-    for name in ["a:b", "a;b"] {
-        assert_refused(&Workspace::new(), &format!("-o {name}"), &[name, "another place with -o"]);
+    let workspace = Workspace::new();
+    for name in ["a:b", "a\nb"] {
+        assert_mentions(&assemble(&workspace, "-o").arg(name).fails(), &[name, "another place with -o"]);
     }
 }
