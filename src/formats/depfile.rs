@@ -62,7 +62,7 @@ fn word(rules: &[u8]) -> (usize, Vec<u8>) {
     }
 }
 
-fn escape(path: &Path) -> Vec<u8> {
+pub fn escape(path: &Path) -> Vec<u8> {
     let escaped = path.as_os_str().as_bytes().iter().flat_map(|&byte| match byte {
         b' ' | b'#' => vec![b'\\', byte],
         b'$' => vec![byte, byte],

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Pass;
 use crate::driver::caller::Caller;
+use crate::formats::depfile::escape;
 use crate::model::invocation::Step;
 
 const MAX_COLUMNS: usize = 75;
@@ -60,28 +61,17 @@ impl Depfile {
                 columns = 2;
             }
             text.push(b' ');
-            text.extend(escaped(file));
+            text.extend(escape(file.as_ref()));
             columns += file.len() + 1;
         }
         text.push(b'\n');
         if let Some(gap) = self.rule_gap {
             for (_, file) in self.files.iter().enumerate().filter(|(index, _)| *index != source_at) {
-                text.extend(gap.iter().copied().chain(escaped(file)).chain(*b":\n"));
+                text.extend(gap.iter().copied().chain(escape(file.as_ref())).chain(*b":\n"));
             }
         }
         text
     }
-}
-
-fn escaped(file: &OsString) -> impl Iterator<Item = u8> {
-    file.as_bytes()
-        .iter()
-        .flat_map(|&byte| match byte {
-            b' ' | b'#' => [Some(b'\\'), Some(byte)],
-            b'$' => [Some(byte), Some(byte)],
-            _ => [None, Some(byte)],
-        })
-        .flatten()
 }
 
 /// The depfile that `job` writes without a precompiled header, from the one that it wrote with one.

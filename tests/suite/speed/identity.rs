@@ -55,7 +55,7 @@ fn unoptimised_code_is_the_same_with_each_clang() {
 #[test]
 fn debug_information_and_bitcode_are_compiled_plainly() {
     let Some(project) = Project::new() else { return };
-    project.write("kernel.hip", "__global__ void k(int *x) { asm(\"s_nop 0\"); }");
+    project.write("kernel.hip", "__device__ void wait() { asm(\"s_nop 0\"); }\n__device__ int shared = 1;");
     assert!(same(&project, 2, "-g -O1 -c kernel.hip").0.is_empty());
     // The host's pass writes no bitcode.
     assert_eq!(same(&project, 2, "-fgpu-rdc -O1 -c kernel.hip").used(), [""]);

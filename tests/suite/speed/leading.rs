@@ -5,7 +5,7 @@ use crate::support::project::Project;
 
 const FLAGS: &str = "-O1 --offload-host-only -Iinclude -c main.hip -MD -MP";
 const CODE: &str =
-    "std::vector<int> values(COUNT);\nint first() { assert(values.size()); return values[0]; }\n";
+    "std::vector<int> values(HOW_MANY);\nint first() { assert(values.size()); return values[0]; }\n";
 const BOTH: &str = "<cassert> <vector>";
 
 #[test]
@@ -18,15 +18,15 @@ fn they_go_through_the_projects_headers_and_stop_at_what_could_change_them() {
     let common = "\u{feff}/* licence */\r\n#ifndef COMMON_H\r\n#define COMMON_H\r\n#include <cassert>\r\n\
                   #include \"inner.h\"\r\n#endif\r\n";
     project.write("include/common.h", common);
-    project.write("include/inner.h", "#pragma once\n#define COUNT 3\n");
+    project.write("include/inner.h", "#pragma once\n#define HOW_MANY 3\n");
     let through_headers = "#include \"common.h\"\n#include <inner.h>\n#include \"vector\"";
     assert_eq!(used(2, through_headers), BOTH);
 
     // The project's own headers are never precompiled, so an edit needs no new entry.
-    project.write("include/inner.h", "#pragma once\n#define COUNT 4\n");
+    project.write("include/inner.h", "#pragma once\n#define HOW_MANY 4\n");
     assert_eq!(used(1, through_headers), BOTH);
 
-    let direct = "#include <cassert>\n#include <vector>\n#define COUNT 3";
+    let direct = "#include <cassert>\n#include <vector>\n#define HOW_MANY 3";
     assert_eq!(used(1, &format!("#define NDEBUG\n{direct}")), "");
     assert_eq!(
         used(1, &format!("#ifndef __x86_64__\n{direct}\n#endif\n#define _GLIBCXX_DEBUG\n{direct}")),

@@ -74,6 +74,8 @@ fn effects(project: &Project, command: &mut Command) -> (Effects, Log) {
     }
     let outcome = command.env("GPUSHIM_LOG", "1").outcome();
     let clangs = outcome.stderr.split_inclusive('\n').filter(|line| !line.starts_with("gpushim: "));
+    // Here lld names a temporary file.
+    let clangs = clangs.filter(|line| !line.starts_with(">>> referenced by"));
     let effects = Effects {
         code: outcome.code,
         stdout: outcome.stdout,
