@@ -127,16 +127,32 @@ pub fn prerequisites(jobs: &[Step], index: usize) -> Vec<usize> {
     (0..index).filter(|earlier| feeds_it(&jobs[*earlier])).collect()
 }
 
-/// Whether all that `job` needs of `producer` is the GPU code to embed.
-pub fn only_embeds(job: &Step, producer: &Step) -> bool {
-    value_of(job, GPU_BINARY).is_some_and(|binary| outputs(producer) == [binary])
+/// The file that `job` can start without, since it reads it once and only after much other work.
+/// For lld that work is loading LLVM, which takes longer than linking one object.
+pub fn late_input(job: &Step) -> Option<&Path> {
+    match &job.args[..] {
+        [flags @ .., object, option, _] if job.program.ends_with("ld.lld") && option == "-o" => {
+            let is_plain = |flag: &OsString| {
+                ["-shared", "--no-undefined", "--threads=1"].map(OsStr::new).contains(&&**flag)
+            };
+            flags.iter().all(is_plain).then_some(object.as_ref())
+        }
+        _ => value_of(job, GPU_BINARY),
+    }
+}
+
+/// Whether its late input is all that `job` needs of `producer`.
+pub fn can_start_beside(job: &Step, producer: &Step) -> bool {
+    late_input(job).is_some_and(|input| outputs(producer) == [input])
 }
 
 /// Empty for a tool whose flags are not known here.
 fn outputs(job: &Step) -> Vec<&OsStr> {
     let separate = ["-o", "--output-file", "--create", "-MF", DEPFILE];
     let separate = separate.iter().filter_map(|flag| value_of(job, flag)).map(Path::as_os_str);
-    let joined = job.args.iter().filter_map(|arg| arg.as_bytes().strip_prefix(b"-output="));
+    let joined = job.args.iter().filter_map(|arg| {
+        [&b"-output="[..], b"--output="].iter().find_map(|flag| arg.as_bytes().strip_prefix(*flag))
+    });
     separate.chain(joined.map(OsStr::from_bytes)).collect()
 }
 
@@ -169,7 +185,7 @@ clang: warning: -lm: 'linker' input unused [-Wunused-command-line-argument]
         assert_eq!(value_of(&jobs[0], "-D").unwrap(), Path::new(r#"A="$x\""#));
         let all: Vec<_> = (0..jobs.len()).map(|index| prerequisites(&jobs, index)).collect();
         assert_eq!(all, [vec![], vec![0], vec![], vec![2], vec![1, 3], vec![4]]);
-        assert!(only_embeds(&jobs[5], &jobs[4]) && !only_embeds(&jobs[4], &jobs[3]));
+        assert!(can_start_beside(&jobs[5], &jobs[4]) && !can_start_beside(&jobs[4], &jobs[3]));
     }
 
     #[test]

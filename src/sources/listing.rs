@@ -1,6 +1,7 @@
 //! Sources whose packages share one tree and list their files: dpkg, rpm and conda.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -50,10 +51,34 @@ pub fn is_confined(relative: &str) -> bool {
 struct Listing<L> {
     root: Utf8PathBuf,
     catalogue: Catalogue<L>,
-    /// Base name to each entry and recorded directory that has it. Only the directories of a name
-    /// that is asked for are ever resolved.
-    by_name: OnceLock<HashMap<String, Vec<(usize, String)>>>,
+    by_name: OnceLock<NameIndex>,
     real_dirs: Mutex<HashMap<String, Utf8PathBuf>>,
+}
+
+/// Only the directories of a name that is asked for are ever resolved. A system has a million files, so
+/// nothing is allocated for each.
+#[derive(Default)]
+struct NameIndex {
+    hasher: RandomState,
+    /// Sorted: the hash of each base name, with a position in `dirs`.
+    names: Vec<(u64, usize)>,
+    /// An entry and a recorded directory, for each run of files that have them in common.
+    dirs: Vec<(usize, String)>,
+}
+
+impl NameIndex {
+    fn add(&mut self, entry: usize, dir: &str, name: &str) {
+        if self.dirs.last().is_none_or(|last| last.0 != entry || last.1 != dir) {
+            self.dirs.push((entry, dir.into()));
+        }
+        self.names.push((self.hasher.hash_one(name), self.dirs.len() - 1));
+    }
+
+    fn dirs_with(&self, name: &str) -> impl Iterator<Item = &(usize, String)> {
+        let wanted = self.hasher.hash_one(name);
+        let from = &self.names[self.names.partition_point(|(hash, _)| *hash < wanted)..];
+        from.iter().take_while(move |(hash, _)| *hash == wanted).map(|(_, dir)| &self.dirs[*dir])
+    }
 }
 
 impl<L: FileLists> Listing<L> {
@@ -78,16 +103,15 @@ impl<L: FileLists> Listing<L> {
 
     fn file_owner(&self, real_path: &Utf8Path) -> Option<usize> {
         let by_name = self.by_name.get_or_init(|| {
-            let mut by_name = HashMap::<_, Vec<_>>::new();
+            let mut by_name = NameIndex::default();
             for entry in 0..self.catalogue.entries.len() {
-                self.each_dir_and_name(entry, |dir, name| {
-                    by_name.entry(name.into()).or_default().push((entry, dir.into()));
-                });
+                self.each_dir_and_name(entry, |dir, name| by_name.add(entry, dir, name));
             }
+            by_name.names.sort_unstable();
             by_name
         });
         let name = real_path.file_name()?;
-        let (entry, _) = by_name.get(name)?.iter().find(|(_, dir)| self.locate(dir, name) == real_path)?;
+        let (entry, _) = by_name.dirs_with(name).find(|(_, dir)| self.locate(dir, name) == real_path)?;
         Some(*entry)
     }
 

@@ -15,6 +15,7 @@ use crate::probe::draft::Draft;
 use crate::probe::search::Sighting;
 use crate::probe::surroundings::Surroundings;
 use crate::probe::tool::Tool;
+use crate::sys::parallel;
 
 /// The options that gpushim passes only to a clang that knows them.
 const OPTIONS: &[&str] = &[
@@ -42,22 +43,31 @@ pub fn examine(draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft
         link_siblings(draft, sighting, TOOLS, OFFLOAD_TOOLS);
 
         draft.host_hints.extend(reported(&report, "Selected GCC installation: ").map(Utf8PathBuf::from));
-        let cxx_report = tool.ask(&["--driver-mode=g++", "--version"])?;
+        // Each answer costs a start of clang.
+        let ((cxx_report, known, default), processors) = parallel::join(
+            || {
+                (
+                    tool.ask(&["--driver-mode=g++", "--version"]),
+                    tool.ask(&["--autocomplete=-"]),
+                    emitted_version(&tool, None),
+                )
+            },
+            || Vendor::ALL.iter().flat_map(|vendor| processors(&tool, *vendor)).collect(),
+        );
+        let (cxx_report, known) = (cxx_report?, known?);
         clang_config::carry(draft, reported(&report, CONFIG), reported(&cxx_report, CONFIG))?;
         draft.host_hints.extend(wrapped_host_parts(&sighting.real, around));
         draft.host_hints = draft.host_hints.iter().filter_map(|dir| dir.canonicalize_utf8().ok()).collect();
 
         let listed: BTreeSet<_> = report.lines().filter_map(|line| line.split_whitespace().next()).collect();
         let backends = Vendor::ALL.iter().copied().filter(|vendor| listed.contains(vendor.backend()));
-        let known = tool.ask(&["--autocomplete=-"])?;
         let known: BTreeSet<_> = known.lines().filter_map(|line| line.split('\t').next()).collect();
-        let default = emitted_version(&tool, None);
         let asked = around
             .request
             .code_object_version
             .filter(|asked| emitted_version(&tool, Some(*asked)) == Some(*asked));
         draft.facts.code_object_versions = default.into_iter().chain(asked).collect();
-        draft.facts.processors = Vendor::ALL.iter().flat_map(|vendor| processors(&tool, *vendor)).collect();
+        draft.facts.processors = processors;
         draft.facts.clang = Some(ClangFacts {
             triple: reported(&report, "Target: ").next().ok_or("it does not name its target")?.into(),
             resource_name: match draft.version.major() {

@@ -1,5 +1,5 @@
-//! The host's pass beside the GPU's. It needs their code only once it has parsed the source, and is
-//! given a pipe in place of that file, at which it waits.
+//! A job beside the one that makes its last input, as the host's pass beside the GPU's. It is given
+//! a pipe in place of that file, at which it waits.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::fs::{CWD, Mode, OFlags, fcntl_setfl, mkfifoat, open};
 
 use super::{Outcome, Runner, headers};
-use crate::driver::jobs::{self, GPU_BINARY};
+use crate::driver::jobs;
 use crate::model::invocation::Step;
 use crate::sys::atomic;
 
@@ -23,11 +23,11 @@ impl Early {
         jobs::value_of(job, "-o").is_some_and(|output| output.is_file() || !output.exists())
     }
 
-    /// `is_made` tells, in time, whether the GPU code is there. If not, the output is left as it was.
+    /// `is_made` tells, in time, whether the input is there. If not, the output is left as it was.
     pub fn run(runner: &Runner, job: &Step, is_made: Receiver<bool>) -> Option<Outcome> {
-        let (binary, output) = (jobs::value_of(job, GPU_BINARY)?, jobs::value_of(job, "-o")?);
+        let (input, output) = (jobs::late_input(job)?, jobs::value_of(job, "-o")?);
         let dir = tempfile::tempdir_in(runner.scratch).ok()?;
-        let (pipe, link) = (dir.path().join("pipe"), dir.path().join("gpu-code"));
+        let (pipe, link) = (dir.path().join("pipe"), dir.path().join("input"));
         let beside = std::path::absolute(output).ok()?.parent()?.canonicalize();
         let prepared = beside.and_then(|beside| {
             mkfifoat(CWD, &pipe, Mode::RUSR | Mode::WUSR)?;
@@ -40,7 +40,8 @@ impl Early {
             return is_made.recv().ok()?.then(|| headers::run(runner, job))?;
         };
 
-        let early = jobs::with_value(&jobs::with_value(job, GPU_BINARY, &link), "-o", &unfinished);
+        let mut early = jobs::with_value(job, "-o", &unfinished);
+        early.args.iter_mut().filter(|arg| *arg == input).for_each(|arg| *arg = link.clone().into());
         let (running, ended) = mpsc::channel::<()>();
         let (outcome, was_fed) = thread::scope(|scope| {
             let pass = move || {
@@ -50,10 +51,12 @@ impl Early {
             let pass = thread::Builder::new().spawn_scoped(scope, pass).ok()?;
             let is_made = is_made.recv().unwrap_or_default();
             let was_fed =
-                feed(if is_made { binary } else { Path::new("/dev/null") }, &pipe, &link, &ended).is_ok();
+                feed(if is_made { input } else { Path::new("/dev/null") }, &pipe, &link, &ended).is_ok();
             Some((pass.join().ok()??, is_made && was_fed))
         })?;
-        let mut outcome = Some(outcome).filter(|outcome| was_fed || outcome.was_stopped())?;
+        // A linker's messages would name the pipe.
+        let is_faithful = was_fed && (jobs::is_pass(job) || outcome.stderr.is_empty());
+        let mut outcome = Some(outcome).filter(|outcome| is_faithful || outcome.was_stopped())?;
         if outcome.status.success() {
             unfinished.persist(output).ok()?;
             outcome.trace.add_written(fs::canonicalize(output).ok()?);

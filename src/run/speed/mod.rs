@@ -117,7 +117,10 @@ pub fn run(
 ) -> Option<(ExitStatus, Trace)> {
     let steps = &invocation.steps;
     let has_several_jobs = steps.iter().any(|step| step.is_separable)
-        || (1..steps.len()).any(|index| jobs::prerequisites(steps, index).is_empty());
+        || (1..steps.len()).any(|index| {
+            jobs::prerequisites(steps, index).is_empty()
+                || jobs::can_start_beside(&steps[index], &steps[index - 1])
+        });
     if compile.is_nested() || !(settings.cache.is_some() || has_several_jobs && settings.slots.limit() > 1) {
         return None;
     }

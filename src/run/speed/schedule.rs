@@ -11,12 +11,12 @@ use crate::model::invocation::Step;
 use crate::sys::slots::Slots;
 
 /// How often to ask for a core while a job is ready. At first our own threads make the machine look busy.
-const PATIENCE: Duration = Duration::from_millis(10);
+const PATIENCE: Duration = Duration::from_millis(3);
 
 enum State {
     Waiting,
     Running,
-    /// Running, but it cannot finish until it is told whether its GPU code was made.
+    /// Running, but it cannot finish until it is told whether its late input was made.
     Early(Sender<bool>),
     Done(Option<Outcome>),
 }
@@ -103,7 +103,7 @@ impl Schedule<'_> {
     fn next(&self) -> Option<usize> {
         let can_start_early = |index: usize| {
             let job = &self.jobs[index];
-            matches!(self.prerequisites[index][..], [producer] if jobs::only_embeds(job, &self.jobs[producer]))
+            matches!(self.prerequisites[index][..], [producer] if jobs::can_start_beside(job, &self.jobs[producer]))
                 && Early::is_possible(job)
         };
         let mut waiting = (0..self.wanted()).filter(|index| matches!(self.states[*index], State::Waiting));
