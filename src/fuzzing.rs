@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 
-use crate::driver::CommandLine;
+use crate::driver::{CommandLine, jobs, precompile};
 use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, ptx, response};
 use crate::model::request::Selector;
 use crate::model::target::TargetId;
@@ -22,7 +22,7 @@ pub fn bitcode(bytes: &[u8]) {
     let _ = (bitcode::code_object_version(bytes), bitcode::kernels(bytes));
 }
 
-/// What compilers write as text: LLVM IR, PTX and Makefile rules.
+/// What compilers write as text: LLVM IR, PTX, Makefile rules and job lists. Also C headers.
 pub fn text(bytes: &[u8]) {
     let _ = ir::describe(bytes);
     assert!([0, ", debug".len()].contains(&(bytes.len() - ptx::without_debug_target(bytes).len())));
@@ -32,6 +32,10 @@ pub fn text(bytes: &[u8]) {
         assert_eq!(after.replace(" \\\n  \0", ""), before, "only the prerequisite is added");
     }
     depfile::rewrite(bytes, "lock".as_ref(), |path| Some(path.join("moved")));
+    let _ = (precompile::depfile::Depfile::parse(bytes, 0), jobs::Listing::parse(bytes));
+    let _ = precompile::order::Emitted::in_ir(&String::from_utf8_lossy(bytes));
+    let _ =
+        (precompile::directives::lines(bytes).count(), precompile::directives::probed_names(bytes).count());
 }
 
 /// Response files, clang's configuration files and arguments, target ids, versions and selectors.
@@ -132,6 +136,8 @@ mod tests {
         "\"",
         "=",
         "}",
+        "#include <",
+        "/*",
         "target triple",
         "\"target-cpu\"",
         ".target ",

@@ -1,7 +1,7 @@
 //! Which headers one pass of clang can take precompiled, and the command that precompiles them.
 
 pub mod depfile;
-mod directives;
+pub mod directives;
 mod leading;
 pub mod order;
 
@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-pub use self::directives::{is_word_byte, probed_names};
 pub use self::leading::Include;
 use super::caller::Caller;
 use super::jobs::{self, DEPFILE, GPU_BINARY};

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::driver::precompile::{Pass, is_word_byte, probed_names};
+use crate::driver::precompile::Pass;
+use crate::driver::precompile::directives::{is_word_byte, probed_names};
 use crate::sys::store::names_in;
 
 const CHUNK: u64 = 1 << 18;
@@ -46,16 +47,14 @@ pub fn holds_any(dir: &Path, sought: &BTreeSet<String>) -> bool {
     })
 }
 
-/// Whether `word` is in `text`. In a precompiled file its length comes first, and may look like a letter.
+/// Whether `word` is in `text`. One letter may come before it: that of `-D`, or in a precompiled file its length.
 pub fn names(text: &[u8], word: &str) -> bool {
     memmem::find_iter(text, word).any(|at| {
         let is_in_a_word = |index: Option<usize>| {
             index.and_then(|index| text.get(index)).is_some_and(|byte| is_word_byte(*byte))
         };
-        !is_in_a_word(Some(at + word.len()))
-            && !(is_in_a_word(at.checked_sub(1))
-                && is_in_a_word(at.checked_sub(2))
-                && !text.starts_with(b"-D"))
+        let ends_another = is_in_a_word(at.checked_sub(1)) && is_in_a_word(at.checked_sub(2));
+        !ends_another && !is_in_a_word(Some(at + word.len()))
     })
 }
 

@@ -166,7 +166,6 @@ fn log(action: &str, pass: &Pass, depth: usize) {
     if is_logging() {
         let names: String =
             pass.includes[..depth].iter().map(|include| format!(" <{}>", include.name)).collect();
-        let line = format!("gpushim: {action} precompiled headers: clang's own{names}\n");
-        eprint!("{line}");
+        say!("gpushim: {action} precompiled headers: clang's own{names}");
     }
 }
