@@ -72,12 +72,18 @@ fn gpu_code_larger_than_a_pipe_reaches_the_host() {
 }
 
 #[test]
-fn opencl_and_openmp_are_the_same() {
+fn opencl_ir_and_openmp_are_the_same() {
     let Some(profile) = profiles::llvm19() else { return };
     let project = Project::with(Workspace::new(), profile);
     let (effects, _) =
         compare(&project, 1, || project.compile("kernel.cl --offload-arch gfx906,gfx90a -o out"));
     assert_eq!(effects.code, Some(0));
+    let module = "declare void @missing()\ndefine amdgpu_kernel void @k() {\nret void\n}\n";
+    for (text, code) in [(module.into(), 0), (module.replace("ret", "call void @missing()\nret"), 1)] {
+        project.write("kernel.ll", text);
+        let (effects, _) = compare(&project, 1, || project.compile("kernel.ll --offload-arch gfx90a -o out"));
+        assert_eq!((effects.code, effects.output.is_some()), (Some(code), code == 0), "{}", effects.stderr);
+    }
     project.write("target.c", "void f(int x) {\n#pragma omp target map(x)\nx = 1;\n}\n");
     same(&project, 1, "-x c -fopenmp --offload-arch=gfx906,gfx90a -c target.c");
 }
