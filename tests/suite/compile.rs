@@ -82,7 +82,7 @@ fn the_printed_command_makes_the_same_file() {
 #[test]
 fn mistakes_are_named_before_clang_runs() {
     let Some(profile) = profiles::debian() else { return };
-    let without_default = profiles::shared("no-default", &["--use=clang=clang-15", "--lang=opencl"]);
+    let without_default = profiles::shared("opencl-only", &["--use=clang=clang-15", "--lang=opencl"]);
     let workspace = with_kernels();
     workspace.write("notes.txt", "");
     let cases: [(&Path, &str, &[&str]); 9] = [
@@ -175,7 +175,7 @@ fn response_files_work_however_they_were_saved() {
 #[test]
 fn the_pins_cause_no_warning_and_queries_need_no_architecture() {
     let profile = profiles::debian()
-        .map(|_| profiles::shared("no-default", &["--use=clang=clang-15", "--lang=opencl"]));
+        .map(|_| profiles::shared("opencl-only", &["--use=clang=clang-15", "--lang=opencl"]));
     let Some(profile) = profile else { return };
     let workspace = Workspace::new();
     workspace.write("main.cpp", "#include <string>\nint main() { return std::to_string(1).size(); }\n");
