@@ -14,7 +14,8 @@ use crate::model::invocation::Step;
 pub const GPU_BINARY: &str = "-fcuda-include-gpubinary";
 pub const DEPFILE: &str = "-dependency-file";
 
-/// With flags that start so, the driver itself writes or prints something, or its jobs share a file.
+/// With flags that start so, the driver itself writes or prints something, its jobs share a file, or
+/// `-###` changes them.
 const NEED_THE_DRIVER: &[&str] = &[
     "--analyze",
     "--coverage",
@@ -28,12 +29,14 @@ const NEED_THE_DRIVER: &[&str] = &[
     "-emit-ast",
     "-fdriver-only",
     "-fmodule",
+    "-fno-temp-file",
     "-foptimization-record",
     "-fproc-stat-report",
     "-fsave-optimization-record",
     "-fstack-usage",
     "-ftest-coverage",
     "-ftime-",
+    "-fuse-cuid=",
     "-gen-",
     "-gsplit-dwarf",
     "-save-",

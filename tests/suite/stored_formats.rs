@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::support::components::{checkout, have};
 use crate::support::profiles::OPENCL_KERNEL;
-use crate::support::small::{DEVICE_LIBS, children};
+use crate::support::project::SYSTEM_BITCODE;
+use crate::support::small::children;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 fn sample() -> Workspace {
@@ -37,11 +38,11 @@ fn a_profile_and_its_lock_open() {
 
 #[test]
 fn a_gpushim_toml_means_what_it_meant() {
-    if !have(&["/usr/lib/llvm-15/bin/clang", DEVICE_LIBS]) {
+    if !have(&["/usr/lib/llvm-15/bin/clang", SYSTEM_BITCODE]) {
         return;
     }
     let workspace = sample();
-    workspace.command("cp").args(["-r", DEVICE_LIBS, "bitcode"]).succeeds();
+    workspace.command("cp").args(["-r", SYSTEM_BITCODE, "bitcode"]).succeeds();
     let lock = workspace.gpushim(["assemble", "--dry-run", "--json"]).json();
     assert_eq!([&lock["languages"], &lock["offload_archs"]], [&json!(["opencl"]), &json!(["gfx90a:xnack+"])]);
     assert_eq!(lock["settings"]["code_object_version"], 4);

@@ -8,8 +8,9 @@ use serde_json::Value;
 use crate::support::components::have;
 use crate::support::nix::{Release, Store};
 use crate::support::oracles::readelf;
+use crate::support::project::SYSTEM_BITCODE;
 use crate::support::rpm::{self, RpmRoot};
-use crate::support::small::{DEVICE_LIBS, Small, backdate};
+use crate::support::small::{Small, backdate};
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -114,7 +115,7 @@ fn a_toolchain_from_rpm_compiles_and_is_checked_against_its_database() {
         );
     };
     install("rocm-core", "Version: 5.2.3", "echo 5.2.3 >release");
-    install("rocm-bitcode", "Version: 5.2.3\nRequires: rocm-core", &format!("cp -r {DEVICE_LIBS} amdgcn"));
+    install("rocm-bitcode", "Version: 5.2.3\nRequires: rocm-core", &format!("cp -r {SYSTEM_BITCODE} amdgcn"));
     assemble.args(["--json", "--from"]).arg(&root.dir);
     let package = assemble.json()["components"]["device-libs"]["package"].take();
     let query = ["--query", "--queryformat", "%{VERSION}-%{RELEASE}", "rocm-bitcode"];

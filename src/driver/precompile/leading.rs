@@ -32,6 +32,16 @@ pub struct Include {
     pub project_headers: Vec<PathBuf>,
 }
 
+/// A precompiled header forgets the errors that clang defers until a function is used on the GPU.
+/// libstdc++ instantiates this class in its own headers, with members that call host functions.
+const HAS_DEFERRED_ERRORS: &[u8] = b"string_view";
+
+pub struct Leading {
+    pub includes: Vec<Include>,
+    /// Whether a file on the way names something whose use on the GPU would no longer be refused.
+    pub risks_losing_errors: bool,
+}
+
 /// `forced` holds the values of the user's `-include` flags.
 pub fn includes(
     forced: &[&OsStr],
@@ -39,7 +49,7 @@ pub fn includes(
     dirs: &[SearchDir],
     profile: &Profile,
     caller: &Caller,
-) -> Vec<Include> {
+) -> Leading {
     let mut walk = Walk { dirs, profile, caller, seen: Seen::default() };
     let is_through = forced
         .iter()
@@ -47,12 +57,13 @@ pub fn includes(
     if is_through {
         walk.file(&caller.cwd.join(source));
     }
-    walk.seen.includes
+    Leading { includes: walk.seen.includes, risks_losing_errors: walk.seen.risks_losing_errors }
 }
 
 #[derive(Default)]
 struct Seen {
     includes: Vec<Include>,
+    risks_losing_errors: bool,
     macros: Vec<String>,
     project_headers: Vec<PathBuf>,
     defined: Vec<String>,
@@ -71,6 +82,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn file(&mut self, path: &Path) -> Option<()> {
         let text = self.caller.files.read(path).ok()?;
+        self.seen.risks_losing_errors |= memchr::memmem::find(&text, HAS_DEFERRED_ERRORS).is_some();
         for line in directives::lines(&text) {
             match line {
                 Line::Include { name, is_quoted } => {

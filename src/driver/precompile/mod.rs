@@ -131,7 +131,11 @@ impl Pass {
         }
         let dirs: Vec<_> = dirs.into_iter().map(|(_, dir)| dir).collect();
         shared.extend(prefix_maps.into_iter().filter(|map| renames_a_header(map, &dirs)).cloned());
-        let includes = leading::includes(forced, source.as_ref(), &dirs, profile, caller);
+        let leading::Leading { includes, risks_losing_errors } =
+            leading::includes(forced, source.as_ref(), &dirs, profile, caller);
+        if risks_losing_errors && job.args.iter().any(|arg| arg == "-fcuda-is-device") {
+            return None;
+        }
         Some(Self { program: job.program.clone(), shared, source: source.into(), dirs, includes })
     }
 

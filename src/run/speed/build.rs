@@ -47,6 +47,7 @@ impl Build<'_> {
         {
             return Err(Failure::Lasting);
         }
+        self.check_assert(&entry)?;
         entry.sought.extend(lookups::sought_by(read.iter().copied(), self.pass)?);
 
         let places = lookups::places_of(&entry.sought, self.pass);
@@ -93,6 +94,19 @@ impl Build<'_> {
             self.runner.plainly(job).filter(|outcome| !outcome.was_stopped()).ok_or(Failure::Passing)?;
         let is_silent = outcome.status.success() && outcome.stderr.is_empty() && outcome.stdout.is_empty();
         is_silent.then_some(()).ok_or(Failure::Lasting)
+    }
+
+    /// The source includes `assert.h` again after the entry, which would undo another header's `assert`.
+    fn check_assert(&self, entry: &Entry) -> Result<(), Failure> {
+        let includes = &self.pass.includes[..self.depth];
+        if includes.iter().any(|include| matches!(&*include.name, "assert.h" | "cassert")) {
+            for file in entry.inputs().filter(|file| !file.ends_with("assert.h")) {
+                if memchr::memmem::find(&fs::read(file)?, b"define assert(").is_some() {
+                    return Err(Failure::Lasting);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Compares with a plain compile of the same headers, once for each order that a profile yields.

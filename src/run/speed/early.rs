@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use rustix::fs::{CWD, Mode, OFlags, fcntl_setfl, mkfifoat, open};
+use rustix::fs::{Access, CWD, Mode, OFlags, access, fcntl_setfl, mkfifoat, open};
 
 use super::{Outcome, Runner, headers};
 use crate::driver::jobs;
@@ -20,7 +20,11 @@ pub struct Early;
 impl Early {
     /// Its output must be one that can be put in place afterwards.
     pub fn is_possible(job: &Step) -> bool {
-        jobs::value_of(job, "-o").is_some_and(|output| output.is_file() || !output.exists())
+        let is_writable = |path: &Path| access(path, Access::WRITE_OK).is_ok();
+        jobs::value_of(job, "-o").is_some_and(|output| {
+            let is_replaceable = !output.exists() || (output.is_file() && is_writable(output));
+            is_replaceable && is_writable(&output.with_file_name("."))
+        })
     }
 
     /// `is_made` tells, in time, whether the input is there. If not, the output is left as it was.

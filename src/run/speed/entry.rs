@@ -55,10 +55,10 @@ impl Entry {
         }
     }
 
+    /// Nobody uses or rebuilds it for a while. The entries that it extends may suit other sources.
     pub fn discard(&self) {
-        for file in &self.chain {
-            let _ = fs::remove_file(file.with_file_name(MANIFEST));
-        }
+        let _ = File::create(self.file().with_file_name(CLAIM));
+        let _ = fs::remove_file(self.file().with_file_name(MANIFEST));
     }
 }
 

@@ -8,9 +8,8 @@ use std::time::{Duration, SystemTime};
 use super::components::have;
 use super::oracles::readelf;
 use super::profiles::OPENCL_KERNEL;
+use super::project::SYSTEM_BITCODE;
 use super::workspace::{Run, Workspace};
-
-pub const DEVICE_LIBS: &str = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode";
 
 pub struct Small {
     pub workspace: Workspace,
@@ -21,12 +20,12 @@ pub struct Small {
 impl Small {
     /// With `wave.cl` in the project, and no profile yet.
     pub fn new() -> Option<Self> {
-        have(&["/usr/lib/llvm-15/bin/clang", DEVICE_LIBS, "/usr/bin/strace"]).then_some(())?;
+        have(&["/usr/lib/llvm-15/bin/clang", SYSTEM_BITCODE, "/usr/bin/strace"]).then_some(())?;
         let workspace = Workspace::new();
         workspace.write("wave.cl", OPENCL_KERNEL);
         fs::create_dir_all(workspace.outside("empty/conda-meta")).unwrap();
         let libs = workspace.outside("libs");
-        workspace.command("cp").arg("-r").arg(DEVICE_LIBS).arg(&libs).succeeds();
+        workspace.command("cp").arg("-r").arg(SYSTEM_BITCODE).arg(&libs).succeeds();
         Some(Self { workspace, libs })
     }
 
