@@ -161,7 +161,9 @@ fn outputs(job: &Step) -> Vec<&OsStr> {
 
 fn mentions(job: &Step, text: &OsStr) -> bool {
     let finder = memmem::Finder::new(text.as_bytes());
-    job.args.iter().any(|arg| finder.find(arg.as_bytes()).is_some())
+    // `k.o` is not in `k.out`.
+    let ends_there = |arg: &[u8], at: usize| !arg.get(at + text.len()).is_some_and(u8::is_ascii_alphanumeric);
+    job.args.iter().any(|arg| finder.find_iter(arg.as_bytes()).any(|at| ends_there(arg.as_bytes(), at)))
 }
 
 #[cfg(test)]
