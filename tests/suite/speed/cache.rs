@@ -26,7 +26,8 @@ fn they_are_built_once_when_wanted_twice_and_again_when_damaged() {
     oversized.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     let racers: Vec<_> = (0..3)
         .map(|index| {
-            let mut command = project.clang(&format!("--driver-mode=g++ {args} -o {index}.o"));
+            let mut command = project.command(project.profile.join("bin/clang++"));
+            command.args(format!("{args} -o {index}.o").split(' '));
             command.env("GPUSHIM_LOG", "1").stderr(Stdio::piped()).spawn().unwrap()
         })
         .collect();
@@ -38,8 +39,8 @@ fn they_are_built_once_when_wanted_twice_and_again_when_damaged() {
     assert!(!stale.exists(), "the cache is over its limit");
 
     for name in ["headers.pch", "manifest"] {
-        let file = cached(&project, name).pop().unwrap();
-        let mut bytes = fs::read(&file).unwrap();
+        let [file] = &cached(&project, name)[..] else { panic!("there is not exactly one {name}") };
+        let mut bytes = fs::read(file).unwrap();
         let middle = bytes.len() / 2;
         bytes[middle] ^= 1;
         fs::write(file, bytes).unwrap();
