@@ -10,7 +10,7 @@ use super::error::AssembleError;
 use crate::model::candidate::{Candidate, RESOURCE_DIR, TRIPLE};
 use crate::model::inventory::{Holding, PinnedFile};
 use crate::model::lock::{self, Component, Lock, Settings};
-use crate::model::package::Package;
+use crate::model::package::{Package, is_system_prefix};
 use crate::model::profile::{self, TOOLS};
 use crate::model::request::Request;
 use crate::model::role::Role;
@@ -71,7 +71,7 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
     for id in &entries {
         let entry = catalog.entry(*id);
         let has_whole_system =
-            entry.external && entry.package.prefix.as_deref().is_some_and(external::is_system_prefix);
+            entry.external && entry.package.prefix.as_deref().is_some_and(is_system_prefix);
         let files =
             || if has_whole_system { Some(Vec::new()) } else { catalog.source(id.source).files(id.index) };
         holdings.entry(entry.package.clone()).or_insert_with(files);
@@ -213,7 +213,7 @@ fn with_shared_externals(mut entries: BTreeSet<EntryId>, catalog: &Catalog) -> B
             .package
             .prefix
             .as_deref()
-            .filter(|prefix| entry.external && !external::is_system_prefix(prefix))
+            .filter(|prefix| entry.external && !is_system_prefix(prefix))
             .map(external::installation)
     };
     let trees: BTreeSet<_> = entries.iter().filter_map(|id| tree(*id)).collect();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 keywords! {
@@ -46,6 +46,11 @@ impl Package {
     pub fn short_hash(&self) -> Option<&str> {
         self.hash().map(|hash| hash.get(..7).unwrap_or(hash))
     }
+}
+
+/// A prefix that holds the whole machine's software, of which an external is a small part.
+pub fn is_system_prefix(prefix: &Utf8Path) -> bool {
+    matches!(prefix.as_str(), "/" | "/usr" | "/usr/local")
 }
 
 impl fmt::Display for Package {

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 
-use crate::model::package::Package;
+use crate::model::package::{Package, is_system_prefix};
 use crate::model::role::Role::{self, *};
 
 /// The roles that Spack's package of this name installs.
@@ -44,11 +44,6 @@ pub fn roles(package: &Package) -> &'static [Role] {
 /// Lower for the external that is the likelier owner of a part: the one named for it most narrowly.
 pub fn remoteness(package: &Package, role: Role) -> usize {
     Some(roles(package)).filter(|roles| roles.contains(&role)).map_or(usize::MAX, <[Role]>::len)
-}
-
-/// A prefix that holds the whole machine's software, of which an external is a small part.
-pub fn is_system_prefix(prefix: &Utf8Path) -> bool {
-    matches!(prefix.as_str(), "/" | "/usr" | "/usr/local")
 }
 
 /// The tree that an external is part of: sites give /opt/rocm-X, or its `llvm` or `hip` directory.

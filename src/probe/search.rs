@@ -11,7 +11,7 @@ use super::external;
 use super::landmark::{self, Landmark};
 use super::walk::{Reach, Walked, walk};
 use crate::formats::elf;
-use crate::model::package::Package;
+use crate::model::package::{Package, is_system_prefix};
 use crate::model::request::{Request, Selector};
 use crate::model::role::Role;
 use crate::sys::parallel;
@@ -113,7 +113,7 @@ impl Search {
             let Some(prefix) = entry.package.prefix.as_deref() else { continue };
             let (tree, lead) = if !entry.external {
                 (prefix, lead(id.index))
-            } else if !external::is_system_prefix(prefix) {
+            } else if !is_system_prefix(prefix) {
                 let tree = external::installation(prefix);
                 (tree, Lead { home: Some(tree.into()), ..lead(id.index) })
             } else {
@@ -181,7 +181,7 @@ impl Search {
             };
             if let Some(prefix) = &entry.package.prefix
                 && catalog.is_named(id.source)
-                && !external::is_system_prefix(prefix)
+                && !is_system_prefix(prefix)
                 && !self.sightings().any(holds_one)
                 && catalog.source(id.source).files(id.index).is_none()
             {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use camino::Utf8PathBuf;
 
 use crate::model::inventory::{self, Inventory, PinnedFile};
-use crate::model::package::{Manager, Package};
+use crate::model::package::{Manager, Package, is_system_prefix};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
 use crate::sys::bounded;
@@ -83,7 +83,7 @@ pub fn is_within(real_path: &Path, used: &Use, place: &Path) -> bool {
 /// The prefix that a package has to itself. An external's may be one that all packages share.
 pub fn own_prefix(package: &Package) -> Option<&Path> {
     let prefix = package.prefix.as_deref()?;
-    (!matches!(prefix.as_str(), "/" | "/usr" | "/usr/local")).then_some(prefix.as_std_path())
+    (!is_system_prefix(prefix)).then_some(prefix.as_std_path())
 }
 
 /// The inventory, indexed by path.
