@@ -1,9 +1,8 @@
 //! Finding the compiles behind a file that was linked, archived, copied, stripped or edited.
 
 use crate::support::components::have;
-use crate::support::guide::shell_blocks;
 use crate::support::project::Project;
-use crate::support::workspace::{GPUSHIM, Run, assert_mentions};
+use crate::support::workspace::{Run, assert_mentions};
 
 fn write_functions(project: &Project, names: &[&str]) {
     for name in names {
@@ -131,14 +130,6 @@ fn diff_passes_over_a_moved_checkout_and_names_an_added_package() {
     assert_eq!(project.gpushim(["diff", "a.o", "b.o"]).succeeds(), "");
     assert_mentions(&project.gpushim(["diff", "a.o", "c.o"]).outcome().stdout, &["+ package libc6-dev@"]);
     assert_mentions(&project.gpushim(["diff", "c.o", "a.o"]).outcome().stdout, &["- package libc6-dev@"]);
-}
-
-#[test]
-fn the_commands_in_the_manual_work() {
-    let Some(project) = Project::new() else { return };
-    project.shell("mkdir build; $CC main.c -o build/solver");
-    let script = format!("gpushim() {{ '{GPUSHIM}' \"$@\"; }}\n{}", shell_blocks("audit.md").concat());
-    assert_mentions(&project.shell(&script), &["none foreign", "audit records: removed 0"]);
 }
 
 #[test]

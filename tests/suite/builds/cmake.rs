@@ -6,11 +6,11 @@ use std::process::Command;
 
 use super::{BARE_KERNEL, assemble, remove_old_generations, through};
 use crate::support::components::{checkout, have};
-use crate::support::guide::shell_blocks;
+use crate::support::guide;
 use crate::support::oracles::{hip_images, offload_image, readelf};
 use crate::support::profiles;
 use crate::support::small::Small;
-use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
+use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 const PROGRAM: &str =
     "#include <hip/hip_runtime.h>\n__global__ void fill(int *x) { *x = 1; }\nint main() {}\n";
@@ -50,9 +50,7 @@ fn the_guide_works_as_written() {
     }
     let page = fs::read_to_string(checkout("docs/cmake.md")).unwrap();
     assert_mentions(&page, &[&fs::read_to_string(workspace.path("CMakeLists.txt")).unwrap()]);
-    let mut shell = workspace.command("bash");
-    shell.env("PATH", format!("{}:/usr/bin:/bin", Path::new(GPUSHIM).parent().unwrap().display()));
-    let output = shell.args(["-euc", &shell_blocks("cmake.md").concat()]).succeeds();
+    let output = guide::follow("docs/cmake.md", || guide::bash(&workspace));
     assert_mentions(&output, &["none foreign"]);
     assert_eq!(archs(&workspace, "build/saxpy"), ["gfx1030"]);
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::components::{checkout, component};
-use crate::support::guide::shell_blocks;
+use crate::support::guide;
 use crate::support::nix::{Release, Store, can_sandbox, fixture};
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
@@ -101,15 +101,13 @@ fn follow_the_guide(release: Release) {
     let Some(flakes) = Flakes::new(release) else { return };
     let Flakes { workspace, store, .. } = &flakes;
     let mut transcript = Vec::new();
-    for block in shell_blocks("nix.md") {
+    for step in guide::steps("docs/nix.md") {
         let mut shell = store.command(workspace, "bash");
         shell.env("checkout", workspace.outside("gpushim")).env("NIX_CONFIG", "require-sigs = true");
         shell.envs(["builder", "cache", "key", "other_store"].map(|name| (name, workspace.outside(name))));
         let installed = Path::new(GPUSHIM).parent().unwrap();
         shell.env("PATH", format!("{}:{}:/usr/bin:/bin", installed.display(), release.bin().display()));
-        let outcome = shell.args(["-euc", &block]).outcome();
-        assert_eq!(outcome.code, Some(0), "{block}\n{}\n{}", outcome.stdout, outcome.stderr);
-        transcript.push((block, outcome.stdout + &outcome.stderr));
+        transcript.push((step.script.clone(), step.run(shell)));
     }
     let output_of = |command: &str| &transcript.iter().find(|(block, _)| block.contains(command)).unwrap().1;
 

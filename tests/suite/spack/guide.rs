@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use super::real_spack::RealSpack;
 use super::{hip_version_check, lock_of, owner};
 use crate::support::components::checkout;
-use crate::support::guide::shell_blocks;
+use crate::support::guide;
 use crate::support::spack::Site;
-use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
+use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 fn write_project(workspace: &Workspace) {
     fs::copy(checkout("examples/saxpy.hip"), workspace.path("saxpy.hip")).unwrap();
@@ -22,11 +21,9 @@ fn the_commands_that_do_not_run_spack_work() {
     let Some(site) = Site::installed(&workspace, "1.0", "plain") else { return };
     symlink(site.env(), workspace.path("my-env")).unwrap();
     write_project(&workspace);
-    let mut blocks = shell_blocks("spack.md");
-    blocks.retain(|block| block.lines().all(|line| line.starts_with("gpushim ")));
-    let mut shell = workspace.command("bash");
-    shell.env("PATH", format!("{}:/usr/bin:/bin", Path::new(GPUSHIM).parent().unwrap().display()));
-    let output = shell.args(["-euc", &blocks.concat()]).succeeds();
+    let mut steps = guide::steps("docs/spack.md");
+    steps.retain(|step| step.script.lines().all(|line| line.starts_with("gpushim ")));
+    let output: String = steps.iter().map(|step| step.run(guide::bash(&workspace))).collect();
     assert_mentions(&output, &["llvm-amdgpu", "gfx90a", "saxpy"]);
     assert_eq!(owner(&lock_of(workspace.path(".gpushim")), "hip"), site.package("hip").hash);
 }
@@ -40,8 +37,9 @@ fn every_command_works_under_a_real_spack() {
     write_project(workspace);
     hip_version_check(workspace, "5.7");
 
-    let mut guide = spack.shell(&shell_blocks("spack.md").concat());
-    guide.env("checkout", checkout("").canonicalize().unwrap()).succeeds();
+    // In one shell, since the page activates an environment and goes on in it.
+    let script: String = guide::steps("docs/spack.md").into_iter().map(|step| step.script).collect();
+    spack.shell(&script).env("checkout", checkout("").canonicalize().unwrap()).succeeds();
     for output in ["saxpy.co", "saxpy.o", "from-package.o"] {
         let found = workspace.gpushim(["inspect", "--json", output]).json();
         assert_eq!(found["code_objects"][0]["arch"], "gfx90a", "{output}");

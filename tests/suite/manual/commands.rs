@@ -1,0 +1,196 @@
+//! Each page's commands, among the files that the page supposes. The guides to CMake, Nix and Spack are
+//! followed beside the other tests of those.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::pages;
+use crate::support::components::{checkout, component, have, skip};
+use crate::support::guide::{self, NOT_RUN, bash, follow, shows};
+use crate::support::oracles::{self, hip_images, offload_image, outline, readelf, readelf_cubin};
+use crate::support::profiles;
+use crate::support::project::{SYSTEM_BITCODE, files_below};
+use crate::support::spack::Site;
+use crate::support::workspace::{Run, Workspace, assert_mentions};
+
+/// With `saxpy.hip`, after a script in which `$examples` and `$fixtures` name those directories.
+#[track_caller]
+fn prepared(profile: Option<PathBuf>, script: &str) -> Workspace {
+    let workspace = Workspace::new();
+    if let Some(profile) = profile {
+        symlink(profile, workspace.path(".gpushim")).unwrap();
+    }
+    fs::copy(checkout("examples/saxpy.hip"), workspace.path("saxpy.hip")).unwrap();
+    let directories = [("examples", checkout("examples")), ("fixtures", checkout("tests/fixtures"))];
+    bash(&workspace).envs(directories).args(["-euc", script]).succeeds();
+    workspace
+}
+
+fn have_debians_hip() -> bool {
+    have(&["/usr/lib/llvm-15/bin/clang", "/usr/include/hip", SYSTEM_BITCODE])
+}
+
+fn amd_code(workspace: &Workspace, images: Vec<PathBuf>) -> Vec<String> {
+    outline(&Vec::from_iter(images.iter().map(|image| readelf(workspace, image))))
+}
+
+#[test]
+fn no_command_on_any_page_is_left_out() {
+    let sources = files_below(&checkout("tests/suite")).into_iter();
+    let tests: String = sources.map(|file| fs::read_to_string(file).unwrap()).collect();
+    let mut left_out = String::new();
+    for page in pages() {
+        for (language, _) in guide::blocks(&page) {
+            let known = ["sh", "console", "cmake", "python", "toml"];
+            assert!(known.contains(&language.as_str()), "a `{language}` block of {page} may hold commands");
+        }
+        let is_followed = ["follow", "steps"].iter().any(|call| tests.contains(&format!("{call}({page:?}")));
+        for step in guide::steps(&page) {
+            assert!(is_followed || !step.is_run(), "no test follows {page}:\n{}", step.script);
+            left_out.extend((!step.is_run()).then_some(step.script));
+        }
+    }
+    assert_mentions(&left_out, &NOT_RUN.map(|(start, _)| start));
+}
+
+#[test]
+fn only_dots_leave_out_lines_of_the_real_output() {
+    let real = ["a  1", "b  2", "c  3"];
+    for shown in ["a 1|b 2|c 3", "...|b 2|...", "a 1|...|b 2|c 3|..."] {
+        assert!(shows(&Vec::from_iter(shown.split('|')), &real), "{shown}");
+    }
+    for shown in ["a 1|b 2", "b 2|...", "...|b|...", "...|c 3|...|a 1|...", "...|c 3|d 4"] {
+        assert!(!shows(&Vec::from_iter(shown.split('|')), &real), "{shown}");
+    }
+}
+
+#[test]
+fn readme() {
+    if have_debians_hip() {
+        let workspace = prepared(None, r#"cp -r "$examples" ."#);
+        follow("README.md", || bash(&workspace));
+        assert_eq!(amd_code(&workspace, vec!["saxpy.co".into()]), ["gfx90a: saxpy"]);
+    }
+}
+
+#[test]
+fn audit() {
+    let Some(profile) = profiles::debian() else { return };
+    let script = "gpushim compile saxpy.hip
+        mkdir build; echo 'int main() {}' | .gpushim/bin/clang -x c - -o build/solver";
+    let workspace = prepared(Some(profile), script);
+    assert_mentions(&follow("docs/audit.md", || bash(&workspace)), &["audit records: removed 0"]);
+}
+
+#[test]
+fn builds() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = prepared(Some(profile), r"printf 'saxpy: saxpy.hip\n\thipcc $< -o $@\n' > Makefile");
+    follow("docs/builds.md", || bash(&workspace));
+    assert_eq!(amd_code(&workspace, hip_images(&workspace, 15, "saxpy")), ["gfx90a: saxpy"]);
+}
+
+#[test]
+fn commands() {
+    if have_debians_hip() {
+        let workspace = prepared(None, "");
+        let output = follow("docs/commands.md", || bash(&workspace));
+        assert_mentions(&output, &["chosen", "gfx90a code object", "none foreign", "HIP version"]);
+    }
+}
+
+#[test]
+fn hermetic() {
+    if !Path::new("/usr/include/zlib.h").exists() {
+        return skip("it needs zlib1g-dev");
+    }
+    if have_debians_hip() {
+        let script =
+            "mkdir -p hip/include; cp -r /usr/include/hip hip/include; rm hip/include/hip/hip_profile.h
+            gpushim assemble --no-check --lang hip --use hip=./hip --offload-arch gfx90a
+            echo '#include <hip/hip_profile.h>' > profiled.hip
+            echo '#include <zlib.h>' > z.c";
+        let workspace = prepared(None, script);
+        follow("docs/hermetic.md", || bash(&workspace));
+        assert!(!workspace.path("profiled.o").exists() && !workspace.path("z.o").exists());
+    }
+}
+
+#[test]
+fn inspect() {
+    let Some(profile) = profiles::debian().filter(|_| have(&["/usr/bin/jq"])) else { return };
+    let workspace =
+        prepared(Some(profile), r#"gpushim compile "$fixtures/kernels/resources.cl" -o kernels.co"#);
+    follow("docs/inspect.md", || bash(&workspace));
+}
+
+#[test]
+fn install() {
+    let workspace = Workspace::new();
+    follow("docs/install.md", || bash(&workspace));
+    for file in ["bash-completion/completions/gpushim", "man/man1/gpushim.1"] {
+        let written = fs::read_to_string(workspace.home().join(".local/share").join(file)).unwrap();
+        assert_mentions(&written, &["assemble"]);
+    }
+}
+
+#[test]
+fn ir() {
+    let Some(profile) = profiles::llvm19() else { return };
+    let script = r#"cp "$fixtures/ir/triton-amd.ll" amd.ll; cp "$fixtures/ir/triton-nvidia.ll" nvidia.ll
+        cp amd.ll a.ll; echo 'define amdgpu_kernel void @second() { ret void }' | llvm-as-19 -o b.bc"#;
+    let workspace = prepared(Some(profile), script);
+    follow("docs/ir.md", || bash(&workspace));
+    assert_eq!(amd_code(&workspace, vec!["amd.co".into()]), ["gfx90a: wave"]);
+    assert_eq!(readelf_cubin(&workspace, "nvidia.cubin")["arch"], "sm_80");
+    assert_mentions(&fs::read_to_string(workspace.path("nvidia.ptx")).unwrap(), &[".target sm_80"]);
+    let both = oracles::unbundle(&workspace, 19, "both.co");
+    assert_eq!(amd_code(&workspace, both), ["gfx1030: second wave", "gfx90a: second wave"]);
+}
+
+#[test]
+fn languages() {
+    let Some(profile) = profiles::llvm19() else { return };
+    let script = r#"echo '__device__ int f(); extern "C" __global__ void a(int *x) { *x = f(); } int main() {}' > a.hip
+        echo '__device__ int f() { return 1; }' > b.hip
+        sed -i '1i #include <hip/hip_runtime.h>' a.hip b.hip
+        cd "$fixtures/kernels"; cp squares.c ~-/solver.c; cp squares.cu ~-/kernel.cu; cp squares.cu ~-/main.cu"#;
+    let workspace = prepared(Some(profile), script);
+    follow("docs/languages.md", || bash(&workspace));
+    assert_eq!(amd_code(&workspace, hip_images(&workspace, 19, "saxpy")), ["gfx90a: saxpy"]);
+    assert_eq!(amd_code(&workspace, hip_images(&workspace, 19, "program")), ["gfx90a: a"]);
+    assert_eq!(readelf(&workspace, offload_image(&workspace, "solver", "gfx90a"))["arch"], "gfx90a");
+    assert_eq!(readelf_cubin(&workspace, "kernel.cubin")["arch"], "sm_90");
+    assert_eq!(outline(&oracles::inspect(&workspace, "kernel.fatbin")), ["sm_80: squares", "sm_90: squares"]);
+}
+
+#[test]
+fn sources() {
+    let conda = component("conda");
+    if have_debians_hip() && have(&[&conda]) {
+        let workspace = prepared(None, &format!("cp -r {SYSTEM_BITCODE} bitcode"));
+        symlink(Site::metadata(&workspace, "1.0", "plain").env(), workspace.path("my-spack-env")).unwrap();
+        let output = follow("docs/sources.md", || {
+            let mut bash = bash(&workspace);
+            bash.env("CONDA_PREFIX", &conda);
+            bash
+        });
+        assert_mentions(&output, &["clang-15", "\"llvm-amdgpu\"", "\"hip-runtime-amd\"", "unmanaged"]);
+    }
+}
+
+#[test]
+fn verify() {
+    if have_debians_hip() && have(&["/usr/bin/git"]) {
+        let script = format!(
+            r#"printf 'lang = ["hip"]\noffload-arch = ["gfx90a"]\n' > gpushim.toml
+            gpushim assemble --no-check
+            git init; git add gpushim.lock; git -c user.name=me -c user.email=me commit -m Lock
+            cp -r {SYSTEM_BITCODE} bitcode
+            gpushim assemble --no-check --use device-libs=./bitcode --offload-arch gfx908"#
+        );
+        let workspace = prepared(None, &script);
+        follow("docs/verify.md", || bash(&workspace));
+    }
+}
