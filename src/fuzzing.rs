@@ -33,7 +33,9 @@ pub fn text(bytes: &[u8]) {
     }
     depfile::rewrite(bytes, "lock".as_ref(), |path| Some(path.join("moved")));
     let _ = (precompile::depfile::Depfile::parse(bytes, 0), jobs::Listing::parse(bytes));
-    let _ = precompile::order::Emitted::in_ir(&String::from_utf8_lossy(bytes));
+    let text = String::from_utf8_lossy(bytes);
+    let _ = precompile::order::Emitted::in_ir(&text);
+    assert!(precompile::wrong_side::callers(&text, true).iter().all(|name| !name.contains(',')));
     let _ =
         (precompile::directives::lines(bytes).count(), precompile::directives::probed_names(bytes).count());
 }

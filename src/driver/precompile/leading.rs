@@ -32,8 +32,8 @@ pub struct Include {
     pub project_headers: Vec<PathBuf>,
 }
 
-/// A precompiled header forgets the errors that clang defers until a function is used on the GPU.
-/// libstdc++ instantiates this class in its own headers, with members that call host functions.
+/// `wrong_side` misses a call that is only evaluated as a constant, as this class's often are.
+/// libstdc++ instantiates it in its own headers, with members that call host functions.
 const HAS_DEFERRED_ERRORS: &[u8] = b"string_view";
 
 pub struct Leading {

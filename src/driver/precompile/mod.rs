@@ -4,6 +4,7 @@ pub mod depfile;
 pub mod directives;
 mod leading;
 pub mod order;
+pub mod wrong_side;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -35,6 +36,7 @@ const DOUBTFUL: &[&str] = &[
     "-R",
     "-Wsystem-headers",
     "-cxx-isystem",
+    "-fgpu-defer-diag",
     "-fms-",
     "-fno-implicit-modules",
     "-fopenmp",
@@ -109,7 +111,9 @@ impl Pass {
             } else if PER_FILE_PAIRS.contains(&text) {
                 args.next();
             } else if SHARED_PAIRS.contains(&text) {
-                shared.extend([arg.clone(), args.next()?.clone()]);
+                // The user's requests to print IR would mix with `wrong_side`'s.
+                let prints = |value: &OsStr| text == "-mllvm" && value.to_string_lossy().contains("print");
+                shared.extend([arg.clone(), args.next().filter(|value| !prints(value))?.clone()]);
             } else if starts_as(DOUBTFUL) || text.starts_with("-I") {
                 return None;
             } else if text.starts_with("-fmacro-prefix-map=") {
@@ -133,10 +137,12 @@ impl Pass {
         shared.extend(prefix_maps.into_iter().filter(|map| renames_a_header(map, &dirs)).cloned());
         let leading::Leading { includes, risks_losing_errors } =
             leading::includes(forced, source.as_ref(), &dirs, profile, caller);
-        if risks_losing_errors && job.args.iter().any(|arg| arg == "-fcuda-is-device") {
-            return None;
-        }
-        Some(Self { program: job.program.clone(), shared, source: source.into(), dirs, includes })
+        let pass = Self { program: job.program.clone(), shared, source: source.into(), dirs, includes };
+        (!(risks_losing_errors && pass.is_for_gpu())).then_some(pass)
+    }
+
+    pub fn is_for_gpu(&self) -> bool {
+        self.shared.iter().any(|arg| arg == "-fcuda-is-device")
     }
 
     /// The cache's name for each depth: the forced header alone, then with one more include each.
@@ -170,6 +176,17 @@ impl Pass {
             args.drain(at..args.len().min(at + 2));
         }
         args.extend(precompiled.into_iter().flat_map(|file| ["-include-pch".into(), file.into()]));
+        self.unoptimised(args, source, output)
+    }
+
+    /// Writes the IR of every inline function that is precompiled, linked with the device libraries.
+    pub fn emitting_everything(&self, precompiled: &Path, output: &Path) -> Step {
+        let mut args = self.shared.clone();
+        args.extend(["-w".into(), "-femit-all-decls".into(), "-include-pch".into(), precompiled.into()]);
+        self.unoptimised(args, "/dev/null".as_ref(), output)
+    }
+
+    fn unoptimised(&self, mut args: Vec<OsString>, source: &Path, output: &Path) -> Step {
         args.extend(["-emit-llvm", "-disable-llvm-passes", "-o"].map(OsString::from));
         args.extend([output.into(), source.into()]);
         Step { program: self.program.clone(), args, ..Step::default() }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Failure};
 use super::{Runner, log, lookups};
-use crate::driver::precompile::Pass;
 use crate::driver::precompile::depfile::Depfile;
 use crate::driver::precompile::order::{self, Emitted};
+use crate::driver::precompile::{Pass, wrong_side};
 use crate::model::invocation::Step;
 use crate::sys::identity::{self, Identity, SECOND};
 use crate::sys::{atomic, store};
@@ -48,6 +48,7 @@ impl Build<'_> {
             return Err(Failure::Lasting);
         }
         self.check_assert(&entry)?;
+        entry.watched = self.wrong_side_callers(&output)?;
         entry.sought.extend(lookups::sought_by(read.iter().copied(), self.pass)?);
 
         let places = lookups::places_of(&entry.sought, self.pass);
@@ -107,6 +108,13 @@ impl Build<'_> {
             }
         }
         Ok(())
+    }
+
+    fn wrong_side_callers(&self, precompiled: &Path) -> Result<Vec<String>, Failure> {
+        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
+        let ir = scratch.path().join("everything.ll");
+        self.run_silently(&self.pass.emitting_everything(precompiled, &ir))?;
+        Ok(wrong_side::callers(&fs::read_to_string(ir)?, self.pass.is_for_gpu()))
     }
 
     /// Compares with a plain compile of the same headers, once for each order that a profile yields.

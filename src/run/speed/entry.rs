@@ -31,6 +31,8 @@ pub struct Entry {
     /// The files that came in with the forced header, and then with each include.
     pub brought: Vec<Vec<PathBuf>>,
     pub sought: BTreeSet<String>,
+    /// A pass that uses one of these functions is run again without the entry.
+    pub watched: Vec<String>,
     /// It holds while each of these is as it was, or is still missing.
     pub stamps: Vec<(PathBuf, Option<String>)>,
 }

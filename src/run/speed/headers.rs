@@ -11,7 +11,7 @@ use super::entry::{Entry, Place};
 use super::{Outcome, Runner, log, lookups};
 use crate::driver::Caller;
 use crate::driver::jobs::{self, DEPFILE};
-use crate::driver::precompile::{Pass, depfile};
+use crate::driver::precompile::{Pass, depfile, wrong_side};
 use crate::model::invocation::Step;
 use crate::run::Disk;
 use crate::sys::trace::Trace;
@@ -29,13 +29,13 @@ pub fn run(runner: &Runner, job: &Step) -> Option<Outcome> {
     let attempt = with_entry(runner, job, &pass, &entry, &caller);
     let has_failed = attempt.as_ref().is_some_and(|outcome| !outcome.status.success());
     // Errors, and the way to a header, may be told differently.
-    let tells_of_the_cache = |outcome: &Outcome| {
-        let signs = [cache.as_os_str().as_bytes(), b"<built-in>", b"<command line>"];
+    let is_in_doubt = |outcome: &Outcome| {
+        let signs = [cache.as_os_str().as_bytes(), b"<built-in>", b"<command line>", wrong_side::ALARM];
         signs.iter().any(|sign| memmem::find(&outcome.stderr, sign).is_some())
     };
     match attempt {
         Some(outcome) if outcome.was_stopped() => return Some(outcome),
-        Some(mut outcome) if !has_failed && !tells_of_the_cache(&outcome) => {
+        Some(mut outcome) if !has_failed && !is_in_doubt(&outcome) => {
             log("using", &pass, entry.depth());
             outcome.trace.forget_below(cache);
             return Some(outcome);
@@ -58,6 +58,7 @@ fn with_entry(runner: &Runner, job: &Step, pass: &Pass, entry: &Entry, caller: &
     let draft = tempfile::Builder::new().make_in(runner.scratch, |_| Ok(())).ok()?.into_temp_path();
     let mut changed = jobs::with_value(job, DEPFILE, &draft);
     changed.args.extend(["-include-pch".into(), entry.file().into()]);
+    changed.args.extend(wrong_side::watching(&entry.watched));
     let mut outcome = runner.plainly(&changed)?;
     outcome.trace.merge(inputs);
     if let Some(path) = jobs::value_of(job, DEPFILE).filter(|_| outcome.status.success()) {

@@ -1,6 +1,6 @@
 //! How far into a source's includes the precompiled headers go.
 
-use super::{clangxx, compare, same};
+use super::same;
 use crate::support::project::Project;
 
 const FLAGS: &str = "-O1 --offload-host-only -Iinclude -c main.hip -MD -MP";
@@ -37,16 +37,6 @@ fn they_go_through_the_projects_headers_and_stop_at_what_could_change_them() {
     project.write("include/features.h", "#include_next <features.h>\n#define NDEBUG\n");
     project.write("main.hip", format!("{direct}\n{CODE}"));
     assert!(same(&project, 1, FLAGS).0.is_empty());
-}
-
-#[test]
-fn a_host_function_that_string_view_calls_is_still_refused_on_the_gpu() {
-    let Some(project) = Project::new() else { return };
-    let kernel = "__global__ void k(char *o) { *o = std::string_view(\"ab\", 2).substr(1)[0]; }";
-    project.write("main.hip", format!("#include <string_view>\n{kernel}\n"));
-    let (effects, _) =
-        compare(&project, 2, || clangxx(&project, "-std=c++17 -O2 --offload-device-only -c main.hip"));
-    assert!(effects.stderr.contains("reference to __host__ function"), "{}", effects.stderr);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod cache;
 mod identity;
 mod leading;
 mod parallel;
+mod wrong_side;
 
 use std::fs;
 use std::path::PathBuf;
