@@ -1,60 +1,45 @@
 //! `gpushim compile` and the clang shims, judged by LLVM's own tools.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 
 use crate::support::components::{component, have};
 use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
 use crate::support::project::Project;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-fn compile(workspace: &Workspace, profile: &Path, args: &str) -> Command {
-    let mut command = workspace.gpushim(["compile"].into_iter().chain(args.split(' ')));
-    command.env("GPUSHIM_PROFILE", profile);
-    command
+fn with_kernels() -> Option<Project> {
+    let project = Project::new()?;
+    project.write("wave.hip", HIP_KERNEL);
+    project.write("wave.cl", OPENCL_KERNEL);
+    Some(project)
 }
 
-fn shim(workspace: &Workspace, profile: &Path, args: &str) -> Command {
-    let mut command = workspace.command(profile.join("bin/clang++"));
-    command.args(args.split(' '));
-    command
-}
-
-fn with_kernels() -> Workspace {
-    let workspace = Workspace::new();
-    workspace.write("wave.hip", HIP_KERNEL);
-    workspace.write("wave.cl", OPENCL_KERNEL);
-    workspace
+/// No HIP, and no default architecture.
+fn opencl_only() -> PathBuf {
+    profiles::shared("opencl-only", &["--use=clang=clang-15", "--lang=opencl"])
 }
 
 #[test]
 fn one_architecture_gives_a_bare_code_object_with_sin_linked_in() {
-    let Some(profile) = profiles::debian() else { return };
-    let workspace = with_kernels();
+    let Some(project) = with_kernels() else { return };
     for source in ["wave.hip", "wave.cl"] {
-        compile(&workspace, &profile, &format!("{source} --offload-arch gfx90a:xnack+")).succeeds();
+        project.compile(&format!("{source} --offload-arch gfx90a:xnack+")).succeeds();
         let dump =
-            workspace.command("llvm-readelf-15").args(["-h", "--notes", "--dyn-syms", "wave.co"]).succeeds();
+            project.command("llvm-readelf-15").args(["-h", "--notes", "--dyn-syms", "wave.co"]).succeeds();
         assert_mentions(&dump, &["DYN (Shared object file)", "amdgcn-amd-amdhsa--gfx90a:xnack+", "wave.kd"]);
         assert_eq!(dump.matches(" UND ").count(), 1, "only the null symbol is undefined:\n{dump}");
-        let found = &workspace.gpushim(["inspect", "--json", "wave.co"]).json()["code_objects"][0];
+        let found = &project.gpushim(["inspect", "--json", "wave.co"]).json()["code_objects"][0];
         assert_eq!((&found["arch"], &found["kernels"][0]["name"]), (&"gfx90a:xnack+".into(), &"wave".into()));
     }
 }
 
 #[test]
 fn several_architectures_give_a_bundle() {
-    let Some(profile) = profiles::debian() else { return };
-    let workspace = with_kernels();
+    let Some(project) = with_kernels() else { return };
     for source in ["wave.hip", "wave.cl"] {
-        compile(
-            &workspace,
-            &profile,
-            &format!("{source} --offload-arch gfx1030 --offload-arch gfx906:xnack-"),
-        )
-        .succeeds();
-        let mut bundler = workspace.command("/usr/lib/llvm-15/bin/clang-offload-bundler");
+        project.compile(&format!("{source} --offload-arch gfx1030 --offload-arch gfx906:xnack-")).succeeds();
+        let mut bundler = project.command("/usr/lib/llvm-15/bin/clang-offload-bundler");
         let listed = bundler.args(["-list", "-type=o", "-input=wave.co"]).succeeds();
         assert_mentions(
             &listed,
@@ -66,25 +51,21 @@ fn several_architectures_give_a_bundle() {
 
 #[test]
 fn the_printed_command_makes_the_same_file() {
-    let Some(profile) = profiles::debian() else { return };
-    let workspace = with_kernels();
+    let Some(project) = with_kernels() else { return };
     let args = "wave.cl --offload-arch gfx906,gfx90a -- -DQUOTED='$x\"";
-    let script = compile(&workspace, &profile, &format!("--print-command {args}"))
-        .env("TMPDIR", workspace.home())
-        .succeeds();
-    assert!(!workspace.path("wave.co").exists());
-    workspace.command("sh").args(["-ec", &script]).succeeds();
-    let by_script = fs::read(workspace.path("wave.co")).unwrap();
-    compile(&workspace, &profile, args).succeeds();
-    assert!(by_script == fs::read(workspace.path("wave.co")).unwrap());
+    let script = project.compile(&format!("--print-command {args}")).env("TMPDIR", project.home()).succeeds();
+    assert!(!project.path("wave.co").exists());
+    project.command("sh").args(["-ec", &script]).succeeds();
+    let by_script = fs::read(project.path("wave.co")).unwrap();
+    project.compile(args).succeeds();
+    assert!(by_script == fs::read(project.path("wave.co")).unwrap());
 }
 
 #[test]
 fn mistakes_are_named_before_clang_runs() {
-    let Some(profile) = profiles::debian() else { return };
-    let without_default = profiles::shared("opencl-only", &["--use=clang=clang-15", "--lang=opencl"]);
-    let workspace = with_kernels();
-    workspace.write("notes.txt", "");
+    let Some(project) = with_kernels() else { return };
+    let (profile, without_default) = (project.profile.clone(), opencl_only());
+    project.write("notes.txt", "");
     let cases: [(&Path, &str, &[&str]); 9] = [
         (&profile, "wave.cl -- -o other.co", &["before the `--`"]),
         (&profile, "wave.hip --offload-arch gfx942", &["clang-15", "does not support gfx942", "gfx90a"]),
@@ -97,23 +78,23 @@ fn mistakes_are_named_before_clang_runs() {
         (Path::new("/usr"), "wave.cl", &["no profile at /usr", "gpushim assemble"]),
     ];
     for (profile, args, parts) in cases {
-        assert_mentions(&compile(&workspace, profile, args).fails(), parts);
-        assert!(!workspace.path("wave.co").exists());
+        let mut compile = project.gpushim(["compile"]);
+        assert_mentions(&compile.args(args.split(' ')).env("GPUSHIM_PROFILE", profile).fails(), parts);
+        assert!(!project.path("wave.co").exists());
     }
-    assert_eq!(fs::read_to_string(workspace.path("wave.cl")).unwrap(), OPENCL_KERNEL);
+    assert_eq!(fs::read_to_string(project.path("wave.cl")).unwrap(), OPENCL_KERNEL);
 }
 
 #[test]
 fn a_users_rocm_path_withdraws_the_profiles_hip() {
-    let Some(profile) = profiles::debian() else { return };
-    let other = component("debian13/usr");
+    let Some(project) = Project::new() else { return };
+    let (profile, other) = (&project.profile, component("debian13/usr"));
     if !have(&[&other]) {
         return;
     }
-    let workspace = Workspace::new();
-    workspace.write("version.cpp", "#include <hip/hip_version.h>\nHIP_VERSION_MINOR\n");
+    project.write("version.cpp", "#include <hip/hip_version.h>\nHIP_VERSION_MINOR\n");
     let minor = |flag: String| {
-        shim(&workspace, &profile, &format!("-E -P version.cpp {flag}")).succeeds().trim().to_owned()
+        project.shim("clang++", &format!("-E -P version.cpp {flag}")).succeeds().trim().to_owned()
     };
     assert_eq!(minor(format!("--rocm-path={}", profile.display())), "2");
     assert_eq!(minor(format!("--rocm-path={}", other.display())), "7");
@@ -125,14 +106,13 @@ fn a_users_rocm_path_withdraws_the_profiles_hip() {
 
 #[test]
 fn libraries_from_variables_are_found_behind_the_profiles_parts() {
-    let Some(profile) = profiles::debian() else { return };
-    let workspace = Workspace::new();
-    let module = workspace.outside("module");
-    workspace.write(module.join("answer.h"), "extern \"C\" int answer();\n");
-    workspace.write(module.join("hip/hip_version.h"), "#error not the profile's\n");
-    workspace.write("answer.c", "int answer(void) { return 42; }\n");
-    workspace.command("gcc").args(["-shared", "answer.c", "-o"]).arg(module.join("libanswer.so")).succeeds();
-    workspace.write(
+    let Some(project) = Project::new() else { return };
+    let module = project.outside("module");
+    project.write(module.join("answer.h"), "extern \"C\" int answer();\n");
+    project.write(module.join("hip/hip_version.h"), "#error not the profile's\n");
+    project.write("answer.c", "int answer(void) { return 42; }\n");
+    project.command("gcc").args(["-shared", "answer.c", "-o"]).arg(module.join("libanswer.so")).succeeds();
+    project.write(
         "main.cpp",
         "#include <answer.h>\n#include <hip/hip_version.h>\nint main() { return answer(); }\n",
     );
@@ -144,47 +124,44 @@ fn libraries_from_variables_are_found_behind_the_profiles_parts() {
         ("NIX_LDFLAGS", format!("-L{dir}")),
     ];
     for variables in [&by_modules[..], &by_nix] {
-        shim(&workspace, &profile, "main.cpp -lanswer").envs(variables.to_vec()).succeeds();
-        assert_eq!(workspace.command(workspace.path("a.out")).outcome().code, Some(42));
+        project.shim("clang++", "main.cpp -lanswer").envs(variables.to_vec()).succeeds();
+        assert_eq!(project.command(project.path("a.out")).outcome().code, Some(42));
     }
 }
 
 #[test]
 fn response_files_work_however_they_were_saved() {
-    let Some(profile) = profiles::debian() else { return };
-    let workspace = Workspace::new();
-    workspace.write("a b.hip", "__attribute__((global)) void NAME() {}\n");
-    workspace.write("inner.rsp", "-DNAME=named\r\n");
+    let Some(project) = Project::new() else { return };
+    project.write("a b.hip", "__attribute__((global)) void NAME() {}\n");
+    project.write("inner.rsp", "-DNAME=named\r\n");
     let text = "\u{feff}-nogpuinc --cuda-device-only -S -o out.s\r\n@inner.rsp \"a b.hip\" --offload-arch=gfx906\r\n";
     for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        workspace.write("args.rsp", bytes);
-        let mut through_a_pipe = workspace.command("bash");
-        through_a_pipe.args(["-c", r#""$0" @<(cat args.rsp)"#]).arg(profile.join("bin/clang++"));
-        for mut command in [shim(&workspace, &profile, "@args.rsp"), through_a_pipe] {
+        project.write("args.rsp", bytes);
+        let mut through_a_pipe = project.command("bash");
+        through_a_pipe.args(["-c", r#""$0" @<(cat args.rsp)"#]).arg(project.profile.join("bin/clang++"));
+        for mut command in [project.shim("clang++", "@args.rsp"), through_a_pipe] {
             command.succeeds();
-            let assembly = fs::read_to_string(workspace.path("out.s")).unwrap();
+            let assembly = fs::read_to_string(project.path("out.s")).unwrap();
             assert_mentions(&assembly, &["named", "gfx906"]);
             assert!(!assembly.contains("gfx90a"));
-            fs::remove_file(workspace.path("out.s")).unwrap();
+            fs::remove_file(project.path("out.s")).unwrap();
         }
     }
-    workspace.write("loop.rsp", "@loop.rsp");
-    assert_mentions(&shim(&workspace, &profile, "@loop.rsp").fails(), &["loop.rsp", "includes itself"]);
+    project.write("loop.rsp", "@loop.rsp");
+    assert_mentions(&project.shim("clang++", "@loop.rsp").fails(), &["loop.rsp", "includes itself"]);
 }
 
 #[test]
 fn the_pins_cause_no_warning_and_queries_need_no_architecture() {
-    let profile = profiles::debian()
-        .map(|_| profiles::shared("opencl-only", &["--use=clang=clang-15", "--lang=opencl"]));
-    let Some(profile) = profile else { return };
-    let workspace = Workspace::new();
-    workspace.write("main.cpp", "#include <string>\nint main() { return std::to_string(1).size(); }\n");
+    let Some(_) = profiles::debian() else { return };
+    let project = Project::with(Workspace::new(), opencl_only());
+    project.write("main.cpp", "#include <string>\nint main() { return std::to_string(1).size(); }\n");
     for args in ["-Werror -c main.cpp", "-Werror main.o", "-Werror -fsyntax-only -- main.cpp"] {
-        let outcome = shim(&workspace, &profile, args).outcome();
+        let outcome = project.shim("clang++", args).outcome();
         assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""), "{args}");
     }
-    assert_mentions(&shim(&workspace, &profile, "--version").succeeds(), &["clang version 15"]);
-    assert_mentions(&shim(&workspace, &profile, "main.cpp -o").fails(), &["argument to '-o' is missing"]);
+    assert_mentions(&project.shim("clang++", "--version").succeeds(), &["clang version 15"]);
+    assert_mentions(&project.shim("clang++", "main.cpp -o").fails(), &["argument to '-o' is missing"]);
 }
 
 #[test]

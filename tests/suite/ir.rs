@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::components::{checkout, have};
+use crate::support::lock::lock_of;
 use crate::support::oracles::{self, inspect, llvm_tool, outline, readelf, readelf_cubin, undefined_symbols};
 use crate::support::profiles;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -39,7 +40,7 @@ impl Toolchain {
         let workspace = Workspace::new();
         let copy = workspace.outside("profile");
         workspace.command("cp").arg("-a").arg(profile.canonicalize().unwrap()).arg(&copy).succeeds();
-        let mut lock: Value = serde_json::from_slice(&fs::read(copy.join("gpushim.lock")).unwrap()).unwrap();
+        let mut lock = lock_of(&copy);
         let libllvm = &mut lock["components"]["clang"]["facts"]["clang"]["libllvm"];
         assert!(libllvm.is_string());
         *libllvm = json!(workspace.write("libLLVM.so", "not a library"));

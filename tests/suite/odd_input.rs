@@ -8,16 +8,16 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::support::lock::package_of;
 use crate::support::oracles::readelf;
 use crate::support::profiles::{HIP_KERNEL, OPENCL_KERNEL};
-use crate::support::small::{Small, children, under};
+use crate::support::small::{Small, children, within};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 const ODD: &str = "it's \"é\" $HOME `id` #1 \\;";
 
-/// With 1 GB of data and 20 seconds of CPU, and a minute in case it blocks.
 fn capped(command: &Command) -> Command {
-    under(&["timeout", "60", "prlimit", "--data=1000000000", "--cpu=20", "--core=0"], command)
+    within("--data=1000000000", command)
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn no_name_in_metadata_places_a_file_and_dependency_cycles_end() {
     };
     let before = others();
     let lock = capped(small.assemble_without_libs().args(["--json", "--from"]).arg(&prefix)).json();
-    assert_eq!(lock["components"]["device-libs"]["package"]["name"], name);
+    assert_eq!(package_of(&lock, "device-libs")["name"], name);
     workspace.gpushim(["verify"]).succeeds();
     assert_eq!(others(), before);
 

@@ -6,8 +6,9 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::components::{checkout, have};
+use crate::support::lock::package_of;
 use crate::support::profiles::OPENCL_KERNEL;
-use crate::support::project::SYSTEM_BITCODE;
+use crate::support::project::{Audit, SYSTEM_BITCODE};
 use crate::support::small::children;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -47,7 +48,7 @@ fn a_gpushim_toml_means_what_it_meant() {
     assert_eq!([&lock["languages"], &lock["offload_archs"]], [&json!(["opencl"]), &json!(["gfx90a:xnack+"])]);
     assert_eq!(lock["settings"]["code_object_version"], 4);
     assert_eq!(lock["settings"]["keep_env"], json!(["SITE_*"]));
-    assert_eq!(lock["components"]["clang"]["package"]["name"], "clang-15");
+    assert_eq!(package_of(&lock, "clang")["name"], "clang-15");
     assert_eq!(lock["components"]["device-libs"]["path"], json!(workspace.path("bitcode")));
 }
 
@@ -56,10 +57,11 @@ fn an_audit_record_opens() {
     let workspace = sample();
     let mut audit =
         workspace.gpushim(["audit", "--format=json", "--deny-foreign", "--deny-incomplete", "wave.ll"]);
-    let audit = audit.env("XDG_STATE_HOME", workspace.path("state")).json();
-    let packages = audit["packages"].as_array().unwrap();
-    let clang = packages.iter().find(|package| package["name"] == "clang-15").unwrap();
-    assert_eq!((packages.len(), &clang["files"]), (18, &json!(["/usr/lib/llvm-15/bin/clang"])));
+    let audit = Audit(audit.env("XDG_STATE_HOME", workspace.path("state")).json());
+    assert_eq!(
+        (audit.packages().len(), &audit.package("clang-15")["files"]),
+        (18, &json!(["/usr/lib/llvm-15/bin/clang"]))
+    );
 }
 
 #[test]

@@ -7,14 +7,11 @@ use serde_json::Value;
 
 use super::{assemble, copy_of_bitcode};
 use crate::support::components::{checkout, component, have};
+use crate::support::lock::{lock_of, package_of, path_of};
 use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
 use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::{Site, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
-
-fn package_of<'a>(lock: &'a Value, role: &str) -> &'a str {
-    lock["components"][role]["package"]["name"].as_str().unwrap_or("none")
-}
 
 #[test]
 fn the_main_job_needs_no_source_on_debian() {
@@ -26,15 +23,11 @@ fn the_main_job_needs_no_source_on_debian() {
     assert_mentions(&made.stderr, &["no cuda", "is assembled: hip, opencl, ir for gfx90a"]);
 
     // Only LLVM 15 has device libraries here, and dpkg is the judge of who owns each part.
-    let lock: Value =
-        serde_json::from_slice(&fs::read(workspace.path(".gpushim/gpushim.lock")).unwrap()).unwrap();
-    assert_eq!(package_of(&lock, "clang"), "clang-15");
+    let lock = lock_of(workspace.path(".gpushim"));
+    assert_eq!(package_of(&lock, "clang")["name"], "clang-15");
     for role in ["clang", "lld", "llvm", "offload-bundler", "hip", "hip-runtime", "linker"] {
-        let owner = Command::new("dpkg-query")
-            .arg("-S")
-            .arg(lock["components"][role]["path"].as_str().unwrap())
-            .succeeds();
-        assert_eq!(owner.split(':').next().unwrap(), package_of(&lock, role));
+        let owner = Command::new("dpkg-query").arg("-S").arg(path_of(&lock, role)).succeeds();
+        assert_eq!(owner.split(':').next().unwrap(), package_of(&lock, role)["name"]);
     }
 
     fs::create_dir(workspace.path("below")).unwrap();
@@ -82,9 +75,9 @@ fn conda_brings_its_own_host_parts_and_a_too_new_cxx_library_is_named() {
         format!("--from {} --use hip={} --offload-arch gfx90a --lang hip", conda.display(), hip.display());
     let lock = assemble(&workspace, &format!("{request} --dry-run --json")).json();
     for role in ["clang", "device-libs", "libc", "cxx-stdlib", "linker"] {
-        assert_eq!(lock["components"][role]["package"]["manager"], "conda", "{role}");
+        assert_eq!(package_of(&lock, role)["manager"], "conda", "{role}");
     }
-    assert_eq!(lock["components"]["hip"]["package"]["manager"], "path");
+    assert_eq!(package_of(&lock, "hip")["manager"], "path");
 
     let refusal = assemble(&workspace, &request).fails();
     assert_mentions(
@@ -94,7 +87,7 @@ fn conda_brings_its_own_host_parts_and_a_too_new_cxx_library_is_named() {
     assert_eq!(fs::read_dir(workspace.dir()).unwrap().count(), 0);
 
     let lock = assemble(&workspace, &format!("{request} --use cxx-stdlib=libstdc++-12-dev --json")).json();
-    assert_eq!(package_of(&lock, "libc"), "libc6-dev");
+    assert_eq!(package_of(&lock, "libc")["name"], "libc6-dev");
 }
 
 #[test]
@@ -182,12 +175,9 @@ fn an_unmanaged_clang_brings_its_tree_but_not_a_gcc_without_headers() {
     );
     let lock = assemble(&workspace, &request).json();
     for role in ["clang", "resource-dir", "lld", "device-libs", "hip"] {
-        assert!(
-            lock["components"][role]["path"].as_str().unwrap().starts_with(tree.to_str().unwrap()),
-            "{role}"
-        );
+        assert!(path_of(&lock, role).starts_with(&tree), "{role}");
     }
-    assert_eq!(package_of(&lock, "cxx-stdlib"), "libstdc++-12-dev");
+    assert_eq!(package_of(&lock, "cxx-stdlib")["name"], "libstdc++-12-dev");
     assert_mentions(
         &workspace.gpushim(["why", "cxx-stdlib"]).succeeds(),
         &["GCC 99 is installed without its C++ headers"],
@@ -223,7 +213,7 @@ fn packages_that_link_to_one_program_stay_apart() {
         let mut command =
             assemble(&workspace, &format!("--dry-run --json --lang opencl --use clang=/{hash}"));
         let lock = command.arg("--from").arg(first.env()).arg("--from").arg(second.env()).json();
-        assert_eq!(lock["components"]["clang"]["package"]["id"], hash);
+        assert_eq!(package_of(&lock, "clang")["id"], hash);
     }
 }
 

@@ -1,14 +1,10 @@
 //! `gpushim gc`
 
 use std::fs;
-use std::path::PathBuf;
 
 use crate::support::project::{Project, files_below};
+use crate::support::small::backdate_files_below;
 use crate::support::workspace::{Run, assert_mentions};
-
-fn backdate(project: &Project, files: &[PathBuf], when: &str) {
-    project.command("touch").args(["-h", "-d", when]).args(files).succeeds();
-}
 
 fn is_recorded(project: &Project, output: &str) -> bool {
     let outcome = project.gpushim(["audit", "--deny-incomplete", output]).outcome();
@@ -20,7 +16,7 @@ fn is_recorded(project: &Project, output: &str) -> bool {
 fn old_records_go_unless_a_kept_link_needs_them() {
     let Some(project) = Project::new() else { return };
     project.shell("echo 'int old;' > old.c; $CC -c main.c; $CC -c old.c");
-    backdate(&project, &files_below(&project.state()), "40 days ago");
+    backdate_files_below(&project.state(), 40 * 24);
     project.shell("$CC main.o -o app");
     project.gpushim(["gc"]).succeeds();
     assert_mentions(&project.gpushim(["gc", "--max-age", "30d", "--dry-run"]).succeeds(), &["would remove"]);
@@ -33,7 +29,7 @@ fn old_records_go_unless_a_kept_link_needs_them() {
 fn the_oldest_records_go_until_the_rest_fit() {
     let Some(project) = Project::new() else { return };
     project.shell("echo 'int old;' > old.c; $CC -c old.c");
-    backdate(&project, &files_below(&project.state()), "yesterday");
+    backdate_files_below(&project.state(), 24);
     project.shell("$CC -c main.c");
     let size =
         || files_below(&project.state()).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();
@@ -66,7 +62,7 @@ fn only_gpushims_own_files_are_removed() {
         symlink::symlink_dir(elsewhere.parent().unwrap(), &link).unwrap();
         mine.push(link.join(hash));
     }
-    backdate(&project, &files_below(&project.home()), "yesterday");
+    backdate_files_below(&project.home(), 24);
 
     project.gpushim(["gc", "--max-size", "0"]).succeeds();
     let mut left = [files_below(&state), files_below(&cache)].concat();
@@ -80,7 +76,7 @@ fn only_gpushims_own_files_are_removed() {
 fn a_build_that_races_with_gc_is_fully_recorded() {
     let Some(project) = Project::new() else { return };
     project.shell("$CC -c main.c");
-    backdate(&project, &files_below(&project.state()), "1 year ago");
+    backdate_files_below(&project.state(), 365 * 24);
     std::thread::scope(|scope| {
         let build = scope.spawn(|| project.shell("for n in 1 2 3 4 5 6; do echo \"int v$n;\" > u$n.c; $CC -c u$n.c; done; $CC main.c u?.o -o app"));
         while !build.is_finished() {

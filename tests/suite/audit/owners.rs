@@ -123,12 +123,9 @@ fn rpm_names_the_owner_of_a_file_in_a_source_of_the_profile() {
     let mut assemble = workspace.gpushim([
         "assemble",
         "--no-check",
-        "--lang",
-        "opencl",
-        "--offload-arch",
-        "gfx90a",
-        "--from",
-        "system",
+        "--lang=opencl",
+        "--offload-arch=gfx90a",
+        "--from=system",
     ]);
     assemble.arg("--from").arg(&root).arg("-o").arg(&profile).succeeds();
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::support::components::{checkout, have};
 use crate::support::project::{Audit, Project, files_below};
+use crate::support::small::backdate_files_below;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 #[test]
@@ -111,7 +112,7 @@ fn a_newer_record_is_refused_and_gc_leaves_what_it_may_need() {
     }
     assert_mentions(&audit_sample(&workspace).fails(), &["has format 2", "upgrade gpushim"]);
     let before = files_below(&state);
-    workspace.command("touch").args(["-d", "yesterday"]).args(&before).succeeds();
+    backdate_files_below(&state, 24);
     workspace.gpushim(["gc"]).env("XDG_STATE_HOME", workspace.home()).succeeds();
     assert_eq!(files_below(&state), before);
 }

@@ -9,10 +9,10 @@ use crate::support::components::skip;
 use crate::support::nix::PROGRAMS;
 use crate::support::profiles::HIP_KERNEL;
 use crate::support::small::{Small, backdate, under};
-use crate::support::workspace::{Run, assert_mentions};
+use crate::support::workspace::{NOBODY, Run, assert_mentions};
 
-const OWNER: u32 = 65533;
-const USER: u32 = 65534;
+const USER: u32 = NOBODY;
+const OWNER: u32 = NOBODY - 1;
 
 #[test]
 fn the_main_paths_work_on_another_users_profile() {

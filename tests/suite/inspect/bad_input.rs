@@ -11,7 +11,8 @@ use proptest::test_runner::TestRunner;
 
 use super::{hip, nvidia, opencl, workspace};
 use crate::support::oracles::{inspect, outline, section};
-use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
+use crate::support::small::within;
+use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 const ID: &str = "hipv4-amdgcn-amd-amdhsa--gfx90a";
 
@@ -36,11 +37,8 @@ fn compressed(plain: &[u8], size: usize) -> Vec<u8> {
     [b"CCOB\x03\0\0\0".to_vec(), [32 + data.len(), size, 0].map(usize::to_le_bytes).concat(), data].concat()
 }
 
-/// With 300 MB of address space and 20 seconds of CPU.
 fn capped_inspect(workspace: &Workspace) -> Command {
-    let mut command = workspace.command("prlimit");
-    command.args(["--as=300000000", "--cpu=20", "--core=0", GPUSHIM, "inspect"]);
-    command
+    within("--as=300000000", &workspace.gpushim(["inspect"]))
 }
 
 #[test]

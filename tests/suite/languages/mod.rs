@@ -15,6 +15,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::support::components::{component, have};
+use crate::support::lock::lock_of;
 use crate::support::oracles::{self, kernel_source};
 use crate::support::profiles;
 use crate::support::workspace::{Run, Workspace};
@@ -84,7 +85,7 @@ impl Project {
     }
 
     fn lock(&self) -> Value {
-        serde_json::from_slice(&fs::read(self.profile.join("gpushim.lock")).unwrap()).unwrap()
+        lock_of(&self.profile)
     }
 
     fn has(&self, file: &str) -> bool {

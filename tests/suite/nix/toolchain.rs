@@ -6,10 +6,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
-
 use crate::support::components::{component, have};
+use crate::support::lock::package_of;
 use crate::support::nix::{Release, Store, can_sandbox, fixture};
+use crate::support::project::Audit;
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
 const KERNEL: &str = r#"
@@ -38,10 +38,6 @@ fn assemble<P: AsRef<Path>>(workspace: &Workspace, sources: &[P]) -> Command {
     assemble
 }
 
-fn owner<'a>(lock: &'a Value, role: &str) -> &'a str {
-    lock["components"][role]["package"]["name"].as_str().unwrap_or("nothing")
-}
-
 fn compiles_against_its_own_hip(workspace: &Workspace) {
     workspace.write("wave.hip", KERNEL);
     workspace.gpushim(["compile", "wave.hip", "-o", "wave.co"]).succeeds();
@@ -67,15 +63,11 @@ fn links_a_program_from_the_store_alone(workspace: &Workspace, store: &Store) {
     assert!(files.all(|file| fs::canonicalize(file).unwrap().starts_with(&store.root)), "{loaded}");
     assert!(!loaded.lines().any(|line| line.trim_start().starts_with("/lib64")), "{loaded}");
 
-    let audit = workspace.gpushim(["audit", "--deny-foreign", "--format", "json", "main"]).json();
-    assert_eq!(audit["complete"], true);
-    let packages = audit["packages"].as_array().unwrap();
-    let files = packages.iter().flat_map(|package| package["files"].as_array().unwrap());
-    let files = files.chain(audit["unowned"].as_array().unwrap()).map(|file| file.as_str().unwrap());
+    let audit = Audit(workspace.gpushim(["audit", "--deny-foreign", "--format", "json", "main"]).json());
+    assert!(audit.is_complete());
     // clang reads this one to learn which distribution it runs on.
-    let from_host: Vec<_> =
-        files.filter(|file| file.starts_with("/usr") && *file != "/usr/lib/os-release").collect();
-    assert_eq!(from_host, [""; 0]);
+    let is_from_host = |file: &PathBuf| file.starts_with("/usr") && file != Path::new("/usr/lib/os-release");
+    assert_eq!(audit.files().into_iter().find(is_from_host), None);
 }
 
 #[test]
@@ -96,8 +88,8 @@ fn clr_alone_gives_a_toolchain_that_takes_nothing_from_the_host() {
         ("cxx-stdlib", "gcc"),
         ("linker", "binutils"),
     ] {
-        assert_eq!(owner(&lock, role), package, "{role}");
-        assert_eq!(lock["components"][role]["package"]["manager"], "nix", "{role}");
+        assert_eq!(package_of(&lock, role)["name"], package, "{role}");
+        assert_eq!(package_of(&lock, role)["manager"], "nix", "{role}");
     }
     compiles_against_its_own_hip(&workspace);
     links_a_program_from_the_store_alone(&workspace, store);
@@ -122,7 +114,7 @@ fn a_clang_merged_with_its_tools_takes_nothing_from_the_host_either() {
         build.args(["--argstr", name]).arg(component(name));
     }
     let lock = assemble(&workspace, &[build.succeeds().trim()]).arg("--no-check").json();
-    assert_eq!([owner(&lock, "clang"), owner(&lock, "libc")], ["rocm-toolchain", "glibc"]);
+    assert_eq!(["clang", "libc"].map(|role| &package_of(&lock, role)["name"]), ["rocm-toolchain", "glibc"]);
     compiles_against_its_own_hip(&workspace);
     links_a_program_from_the_store_alone(&workspace, store);
 }
@@ -134,7 +126,8 @@ fn a_set_of_paths_gives_one_profile_in_any_order_and_through_any_link() {
     let set = ["clang", "lld", "llvm", "rocm-device-libs", "hip-headers"];
     let paths = set.map(|name| store.package(name).canonicalize().unwrap());
     let lock = assemble(&workspace, &paths).arg("--no-check").json();
-    assert_eq!([owner(&lock, "hip"), owner(&lock, "hip-runtime")], ["hip-headers", "nothing"]);
+    assert_eq!(package_of(&lock, "hip")["name"], "hip-headers");
+    assert!(lock["components"]["hip-runtime"].is_null());
     compiles_against_its_own_hip(&workspace);
 
     let links = set.map(|name| workspace.path(format!("{name} 99")));
@@ -163,7 +156,7 @@ fn a_shell_gives_the_toolchain_and_its_other_libraries() {
     let mut nix_shell = store.under(Release::V2_26).command(&workspace, "nix-shell");
     nix_shell.env("NIX_BUILD_SHELL", "/bin/bash").env("G", GPUSHIM).arg(workspace.write("shell.nix", shell));
     let script = r#""$G" assemble --no-check --json && "$G" compile wave.hip --offload-arch gfx90a"#;
-    assert_eq!(owner(&nix_shell.args(["--run", script]).json(), "hip"), "clr");
+    assert_eq!(package_of(&nix_shell.args(["--run", script]).json(), "hip")["name"], "clr");
 }
 
 #[test]
@@ -204,14 +197,8 @@ impl Unrooted {
 
     /// clang and its tools come from the shared store.
     fn assemble(&self, paths: &[PathBuf]) {
-        let mut gpushim = self.workspace.gpushim([
-            "assemble",
-            "--no-check",
-            "--lang",
-            "opencl",
-            "--offload-arch",
-            "gfx90a",
-        ]);
+        let mut gpushim =
+            self.workspace.gpushim(["assemble", "--no-check", "--lang=opencl", "--offload-arch=gfx90a"]);
         let tools = ["clang", "lld", "llvm"].map(|name| Store::toolchain().unwrap().package(name));
         for source in tools.iter().chain(paths) {
             gpushim.arg("--from").arg(source);
@@ -320,7 +307,7 @@ fn inside_nix_shell_a_chroot_store_is_found_where_it_is_mounted() {
         let mut shell = store.command(workspace, "nix");
         shell.env("NIX_REMOTE", &root).env("G", GPUSHIM).arg("shell").arg(&paths[0]);
         let lock = shell.args(["--command", "bash", "-ec", script, "bash"]).arg(&paths[0]).json();
-        assert_eq!(lock["components"]["device-libs"]["package"]["id"].as_str(), paths[0].to_str());
+        assert_eq!(package_of(&lock, "device-libs")["id"].as_str(), paths[0].to_str());
         assert!(!root.join("nix/store").join(paths[1].file_name().unwrap()).exists());
     });
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::real_spack::RealSpack;
-use super::{hip_version_check, lock_of, owner, package_names};
+use super::{hip_version_check, lock_of, owner};
+use crate::support::project::Audit;
 use crate::support::workspace::{Run, assert_mentions};
 
 #[test]
@@ -27,8 +28,8 @@ fn it_works_on_the_environment_and_notices_when_that_changes() {
         workspace.gpushim(["inspect", "--json", "check.co"]).json()["code_objects"][0]["arch"],
         "gfx908"
     );
-    let audit = in_env(&["gpushim", "audit", "check.co", "--deny-foreign", "--format=json"]).json();
-    assert!(package_names(&audit).is_superset(&["hip", "llvm-amdgpu"].map(String::from).into()), "{audit}");
+    let audit = Audit(in_env(&["gpushim", "audit", "check.co", "--deny-foreign", "--format=json"]).json());
+    assert!(audit.has_package("hip") && audit.has_package("llvm-amdgpu"), "{}", audit.0);
 
     workspace.write("my env/spack.yaml", "spack:\n  specs: [hip ^llvm-amdgpu+assertions]\n  view: false\n");
     in_env(&["install"]).succeeds();

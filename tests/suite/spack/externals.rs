@@ -4,9 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::{assemble, compiles_against_hip, owner};
+use crate::support::lock::{package_of, path_of};
 use crate::support::spack::{Site, VERSIONS, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -47,10 +46,6 @@ fn lay_rocm(workspace: &Workspace, root: &Path, shape: Shape) -> Option<()> {
     Some(())
 }
 
-fn path_of<'a>(lock: &'a Value, role: &str) -> &'a Path {
-    Path::new(lock["components"][role]["path"].as_str().unwrap_or_else(|| panic!("no {role} in {lock}")))
-}
-
 #[test]
 fn an_external_rocm_is_assembled_whichever_prefixes_declare_it() {
     for (version, shape) in VERSIONS.into_iter().zip([Shape::Rocm5, Shape::Rocm6]) {
@@ -83,8 +78,8 @@ fn externals_under_usr_are_the_system_s_packages() {
     for (role, package) in
         [("clang", "clang-15"), ("device-libs", "rocm-device-libs"), ("hip", "libamdhip64-dev")]
     {
-        assert_eq!(lock["components"][role]["package"]["name"], package);
-        assert_eq!(lock["components"][role]["package"]["manager"], "dpkg");
+        assert_eq!(package_of(&lock, role)["name"], package);
+        assert_eq!(package_of(&lock, role)["manager"], "dpkg");
     }
     compiles_against_hip(&workspace, "5.2");
 

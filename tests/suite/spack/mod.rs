@@ -11,12 +11,13 @@ mod toolchains;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
+use crate::support::lock::{lock_of, package_of};
+use crate::support::project::Audit;
 use crate::support::spack::{Listed, listed};
 use crate::support::workspace::{Run, Workspace};
 
@@ -59,17 +60,10 @@ fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("profiles/.cache")
 }
 
-fn lock_of(profile: impl AsRef<Path>) -> Value {
-    serde_json::from_slice(&fs::read(profile.as_ref().join("gpushim.lock")).unwrap()).unwrap()
-}
-
 /// The id of the package that fills a role.
 #[track_caller]
 fn owner(lock: &Value, role: &str) -> String {
-    lock["components"][role]["package"]["id"]
-        .as_str()
-        .unwrap_or_else(|| panic!("no {role} in {lock:#}"))
-        .into()
+    package_of(lock, role)["id"].as_str().unwrap().into()
 }
 
 /// Writes a kernel that compiles only against the headers of HIP `version`.
@@ -92,14 +86,7 @@ fn compiles_against_hip(workspace: &Workspace, version: &str) {
     assert_eq!(symbols.arg("--undefined-only").succeeds(), "");
 }
 
-/// The names in an audit.
-fn package_names(audit: &Value) -> BTreeSet<String> {
-    let packages = audit["packages"].as_array().unwrap();
-    packages.iter().map(|package| package["name"].as_str().unwrap().into()).collect()
-}
-
-/// The packages that went into an output, none of which may be foreign.
 #[track_caller]
-fn packages_read_by(workspace: &Workspace, output: &str) -> BTreeSet<String> {
-    package_names(&workspace.gpushim(["audit", "--deny-foreign", "--format=json", output]).json())
+fn audit_without_foreign(workspace: &Workspace, output: &str) -> Audit {
+    Audit(workspace.gpushim(["audit", "--deny-foreign", "--format=json", output]).json())
 }

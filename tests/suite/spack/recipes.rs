@@ -7,8 +7,9 @@ use std::process::Command;
 use serde_json::json;
 
 use super::real_spack::RealSpack;
-use super::{hip_version_check, lock_of, owner, package_names};
+use super::{hip_version_check, lock_of, owner};
 use crate::support::components::checkout;
+use crate::support::project::Audit;
 use crate::support::workspace::{GPUSHIM, Run, assert_mentions};
 
 #[test]
@@ -80,8 +81,9 @@ fn a_profile_in_a_build_cache_works_in_another_store() {
     spack.run(&["buildcache", "install", "--unsigned", "--otherarch", &hash]).succeeds();
     spack.run(&["install", "my-solver", &format!("^{hash}")]).succeeds();
     assert_works("three");
-    let audit = spack.run(&["gpushim", "audit", "my-solver", "--deny-foreign", "--format=json"]).json();
-    assert!(package_names(&audit).is_superset(&["hip", "llvm-amdgpu"].map(String::from).into()), "{audit}");
+    let audit =
+        Audit(spack.run(&["gpushim", "audit", "my-solver", "--deny-foreign", "--format=json"]).json());
+    assert!(audit.has_package("hip") && audit.has_package("llvm-amdgpu"), "{}", audit.0);
 }
 
 #[test]

@@ -5,8 +5,9 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use super::{assemble, compiles_against_hip, hip_version_check, lock_of, owner, packages_read_by};
+use super::{assemble, audit_without_foreign, compiles_against_hip, hip_version_check, lock_of, owner};
 use crate::support::components::checkout;
+use crate::support::lock::package_of;
 use crate::support::spack::{GCC_INSTALL_DIR, Site, VERSIONS, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -27,7 +28,7 @@ fn an_environment_is_assembled_and_compiles_for_its_own_gpu() {
     ] {
         assert_eq!(owner(&lock, role), site.package(package).hash, "{role}");
     }
-    assert_eq!(lock["components"]["libc"]["package"]["name"], "libc6-dev");
+    assert_eq!(package_of(&lock, "libc")["name"], "libc6-dev");
     // Debian's runtime is there for the taking, but Spack is the only source.
     assert!(lock["components"]["hip-runtime"].is_null());
 
@@ -120,7 +121,7 @@ fn twin_builds_are_a_tie_that_a_hash_breaks() {
         let pin = format!("--use=clang=/{}", &twin.hash[..7]);
         let lock = assemble(&workspace, site.env()).args([&pin, "--dry-run", "--json"]).json();
         assert_eq!(owner(&lock, "device-libs"), twin.hash);
-        let hip = lock["components"]["hip"]["package"]["prefix"].as_str().unwrap();
+        let hip = package_of(&lock, "hip")["prefix"].as_str().unwrap();
         assert_mentions(&fs::read_to_string(format!("{hip}/.spack/spec.json")).unwrap(), &[&twin.hash]);
     }
 }
@@ -162,8 +163,8 @@ fn the_gcc_and_the_flags_in_clang_cfg_are_carried_into_the_profile() {
     workspace.write("main.cpp", "#include <string>\nint main() { return std::to_string(SITE) != \"1\"; }\n");
     workspace.command(".gpushim/bin/clang++").arg("main.cpp").succeeds();
     workspace.command("./a.out").succeeds();
-    let read = packages_read_by(&workspace, "a.out");
-    assert!(read.contains("gnu-compilers") && !read.contains("libstdc++-12-dev"), "{read:?}");
+    let read = audit_without_foreign(&workspace, "a.out");
+    assert!(read.has_package("gnu-compilers") && !read.has_package("libstdc++-12-dev"), "{}", read.0);
 
     workspace.write(llvm.join("bin/rocm.cfg"), "-frtlib-add-rpath\n-DSITE=2\n");
     let drift = workspace.gpushim(["verify"]).outcome();
@@ -198,7 +199,7 @@ fn hip_s_headers_find_rocm_core_s() {
     assemble(&workspace, site.env()).succeeds();
     workspace.write("core.hip", "#include <rocm-core/rocm_version.h>\nint minor = ROCM_VERSION_MINOR;\n");
     workspace.command(".gpushim/bin/clang++").args(["-c", "-nogpuinc", "core.hip"]).succeeds();
-    assert!(packages_read_by(&workspace, "core.o").contains("rocm-core"));
+    assert!(audit_without_foreign(&workspace, "core.o").has_package("rocm-core"));
 }
 
 #[test]

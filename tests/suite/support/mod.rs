@@ -2,6 +2,7 @@
 
 pub mod components;
 pub mod guide;
+pub mod lock;
 pub mod nix;
 pub mod oracles;
 pub mod profiles;

@@ -14,10 +14,9 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::components::{checkout, component, have, skip};
-use super::workspace::{GPUSHIM, Run, Workspace};
+use super::workspace::{GPUSHIM, NOBODY, Run, Workspace};
 
 pub const PROGRAMS: [&str; 2] = [GPUSHIM, env!("CARGO_BIN_EXE_gpushim-shim")];
-const NOBODY: u32 = 65534;
 
 /// The Debian packages whose files `toolchain.nix` copies, or that pin the versions of the rest.
 const REPACKAGED: [&str; 7] =

@@ -43,7 +43,12 @@ impl Project {
 
     /// The profile's `clang`, with arguments that spaces separate.
     pub fn clang(&self, args: &str) -> Command {
-        let mut command = self.command(self.profile.join("bin/clang"));
+        self.shim("clang", args)
+    }
+
+    /// Any program of the profile's `bin`, likewise.
+    pub fn shim(&self, name: &str, args: &str) -> Command {
+        let mut command = self.command(self.profile.join("bin").join(name));
         command.args(args.split_whitespace());
         command
     }
@@ -106,6 +111,10 @@ impl Audit {
     pub fn package(&self, name: &str) -> &Value {
         let found = self.packages().iter().find(|package| package["name"] == name);
         found.unwrap_or_else(|| panic!("{name} is not among {:?}", self.package_names(|_| true)))
+    }
+
+    pub fn has_package(&self, name: &str) -> bool {
+        self.packages().iter().any(|package| package["name"] == name)
     }
 
     pub fn package_names(&self, wanted: impl Fn(&Value) -> bool) -> Vec<&str> {

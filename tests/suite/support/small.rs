@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::components::have;
 use super::oracles::readelf;
 use super::profiles::OPENCL_KERNEL;
-use super::project::SYSTEM_BITCODE;
+use super::project::{SYSTEM_BITCODE, files_below};
 use super::workspace::{Run, Workspace};
 
 pub struct Small {
@@ -82,6 +82,10 @@ pub fn backdate(path: &Path, hours: u64) {
     File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(hours * 3600)).unwrap();
 }
 
+pub fn backdate_files_below(dir: &Path, hours: u64) {
+    files_below(dir).iter().for_each(|file| backdate(file, hours));
+}
+
 /// `inner`, with its environment and directory, as the last arguments of another program.
 pub fn under(wrapper: &[&str], inner: &Command) -> Command {
     let mut command = Command::new(wrapper[0]);
@@ -89,4 +93,9 @@ pub fn under(wrapper: &[&str], inner: &Command) -> Command {
     command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
     command.current_dir(inner.get_current_dir().unwrap()).stdin(std::process::Stdio::null());
     command
+}
+
+/// With `memory` as prlimit takes it, 20 seconds of CPU, and a minute in case it blocks.
+pub fn within(memory: &str, command: &Command) -> Command {
+    under(&["timeout", "60", "prlimit", memory, "--cpu=20", "--core=0"], command)
 }

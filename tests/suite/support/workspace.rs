@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 pub const GPUSHIM: &str = env!("CARGO_BIN_EXE_gpushim");
+/// The user and group to act as, where a test needs someone without privileges.
+pub const NOBODY: u32 = 65534;
 
 pub struct Workspace {
     root: TempDir,
