@@ -71,6 +71,8 @@ pub struct Compile {
 
 pub struct UsedPackage {
     pub package: Package,
+    /// The `ID` of os-release, for a dpkg or rpm package.
+    pub distribution: Option<String>,
     pub foreign: bool,
     pub roles: BTreeSet<Role>,
     pub files: Files,

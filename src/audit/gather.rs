@@ -10,6 +10,7 @@ use crate::formats::fingerprint;
 use crate::model::package::Package;
 use crate::model::record::{FileList, Fingerprint, Part, Shared, Standing, Toolchain, UsedFile};
 use crate::model::role::Role;
+use crate::sys::distribution;
 
 pub struct Gatherer {
     records: Records,
@@ -84,6 +85,10 @@ impl Gatherer {
         for path in audit.foreign_files.keys() {
             audit.unowned.extend(audit.sources.remove_entry(path).or(audit.intermediates.remove_entry(path)));
             audit.unknown.remove(path.to_string_lossy().as_ref());
+        }
+        // Older records do not name the distribution.
+        for used in audit.packages.iter_mut().filter(|used| used.package.manager.is_system()) {
+            used.distribution.get_or_insert_with(distribution::of_this_machine);
         }
         sort_packages(&mut audit);
         pass_packages_on(&mut audit);
@@ -183,6 +188,7 @@ impl Gatherer {
         if let Some(owner) = list.owner(file) {
             let number = self.package_number(owner);
             let used = &mut self.audit.packages[number];
+            used.distribution = used.distribution.take().or_else(|| list.distribution(file).cloned());
             used.foreign |= file.standing == Standing::Foreign;
             used.roles.extend(&file.roles);
             used.executed.extend(file.executed.then(|| file.path.clone()));
@@ -250,6 +256,7 @@ impl Gatherer {
             let (roles, files, executed) = Default::default();
             self.audit.packages.push(UsedPackage {
                 package: package.clone(),
+                distribution: None,
                 foreign: false,
                 roles,
                 files,

@@ -1,6 +1,5 @@
 //! `gpushim audit`
 
-use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -62,9 +61,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     match args.format {
         Format::Text => text::write(out, &audit, args.files),
         Format::Json => writeln!(out, "{:#}", json::document(&audit)),
-        Format::Cyclonedx => writeln!(out, "{:#}", cyclonedx::document(&audit, &distribution())),
-        Format::Spdx => writeln!(out, "{:#}", spdx::document(&audit, &distribution())),
-        Format::Slsa => writeln!(out, "{:#}", slsa::document(&audit, &distribution())),
+        Format::Cyclonedx => writeln!(out, "{:#}", cyclonedx::document(&audit)),
+        Format::Spdx => writeln!(out, "{:#}", spdx::document(&audit)),
+        Format::Slsa => writeln!(out, "{:#}", slsa::document(&audit)),
         Format::Dot => dot::write(out, &audit),
         Format::Html => html::write(out, &audit),
     }?;
@@ -81,11 +80,4 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The `ID` of os-release, with that file's own default.
-fn distribution() -> String {
-    let text = fs::read_to_string("/etc/os-release").unwrap_or_default();
-    let id = text.lines().find_map(|line| line.strip_prefix("ID="));
-    id.map_or("linux", |id| id.trim().trim_matches(['"', '\''])).to_owned()
 }

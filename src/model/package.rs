@@ -17,6 +17,13 @@ keywords! {
     }
 }
 
+impl Manager {
+    /// Whether it installs a Linux distribution's own packages.
+    pub fn is_system(self) -> bool {
+        matches!(self, Self::Dpkg | Self::Rpm)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Package {
     pub manager: Manager,

@@ -112,6 +112,9 @@ impl Selection {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct FileList {
     pub packages: Vec<Package>,
+    /// The `ID` of os-release for each dpkg or rpm package, by its index. Older lists have none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub distributions: BTreeMap<usize, String>,
     pub files: Vec<UsedFile>,
 }
 
@@ -128,6 +131,10 @@ impl FileList {
 
     pub fn owner(&self, file: &UsedFile) -> Option<&Package> {
         self.packages.get(file.owner?)
+    }
+
+    pub fn distribution(&self, file: &UsedFile) -> Option<&String> {
+        self.distributions.get(&file.owner?)
     }
 }
 

@@ -121,7 +121,7 @@ fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Req
         || request.pins.contains_key(&candidate.role)
         || candidate.place.configured_for.contains(&clang.path)
         || clang.place.distances.contains_key(&candidate.package.id)
-        || matches!(manager, Manager::Dpkg | Manager::Rpm)
+        || manager.is_system()
         || (matches!(manager, Manager::Nix | Manager::Conda) && manager == clang.package.manager);
     broken_if(!belongs, || {
         format!("it is neither the system's nor one that {} is set up with", clang.package)

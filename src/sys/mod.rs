@@ -5,6 +5,7 @@ pub mod bounded;
 pub mod capture;
 pub mod child;
 pub mod digest;
+pub mod distribution;
 pub mod hash_cache;
 pub mod identity;
 pub mod mapped;

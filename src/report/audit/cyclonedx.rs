@@ -10,7 +10,7 @@ use crate::audit::{Audit, UsedPackage};
 
 const ROOT: &str = "build";
 
-pub fn document(audit: &Audit, distribution: &str) -> Value {
+pub fn document(audit: &Audit) -> Value {
     let is_single = audit.subjects.len() == 1;
     let output_ref = |number: usize| if is_single { ROOT.into() } else { format!("output-{number}") };
     let package_ref = |number: &usize| format!("package-{number}");
@@ -37,11 +37,8 @@ pub fn document(audit: &Audit, distribution: &str) -> Value {
         json!({ "type": "application", "bom-ref": ROOT, "name": ROOT })
     });
 
-    let packages = audit
-        .packages
-        .iter()
-        .enumerate()
-        .map(|(number, used)| package(used, package_ref(&number), distribution));
+    let packages =
+        audit.packages.iter().enumerate().map(|(number, used)| package(used, package_ref(&number)));
     let kinds =
         [("source", &audit.sources), ("intermediate", &audit.intermediates), ("unowned", &audit.unowned)];
     let loose = kinds.into_iter().flat_map(|(kind, all)| {
@@ -70,7 +67,7 @@ pub fn document(audit: &Audit, distribution: &str) -> Value {
     })
 }
 
-fn package(used: &UsedPackage, reference: String, distribution: &str) -> Value {
+fn package(used: &UsedPackage, reference: String) -> Value {
     let package = &used.package;
     let properties = [
         property("manager", package.manager),
@@ -86,7 +83,7 @@ fn package(used: &UsedPackage, reference: String, distribution: &str) -> Value {
         "properties": properties.into_iter().chain(roles).collect::<Value>(),
         "components": used.files.iter().flat_map(files).collect::<Value>(),
     });
-    if let Some(url) = purl::of(package, distribution) {
+    if let Some(url) = purl::of(used) {
         component["purl"] = url.into();
     }
     component

@@ -2,10 +2,10 @@
 
 use packageurl::PackageUrl;
 
-use crate::model::package::{Manager, Package};
+use crate::audit::UsedPackage;
+use crate::model::package::Manager;
 
-/// `distribution` is the `ID` of os-release, which a dpkg or rpm package's URL needs.
-pub fn of(package: &Package, distribution: &str) -> Option<String> {
+pub fn of(UsedPackage { package, distribution, .. }: &UsedPackage) -> Option<String> {
     let kind = match package.manager {
         Manager::Dpkg => "deb",
         Manager::Path => "generic",
@@ -21,8 +21,8 @@ pub fn of(package: &Package, distribution: &str) -> Option<String> {
         Manager::Spack | Manager::Nix | Manager::Path => ("hash", package.hash()?.into()),
     };
     url.add_qualifier(key, value).ok()?;
-    if matches!(package.manager, Manager::Dpkg | Manager::Rpm) {
-        url.with_namespace(distribution).ok()?;
+    if let Some(distribution) = distribution {
+        url.with_namespace(distribution.as_str()).ok()?;
     }
     if let (Manager::Rpm, Some((epoch, rest))) = (package.manager, version.split_once(':')) {
         url.add_qualifier("epoch", epoch).ok()?;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{VERSION, purl, timestamp};
 use crate::audit::Audit;
 
-pub fn document(audit: &Audit, distribution: &str) -> Value {
+pub fn document(audit: &Audit) -> Value {
     let subjects = (audit.subjects.iter()).map(
         |subject| json!({ "name": subject.path.to_string_lossy(), "digest": { "sha256": subject.sha256 } }),
     );
@@ -35,7 +35,7 @@ pub fn document(audit: &Audit, distribution: &str) -> Value {
                     "unknown": audit.unknown,
                     "ambiguous": audit.ambiguous,
                 },
-                "resolvedDependencies": dependencies(audit, distribution),
+                "resolvedDependencies": dependencies(audit),
             },
             "runDetails": {
                 "builder": { "id": "urn:gpushim:local", "version": { "gpushim": VERSION } },
@@ -46,12 +46,12 @@ pub fn document(audit: &Audit, distribution: &str) -> Value {
 }
 
 /// Each package, then each file. A descriptor needs a digest or a URI, which a vanished file lacks.
-fn dependencies(audit: &Audit, distribution: &str) -> Vec<Value> {
+fn dependencies(audit: &Audit) -> Vec<Value> {
     let packages = audit.packages.iter().map(|used| {
         let package = &used.package;
         json!({
             "name": package.name,
-            "uri": purl::of(package, distribution).unwrap_or_else(|| package.id.clone()),
+            "uri": purl::of(used).unwrap_or_else(|| package.id.clone()),
             "annotations": { "manager": package.manager, "id": package.id, "foreign": used.foreign, "roles": used.roles },
         })
     });

@@ -11,14 +11,10 @@ use crate::audit::{Audit, UsedPackage};
 
 const DOCUMENT: &str = "SPDXRef-DOCUMENT";
 
-pub fn document(audit: &Audit, distribution: &str) -> Value {
+pub fn document(audit: &Audit) -> Value {
     let package_id = |number: usize| format!("SPDXRef-Package-{number}");
-    let mut packages: Vec<_> = audit
-        .packages
-        .iter()
-        .enumerate()
-        .map(|(number, used)| package(package_id(number), used, distribution))
-        .collect();
+    let mut packages: Vec<_> =
+        audit.packages.iter().enumerate().map(|(number, used)| package(package_id(number), used)).collect();
     let mut relationships = Vec::new();
     let mut relate = |from: &str, kind: &str, to: &str| {
         relationships
@@ -68,10 +64,10 @@ pub fn document(audit: &Audit, distribution: &str) -> Value {
     document
 }
 
-fn package(id: String, used: &UsedPackage, distribution: &str) -> Value {
+fn package(id: String, used: &UsedPackage) -> Value {
     let package = &used.package;
     let files: Vec<_> = used.files.keys().map(|path| shown(path)).collect();
-    let references = purl::of(package, distribution).map(
+    let references = purl::of(used).map(
         |url| json!({ "referenceCategory": "PACKAGE-MANAGER", "referenceType": "purl", "referenceLocator": url }),
     );
     let mut entry = json!({

@@ -7,7 +7,9 @@ use std::io;
 use std::path::Path;
 
 use super::describe::Describer;
-use crate::model::record::{FileList, Selection, Shared, Standing};
+use crate::model::package::Package;
+use crate::model::record::{FileList, Selection, Shared, Standing, UsedFile};
+use crate::sys::distribution;
 use crate::sys::store::{Shelf, Store};
 use crate::sys::trace::Use;
 
@@ -29,7 +31,7 @@ impl<'a> Lists<'a> {
     }
 
     pub fn keep_own(&mut self, files: &Files, describer: &mut Describer) {
-        describer.describe(files).into_iter().for_each(|(file, owner)| self.own.push(file, owner));
+        describer.describe(files).into_iter().for_each(|(file, owner)| add(&mut self.own, file, owner));
     }
 
     /// Finds the files on a shelf, and adds a list of the rest unless they are at most `few`.
@@ -53,7 +55,7 @@ impl<'a> Lists<'a> {
             let is_reliable = used.identity.is_settled()
                 && file.sha256.is_some()
                 && file.standing != Standing::Undetermined;
-            if is_reliable { &mut list } else { &mut self.own }.push(file, owner);
+            add(if is_reliable { &mut list } else { &mut self.own }, file, owner);
         }
         if !list.files.is_empty() {
             let shared = Shared { shelf: name.into(), name: shelf.put(&list)? };
@@ -91,5 +93,15 @@ impl<'a> Lists<'a> {
         }
         files.retain(|(path, _)| wanted.contains_key(path.as_os_str()));
         files
+    }
+}
+
+/// A system package's distribution is noted now, since the audit may run on another.
+fn add(list: &mut FileList, file: UsedFile, owner: Option<Package>) {
+    let next = list.packages.len();
+    list.push(file, owner);
+    if let Some(new) = list.packages.get(next).filter(|package| package.manager.is_system()) {
+        let of_its_root = new.prefix.as_ref().and_then(|root| distribution::under(root.as_std_path()));
+        list.distributions.insert(next, of_its_root.unwrap_or_else(distribution::of_this_machine));
     }
 }

@@ -2,10 +2,12 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
 
 use super::owners::install_with_conda;
-use crate::support::components::{checkout, component, have};
+use crate::support::components::{checkout, component, have, skip};
 use crate::support::project::Project;
+use crate::support::small::under;
 use crate::support::workspace::{Run, assert_mentions};
 
 const PACKAGE: &str = "<b id=p>\"&amp;' $(x) é";
@@ -48,6 +50,22 @@ fn the_sboms_pass_the_outside_validators() {
             name
         });
         project.command(&python).arg(checkout("tests/fixtures/audit/validate.py")).args(names).succeeds();
+    }
+}
+
+#[test]
+fn a_purl_names_the_distribution_that_compiled_wherever_the_audit_runs() {
+    let Some(project) = Project::new() else { return };
+    project.clang("-c main.c").succeeds();
+    project.write("os-release", "ID=fedora\n");
+    let script = r#"mount --bind os-release /etc/os-release && exec "$@""#;
+    let on_fedora = |command: &Command| under(&["unshare", "-Urm", "sh", "-c", script, "sh"], command);
+    if on_fedora(project.command("cat").arg("/etc/os-release")).outcome().stdout != "ID=fedora\n" {
+        return skip("this machine allows no user namespace, in which to pose as another distribution");
+    }
+    for format in ["cyclonedx", "spdx", "slsa"] {
+        let document = on_fedora(&project.gpushim(["audit", "--format", format, "main.o"])).succeeds();
+        assert!(document.contains("pkg:deb/debian/clang-15@") && !document.contains("fedora"), "{document}");
     }
 }
 

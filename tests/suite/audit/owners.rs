@@ -119,6 +119,7 @@ fn rpm_names_the_owner_of_a_file_in_a_source_of_the_profile() {
         "mkdir opt; echo // >opt/blas.h",
         "/opt/*",
     );
+    workspace.write(root.path("usr/lib/os-release"), "NAME=\"Rocky Linux\"\nID=\"rocky\"\n");
     let (root, profile) = (root.dir, workspace.outside("profile"));
     let mut assemble = workspace.gpushim([
         "assemble",
@@ -136,6 +137,10 @@ fn rpm_names_the_owner_of_a_file_in_a_source_of_the_profile() {
     );
     project.compile("kernel.cl -o kernel.co").succeeds();
     assert_eq!(project.audit("kernel.co").package("blas-devel")["id"], "blas-devel-2:3-1.el9.noarch");
+    fs::remove_dir_all(root).unwrap();
     let bill = project.gpushim(["audit", "--format", "cyclonedx", "kernel.co"]).succeeds();
-    assert_mentions(&bill, &["/blas-devel@3-1.el9?arch=noarch&epoch=2"]);
+    assert_mentions(
+        &bill,
+        &["pkg:rpm/rocky/blas-devel@3-1.el9?arch=noarch&epoch=2", "pkg:deb/debian/clang-15@"],
+    );
 }

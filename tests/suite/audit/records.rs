@@ -87,20 +87,23 @@ fn workspace_with_sample() -> Workspace {
     workspace
 }
 
-fn audit_sample(workspace: &Workspace) -> Command {
-    let mut audit = workspace.gpushim(["audit", "--format", "json", "../home/sample.s"]);
+fn audit_sample(workspace: &Workspace, format: &str) -> Command {
+    let mut audit = workspace.gpushim(["audit", "--format", format, "../home/sample.s"]);
     audit.env("XDG_STATE_HOME", workspace.home());
     audit
 }
 
 #[test]
 fn records_of_format_1_still_open() {
-    let audit = Audit(audit_sample(&workspace_with_sample()).json());
+    let workspace = workspace_with_sample();
+    let audit = Audit(audit_sample(&workspace, "json").json());
     assert!(audit.is_complete());
     assert_eq!(audit.names("sources"), ["sample.c"]);
     assert_eq!(audit.names("intermediates"), ["sample.bc"]);
     assert_eq!(audit.package("clang-15")["roles"], serde_json::json!(["clang"]));
     assert_eq!(audit.foreign(), ["blas"]);
+    // It does not say which distribution compiled, so this machine's stands in.
+    assert_mentions(&audit_sample(&workspace, "spdx").succeeds(), &["pkg:deb/debian/clang-15@"]);
 }
 
 #[test]
@@ -110,9 +113,18 @@ fn a_newer_record_is_refused_and_gc_leaves_what_it_may_need() {
     for record in files_below(&state.join("records")) {
         fs::write(record, r#"{"format": 2, "content": "unforeseen"}"#).unwrap();
     }
-    assert_mentions(&audit_sample(&workspace).fails(), &["has format 2", "upgrade gpushim"]);
+    assert_mentions(&audit_sample(&workspace, "json").fails(), &["has format 2", "upgrade gpushim"]);
     let before = files_below(&state);
     backdate_files_below(&state, 24);
     workspace.gpushim(["gc"]).env("XDG_STATE_HOME", workspace.home()).succeeds();
     assert_eq!(files_below(&state), before);
+}
+
+#[test]
+fn a_call_that_overwrites_its_own_input_makes_the_audit_incomplete() {
+    let Some(project) = Project::new() else { return };
+    project.shell("$CC -S -emit-llvm main.c; $CC -O2 -S -emit-llvm main.ll -o main.ll");
+    let audit = project.audit("main.ll");
+    assert!(!audit.is_complete());
+    assert_mentions(&audit.0["reasons"].to_string(), &["main.ll was overwritten by the call that read it"]);
 }
