@@ -79,10 +79,8 @@ pub(super) fn settle_paths_of_the_profile(line: &mut CommandLine, profile: &Prof
 /// and would break when `gc` removes the generation.
 pub(super) fn as_reported(profile: &Profile, call: &Call, caller: &Caller) -> Option<Profile> {
     let reports_paths = call.line.has("-v") || (call.phase == Phase::Query && !call.line.has("-###"));
-    reports_paths.then(|| Profile {
-        dir: profile.lasting_path(|link| caller.real_path(link)),
-        lock: profile.lock.clone(),
-    })
+    let link = reports_paths.then(|| profile.lasting_path(|link| caller.real_path(link)))?;
+    (link != profile.dir).then(|| Profile { dir: link, lock: profile.lock.clone() })
 }
 
 /// CMake identifies a HIP compiler by linking a program, before it passes any architecture. If that

@@ -63,6 +63,10 @@ pub fn plan(
     let mut invocation = Invocation {
         command_line: [compiler.into()].into_iter().chain(args.iter().cloned()).collect(),
         env: environment.variables,
+        through_link: reported
+            .as_ref()
+            .filter(|_| call.phase != Phase::Query)
+            .map(|link| link.dir.clone().into()),
         ..Invocation::default()
     };
 

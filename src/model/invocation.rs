@@ -37,6 +37,8 @@ pub struct Invocation {
     pub outputs: Vec<Output>,
     /// Other files that the call writes, such as a depfile. They go when the outputs do.
     pub side_outputs: Vec<PathBuf>,
+    /// The profile's link, if the steps compile through that and not through one generation.
+    pub through_link: Option<PathBuf>,
     pub policy: Policy,
 }
 

@@ -8,6 +8,7 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 
 use super::error::Offence;
+use super::link_watch::LinkWatch;
 use super::profile_files::ProfileFiles;
 use super::record::{self, Evidence};
 use super::strict::Confinement;
@@ -30,6 +31,7 @@ pub struct Compile<'a> {
     invocation: &'a Invocation,
     is_watching: bool,
     confinement: Option<Confinement>,
+    link: Option<LinkWatch<'a>>,
     started: i64,
     /// The outputs that existed beforehand.
     stale: HashMap<&'a Path, Identity>,
@@ -59,6 +61,7 @@ impl<'a> Compile<'a> {
             invocation,
             is_watching,
             confinement,
+            link: invocation.through_link.as_deref().map(LinkWatch::begin),
             started: identity::now(),
             _deferral: deferral,
         })
@@ -157,6 +160,9 @@ impl<'a> Compile<'a> {
         status: ExitStatus,
         inputs: &mut BTreeMap<PathBuf, Use>,
     ) -> Result<Vec<Intruder>, RunError> {
+        if let Some(link) = &self.link {
+            link.check(self.files.profile)?;
+        }
         if let Some(confinement) = &self.confinement {
             let refused = confinement.take_refused(inputs, status.success());
             if !refused.is_empty() {

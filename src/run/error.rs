@@ -41,6 +41,11 @@ pub enum RunError {
     Scratch(io::Error),
     #[error("cannot read {path}: {cause}\nhint: run `gpushim assemble` again")]
     Inventory { path: Utf8PathBuf, cause: String },
+    #[error(
+        "{0} was assembled again during this compile, which with -v may have used parts of both \
+         toolchains\nhint: compile again"
+    )]
+    Overtaken(PathBuf),
     #[error("cannot add the profile to the dependencies in {path}: {cause}")]
     Depfile { path: PathBuf, cause: io::Error },
     #[error("GPUSHIM_JOBS is `{0}`\nhint: set it to a whole number from 1 up, or unset it")]

@@ -15,6 +15,7 @@ mod disk;
 mod error;
 mod gpu_part;
 mod guard;
+mod link_watch;
 mod owners;
 mod plan;
 mod profile_files;

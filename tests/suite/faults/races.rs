@@ -18,10 +18,10 @@ fn all_succeed_at_once(commands: impl IntoIterator<Item = Command>) {
 }
 
 /// Starts a compile, calls `meanwhile` once clang has opened a header, and lets the compile go on.
-fn compile_around(small: &Small, meanwhile: impl FnOnce()) -> std::process::Output {
+fn compile_around(small: &Small, flags: &[&str], meanwhile: impl FnOnce()) -> std::process::Output {
     small.workspace.write("wave.cl", format!("#include \"gate.h\"\n{OPENCL_KERNEL}"));
     small.workspace.command("mkfifo").arg("gate.h").succeeds();
-    let compile = small.compile("wave.co").stderr(Stdio::piped()).spawn().unwrap();
+    let compile = small.compile("wave.co").args(flags).stderr(Stdio::piped()).spawn().unwrap();
     let mut gate = File::options().write(true).open(small.workspace.path("gate.h")).unwrap();
     meanwhile();
     gate.write_all(b"\n").unwrap();
@@ -46,7 +46,7 @@ fn a_compile_stays_on_the_generation_that_it_started_with() {
     let Some(small) = Small::assembled() else { return };
     small.compile("before.co").succeeds();
     let first = small.generation();
-    let output = compile_around(&small, || {
+    let output = compile_around(&small, &[], || {
         small.assemble("gfx908").succeeds();
         // Whatever it now looked up through the profile's path, the linker for one, would be gone.
         fs::remove_dir_all(small.generation()).unwrap();
@@ -54,6 +54,38 @@ fn a_compile_stays_on_the_generation_that_it_started_with() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(readelf(&small.workspace, "wave.co"), readelf(&small.workspace, "before.co"));
     assert_eq!(small.generations(), [first]);
+}
+
+#[test]
+fn a_verbose_compile_that_a_new_generation_overtakes_leaves_no_output() {
+    // The second case switches there and back.
+    for archs in [&["gfx908"][..], &["gfx908", "gfx90a"]] {
+        let Some(small) = Small::assembled() else { return };
+        let output = compile_around(&small, &["-v"], || {
+            archs.iter().for_each(|arch| _ = small.assemble(arch).succeeds());
+        });
+        let printed = String::from_utf8_lossy(&output.stderr);
+        assert_mentions(&printed, &["/.gpushim/toolchain/bin", "was assembled again during this compile"]);
+        assert!(output.status.code() == Some(1) && !small.workspace.path("wave.co").exists());
+    }
+}
+
+#[test]
+fn a_verbose_compile_outlasts_an_assemble_that_changes_nothing() {
+    let Some(small) = Small::assembled() else { return };
+    let output = compile_around(&small, &["-v"], || _ = small.assemble("gfx90a").succeeds());
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(readelf(&small.workspace, "wave.co")["arch"], "gfx90a");
+}
+
+#[test]
+fn a_source_that_is_saved_during_its_compile_makes_the_audit_incomplete() {
+    let Some(small) = Small::assembled() else { return };
+    let output = compile_around(&small, &[], || _ = small.workspace.write("wave.cl", "// edited\n"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let audit = small.workspace.gpushim(["audit", "--deny-incomplete", "wave.co"]).outcome();
+    assert_eq!(audit.code, Some(1));
+    assert_mentions(&audit.stdout, &["wave.cl was changed or removed during the compile"]);
 }
 
 #[test]
@@ -77,7 +109,7 @@ fn sixty_four_shims_at_once_are_all_recorded() {
 fn a_package_that_is_removed_during_a_build_is_named_and_never_replaced() {
     let Some(small) = Small::assembled() else { return };
     // The system has the same libraries, in the place where this clang looks by itself.
-    let during = compile_around(&small, || fs::remove_dir_all(&small.libs).unwrap());
+    let during = compile_around(&small, &[], || fs::remove_dir_all(&small.libs).unwrap());
     // Clang may have read them already.
     assert_eq!(during.status.success(), small.workspace.path("wave.co").exists());
     let compile = small.workspace.gpushim(["compile", "wave.cl", "-o", "next.co"]);
