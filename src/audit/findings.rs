@@ -23,7 +23,7 @@ pub struct Audit {
     pub unowned: Files,
     /// What `assemble` wrote into a profile.
     pub generated: Files,
-    /// Parts of another GPU toolchain that a command line asked for, whoever owns them.
+    /// Parts of another GPU toolchain that a command line or `--allow` admitted, whoever owns them.
     pub foreign_files: BTreeMap<PathBuf, Role>,
     pub unused: BTreeSet<(Role, Package)>,
     /// Compiled files, and members as `archive(member)`, that have no record.

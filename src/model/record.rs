@@ -29,7 +29,7 @@ pub struct Record {
     /// The files that were used: parts of lists that many records share, and the rest.
     pub selections: Vec<Selection>,
     pub own: FileList,
-    /// Parts of another GPU toolchain that the command line asked for.
+    /// Parts of another GPU toolchain that the command line or `--allow` admitted.
     pub intruders: Vec<Intruder>,
     /// Why files may be missing.
     pub gaps: BTreeSet<String>,

@@ -11,7 +11,7 @@ use crate::model::role::Role;
 use crate::sys::trace::Use;
 
 pub struct Verdict {
-    /// The command line asked for these.
+    /// The command line or `--allow` admitted these.
     pub invited: Vec<Intruder>,
     pub uninvited: Vec<Intruder>,
 }

@@ -65,7 +65,7 @@ fn sections(audit: &Audit) -> Vec<(&'static str, Vec<String>)> {
     let foreign = audit.foreign_files.iter().map(|(path, role)| format!("{} ({role})", shown(path)));
     let unused = audit.unused.iter().map(|(role, package)| visible(&format!("{role}: {package}")));
     let mut sections: Vec<(_, Vec<_>)> = vec![
-        ("Files of another GPU toolchain, named on the command line", foreign.collect()),
+        ("Files of another GPU toolchain, admitted by the command line or --allow", foreign.collect()),
         ("Sources", paths(&audit.sources)),
         ("Objects and libraries", paths(&audit.intermediates)),
         ("Files that no package owns", paths(&audit.unowned)),

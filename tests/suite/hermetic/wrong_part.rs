@@ -156,6 +156,7 @@ fn the_systems_hip_is_used_only_when_it_is_asked_for() {
 
     project.clang(mixed).env("GPUSHIM_ALLOW", SYSTEM_HIP).succeeds();
     assert_eq!(project.audit("mixed.o").foreign(), ["libamdhip64-dev"]);
+    assert_mentions(&project.gpushim(["audit", "mixed.o"]).succeeds(), &["by the command line or --allow"]);
     clang(&format!("{COMPILE_SMALL} --rocm-device-lib-path={SYSTEM_BITCODE}")).succeeds();
     assert_eq!(project.audit("small.o").foreign(), ["rocm-device-libs"]);
     assert_mentions(
