@@ -15,6 +15,7 @@ use crate::sources::{SYSTEM, text};
 
 pub const FILE_NAME: &str = "gpushim.toml";
 const FORMAT: i64 = 1;
+const EMPTY: &str = "a value is empty\nhint: fill it in, or leave it out";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -34,7 +35,7 @@ pub struct Config {
     pub code_object_version: Option<u32>,
     #[serde(alias = "keep_env")]
     pub keep_env: BTreeSet<String>,
-    #[serde(rename = "use")]
+    #[serde(rename = "use", deserialize_with = "pins")]
     pub pins: BTreeMap<Role, String>,
 }
 
@@ -51,7 +52,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let describe = |error: toml::de::Error| anyhow!("{}", error.to_string().trim_end());
+        let describe = |error| describe(&error, text);
         // A newer file may have keys that this release would only call unknown.
         let table: toml::Table = toml::from_str(text).map_err(describe)?;
         if let Some(format) =
@@ -80,6 +81,20 @@ impl Config {
     }
 }
 
+/// With the line and its text. Where nothing follows `=`, toml's own cause is that quotes are missing.
+fn describe(error: &toml::de::Error, text: &str) -> anyhow::Error {
+    let has_no_value =
+        error.span().and_then(|span| text.split_at_checked(span.start)).is_some_and(|(before, after)| {
+            before.trim_end_matches([' ', '\t']).ends_with('=')
+                && after
+                    .lines()
+                    .next()
+                    .is_none_or(|rest| rest.trim().is_empty() || rest.trim().starts_with('#'))
+        });
+    let cause = if has_no_value { EMPTY } else { error.message() };
+    anyhow!("{}", error.to_string().replace(error.message(), cause).trim_end())
+}
+
 /// No shell has expanded a `~` in a file, or after the `=` of `--use`.
 pub fn resolve(dir: &Utf8Path, path: &str) -> Utf8PathBuf {
     let in_home =
@@ -103,10 +118,27 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
         One(String),
         More(Vec<String>),
     }
-    Ok(match Strings::deserialize(deserializer)? {
+    let strings = match Strings::deserialize(deserializer)? {
         Strings::One(one) => vec![one],
         Strings::More(more) => more,
-    })
+    };
+    strings.into_iter().map(filled).collect()
+}
+
+fn pins<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Role, String>, D::Error> {
+    // Checked one by one, so that an error has its own line and not the table's.
+    #[derive(Deserialize)]
+    struct Pin(#[serde(deserialize_with = "pin")] String);
+    fn pin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+        filled(String::deserialize(deserializer)?)
+    }
+    let pins = BTreeMap::<Role, Pin>::deserialize(deserializer)?;
+    Ok(pins.into_iter().map(|(role, Pin(text))| (role, text)).collect())
+}
+
+/// An empty path would mean the file's own directory.
+fn filled<T: AsRef<str>, E: serde::de::Error>(value: T) -> Result<T, E> {
+    if value.as_ref().trim().is_empty() { Err(E::custom(EMPTY)) } else { Ok(value) }
 }
 
 /// As on the command line, one string may hold several, with commas between them.
@@ -117,6 +149,6 @@ fn words<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(
     strings
         .iter()
         .flat_map(|list| list.split(','))
-        .map(|word| word.trim().parse().map_err(serde::de::Error::custom))
+        .map(|word| filled(word)?.trim().parse().map_err(serde::de::Error::custom))
         .collect()
 }

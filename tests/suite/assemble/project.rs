@@ -47,14 +47,22 @@ fn the_file_means_what_the_flags_do_however_it_was_saved() {
 
 #[test]
 fn a_mistake_in_the_file_is_given_with_its_line() {
+    const EMPTY: &str = "a value is empty";
     let workspace = Workspace::new();
     let utf16: Vec<_> = format!("\u{feff}{CONFIG}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&[u8], &[&str]); 7] = [
+    let cases: [(&[u8], &[&str]); 14] = [
         (b"\noffload-archs = []", &["line 2", "unknown field `offload-archs`", "offload-arch"]),
         (b"lang = ['hip', 'sycl']", &["line 1", "unknown language `sycl`"]),
         (b"\n\n[use]\nclangd = 'x'", &["line 4", "clangd"]),
         ("from = \u{201c}system\u{201d}".as_bytes(), &["line 1"]),
         (b"from = 3", &["line 1", "a string or a list of strings"]),
+        (b"\nfrom = \r\nlang = 'hip'", &["line 2", EMPTY]),
+        (b"\nformat =", &["line 2", EMPTY]),
+        (b"lang = # to do", &["line 1", EMPTY]),
+        (b"\nfrom = ''", &["line 2", EMPTY]),
+        (b"from = ['system', ' ']", &["line 1", EMPTY]),
+        (b"offload-arch = 'gfx90a,'", &["line 1", EMPTY]),
+        (b"[use]\nlld = 'lld-15'\nclang = ''", &["line 3", EMPTY]),
         (b"format = 2\nnew-key = 1", &["format 2", "upgrade gpushim"]),
         (&utf16, &["UTF-8"]),
     ];
