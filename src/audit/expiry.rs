@@ -2,6 +2,7 @@
 //! point leaves every remaining record whole: records go first, and then what nothing refers to.
 
 use std::collections::HashSet;
+use std::fs::Metadata;
 
 use crate::model::record::{FileList, Record, Shared, Standing};
 use crate::sys::store::{self, INDEX, Index, SHARED, Store, StoreError};
@@ -11,20 +12,28 @@ pub fn expire(store: &Store, limits: Limits, sweeper: &mut Sweeper) {
     let mut kept = Kept::default();
     let mut index = Index::new(store.clone());
     let records = store.records();
-    let mut expired = HashSet::new();
-    // The latest first, so a link is met before the compiles that fed it.
-    for (name, metadata) in records.list() {
-        if kept.bytes <= limits.bytes && (sweep::age(&metadata) < limits.age || kept.inputs.contains(&name)) {
-            kept.bytes += metadata.len();
-            let added = kept.add(records.get(&name), &mut index);
-            if kept.bytes <= limits.bytes {
-                continue;
-            }
+    let mut is_kept = |(name, metadata): &(String, Metadata)| {
+        if kept.bytes > limits.bytes || !(sweep::age(metadata) < limits.age || kept.inputs.contains(name)) {
+            return false;
+        }
+        kept.bytes += metadata.len();
+        let added = kept.add(records.get(name), &mut index);
+        if kept.bytes > limits.bytes {
             added.iter().for_each(|shared| _ = kept.shared.remove(shared));
         }
-        sweeper.remove(&records.dir.join(&name));
-        expired.insert(name);
+        kept.bytes <= limits.bytes
+    };
+    // The latest come first, so one pass meets a link before the compiles that fed it, unless times tie.
+    let mut rest = records.list();
+    loop {
+        let before = rest.len();
+        rest.retain(|record| !is_kept(record));
+        if rest.len() == before {
+            break;
+        }
     }
+    rest.iter().for_each(|(name, _)| sweeper.remove(&records.dir.join(name)));
+    let expired = rest.into_iter().map(|(name, _)| name).collect();
     sweeper.remove_abandoned(&records.dir);
     sweep_index(store, &expired, sweeper);
     if !kept.has_unknown_needs {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::project::{Project, files_below};
-use crate::support::small::backdate_files_below;
+use crate::support::small::{backdate, backdate_files_below};
 use crate::support::workspace::{Run, assert_mentions};
 
 fn is_recorded(project: &Project, output: &str) -> bool {
@@ -23,6 +23,25 @@ fn old_records_go_unless_a_kept_link_needs_them() {
     assert!(is_recorded(&project, "old.o"));
     project.gpushim(["gc", "--max-age", "30d"]).succeeds();
     assert!(!is_recorded(&project, "old.o") && is_recorded(&project, "app"));
+}
+
+#[test]
+fn a_kept_link_keeps_every_step_behind_it_whatever_their_times() {
+    let Some(project) = Project::new() else { return };
+    // Each record is dated before its input's, as a coarse clock or a copy of the store can leave them.
+    for (step, days) in [("-E main.c -o main.i", 40), ("-S main.i", 41), ("-c main.s", 42)] {
+        let earlier = project.records();
+        project.clang(step).succeeds();
+        let made = project.records().into_iter().find(|record| !earlier.contains(record)).unwrap();
+        backdate(&made, days * 24);
+    }
+    project.clang("main.o -o app").succeeds();
+    project.gpushim(["gc", "--max-age", "30d"]).succeeds();
+    assert_eq!(project.audit("app").names("sources"), ["main.c", "main.i", "main.s"]);
+
+    backdate_files_below(&project.state(), 40 * 24);
+    project.gpushim(["gc", "--max-age", "30d"]).succeeds();
+    assert!(project.records().is_empty());
 }
 
 #[test]
