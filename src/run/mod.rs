@@ -15,6 +15,7 @@ mod disk;
 mod error;
 mod gpu_part;
 mod guard;
+mod libraries;
 mod link_watch;
 mod owners;
 mod plan;

@@ -3,12 +3,12 @@
 //! unlike a depfile, that list covers the pass of every architecture.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::{fs, io};
 
-use super::gpu_part;
+use super::{gpu_part, libraries};
 use crate::driver::jobs::words_of;
 use crate::model::role::Role;
 use crate::sys::child;
@@ -68,18 +68,7 @@ fn jobs(log: &[u8]) -> Vec<Vec<OsString>> {
 fn add_job(trace: &mut Trace, job: &[OsString]) {
     let Some((program, args)) = job.split_first() else { return };
     add(trace, program.as_ref(), true);
-    let values = |flag: &'static [u8]| {
-        args.iter().filter_map(move |arg| Some(OsStr::from_bytes(arg.as_bytes().strip_prefix(flag)?)))
-    };
-    for name in values(b"-l") {
-        let files =
-            [".so", ".a"].map(|suffix| [OsStr::new("lib"), name, OsStr::new(suffix)].join(OsStr::new("")));
-        let mut candidates =
-            values(b"-L").flat_map(|dir| files.iter().map(move |file| Path::new(dir).join(file)));
-        if let Some(library) = candidates.find(|candidate| candidate.is_file()) {
-            add(trace, &library, false);
-        }
-    }
+    libraries::named_by(args).iter().for_each(|library| add(trace, library, false));
     for (before, arg) in job.iter().zip(args) {
         match before.to_str() {
             Some("-o" | "-MF" | "-dependency-file") => {

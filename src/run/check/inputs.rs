@@ -1,13 +1,13 @@
 //! The GPU code that went into a call.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::agree;
 use crate::formats::gpu_code::{self, CodeObject};
 use crate::model::invocation::Invocation;
+use crate::model::profile::OPENMP_ARCHIVE;
+use crate::run::libraries;
 use crate::sys::mapped;
 
 /// One file or archive member.
@@ -35,7 +35,9 @@ impl Unit {
 pub fn read(invocation: &Invocation, is_link: bool) -> Vec<Unit> {
     let mut paths: BTreeSet<PathBuf> = invocation.inputs.iter().cloned().collect();
     if is_link {
-        paths.extend(invocation.steps.iter().flat_map(|step| static_libraries(&step.args)));
+        let libraries = invocation.steps.iter().flat_map(|step| libraries::named_by(&step.args));
+        // The OpenMP runtime has code for every architecture and no kernels, and is slow to read.
+        paths.extend(libraries.filter(|path| !path.ends_with(OPENMP_ARCHIVE)));
     }
     paths.iter().flat_map(|path| units(path).unwrap_or_default()).collect()
 }
@@ -66,36 +68,4 @@ fn is_shared_library(bytes: &[u8]) -> bool {
     header
         .and_then(|header| Ok(header.e_type(header.endian()?)))
         .is_ok_and(|kind| kind == object::elf::ET_DYN)
-}
-
-/// The archives that `-l` finds through `-L`. A directory's shared library comes first, as it
-/// does for the linker.
-fn static_libraries(args: &[OsString]) -> Vec<PathBuf> {
-    let dirs = option_values(args, "-L");
-    let find = |name: &OsStr| {
-        let files: Vec<OsString> = match name.as_bytes().strip_prefix(b":") {
-            Some(exact) => vec![OsStr::from_bytes(exact).to_owned()],
-            None => [".so", ".a"]
-                .map(|suffix| OsString::from_iter(["lib".as_ref(), name, suffix.as_ref()]))
-                .into(),
-        };
-        dirs.iter()
-            .flat_map(|dir| files.iter().map(move |file| Path::new(dir).join(file)))
-            .find(|path| path.exists())
-    };
-    // The OpenMP runtime has code for every architecture and no kernels, and is slow to read.
-    option_values(args, "-l")
-        .into_iter()
-        .filter(|name| *name != "omptarget.devicertl")
-        .filter_map(find)
-        .collect()
-}
-
-/// Of `-Xvalue` and `-X value`.
-fn option_values<'a>(args: &'a [OsString], option: &str) -> Vec<&'a OsStr> {
-    let value = |(index, arg): (usize, &'a OsString)| match arg.as_bytes().strip_prefix(option.as_bytes())? {
-        [] => args.get(index + 1).map(OsString::as_os_str),
-        joined => Some(OsStr::from_bytes(joined)),
-    };
-    args.iter().enumerate().filter_map(value).collect()
 }

@@ -32,6 +32,8 @@ fn without_tracing_clangs_own_lists_are_recorded_and_the_audit_says_so() {
     project.shell("$CC -c main.c; ar rcs libmain.a main.o");
     assert_mentions(&project.clang_without("seccomp", "-v -L. -lmain -o app").outcome().stderr, &["crti.o"]);
     assert_eq!(project.audit("app").names("sources"), ["main.c"]);
+    project.clang_without("seccomp", "-Wl,-L,.,-l,:libmain.a -s -o exact").succeeds();
+    assert!(project.audit("exact").files().contains(&project.path("libmain.a")));
 }
 
 #[test]
