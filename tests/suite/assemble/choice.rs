@@ -186,6 +186,28 @@ fn an_unmanaged_clang_brings_its_tree_but_not_a_gcc_without_headers() {
 }
 
 #[test]
+fn offload_tools_are_taken_from_beside_clang_when_the_bundler_is_alone() {
+    let Some(_) = profiles::debian() else { return };
+    let workspace = Workspace::new();
+    let (clang, bundler) = (workspace.outside("clang"), workspace.outside("bundler"));
+    let Some(()) = lay_part("clang-15", &clang) else { return };
+    fs::create_dir_all(bundler.join("bin")).unwrap();
+    fs::rename(clang.join("bin/clang-offload-bundler"), bundler.join("bin/clang-offload-bundler")).unwrap();
+    let pins = format!("--use clang={} --use offload-bundler={}", clang.display(), bundler.display());
+    assemble(&workspace, &format!("--from system --lang hip --no-check {pins}")).succeeds();
+
+    for (tool, home) in [
+        ("clang-offload-bundler", &bundler),
+        ("clang-offload-packager", &clang),
+        ("clang-linker-wrapper", &clang),
+    ] {
+        let mut ask = workspace.command(workspace.path(".gpushim/bin/clang"));
+        let found = ask.arg(format!("-print-prog-name={tool}")).succeeds();
+        assert_eq!(fs::canonicalize(found.trim_end()).unwrap(), home.join("bin").join(tool));
+    }
+}
+
+#[test]
 fn a_repeated_assemble_notices_a_changed_file() {
     let Some(_) = profiles::debian() else { return };
     let workspace = Workspace::new();

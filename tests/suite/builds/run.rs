@@ -1,7 +1,7 @@
 //! `gpushim run`
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
@@ -55,6 +55,27 @@ fn a_signal_reaches_the_command_which_decides_the_status() {
         assert_eq!(child.wait().unwrap().code(), Some(7));
         assert_eq!(workspace.dir().read_dir().unwrap().count(), 0, "the journal is left behind");
     }
+}
+
+#[test]
+fn a_typed_ctrl_c_reaches_the_command_once() {
+    let Some(profile) = profiles::debian() else { return };
+    let workspace = Workspace::new();
+    workspace.write(
+        "count.sh",
+        r#"n=0; trap 'n=$((n + 1))' INT; echo ready
+           for i in $(seq 600); do [ $n = 0 ] || break; sleep 0.1; done
+           sleep 1; echo "interrupts: $n""#,
+    );
+    let mut terminal = workspace.command("script");
+    terminal.args(["-qec", r#"exec "$GPUSHIM" run -- sh count.sh"#, "/dev/null"]);
+    terminal.env("GPUSHIM", GPUSHIM).env("GPUSHIM_PROFILE", profile);
+    let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut screen = BufReader::new(terminal.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(screen.next().unwrap(), "ready");
+    terminal.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
+    assert_mentions(&screen.collect::<String>(), &["interrupts: 1"]);
+    assert!(terminal.wait().unwrap().success());
 }
 
 #[test]

@@ -5,7 +5,10 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::{assemble, compiles_against_hip, owner};
+use crate::support::components::have;
 use crate::support::lock::{package_of, path_of};
+use crate::support::project::Project;
+use crate::support::rpm::{self, RpmRoot};
 use crate::support::spack::{Site, VERSIONS, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -68,6 +71,32 @@ fn an_external_rocm_is_assembled_whichever_prefixes_declare_it() {
             }
         }
     }
+}
+
+#[test]
+fn a_system_package_in_an_external_s_tree_is_foreign() {
+    let workspace = Workspace::new();
+    let site = Site::metadata(&workspace, "1.0", "external-root");
+    let rocm = site.dir.join("opt/rocm-5.7.1");
+    let Some(()) = lay_rocm(&workspace, &rocm, Shape::Rocm6).filter(|()| have(&rpm::PROGRAMS)) else {
+        return;
+    };
+    let mut system = RpmRoot::new(&workspace);
+    system.dir = site.dir.join("opt");
+    let script = "mkdir -p rocm-5.7.1/include; echo // > rocm-5.7.1/include/rocblas.h";
+    system.install("rocblas-devel", "Version: 3\nBuildArch: noarch", script, "/rocm-5.7.1/include/rocblas.h");
+    workspace.write(rocm.join("include/unlisted.h"), "// of no system package\n");
+    assemble(&workspace, site.env()).arg("--from").arg(&system.dir).succeeds();
+
+    let profile = workspace.path(".gpushim");
+    let project = Project::with(workspace, profile);
+    let audit_using = |header: &str| {
+        project.clang("-c main.c -include").arg(rocm.join("include").join(header)).succeeds();
+        project.audit("main.o")
+    };
+    let declared = audit_using("unlisted.h");
+    assert!(declared.foreign().is_empty() && !declared.names("unowned").contains(&"unlisted.h"));
+    assert_eq!(audit_using("rocblas.h").foreign(), ["rocblas-devel"]);
 }
 
 #[test]
