@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fs::Metadata;
 
 use crate::model::record::{FileList, Record, Shared, Standing};
+use crate::sys::dir::{directories_in, names_in};
 use crate::sys::store::{self, INDEX, Index, SHARED, Store, StoreError};
 use crate::sys::sweep::{self, Limits, Sweeper};
 
@@ -94,8 +95,8 @@ impl Kept {
 
 fn sweep_index(store: &Store, expired: &HashSet<String>, sweeper: &mut Sweeper) {
     let records = store.records().dir;
-    for shard in sweep::directories_in(&store.root.join(INDEX)) {
-        for entry in store::names_in(&shard) {
+    for shard in directories_in(&store.root.join(INDEX)) {
+        for entry in names_in(&shard) {
             let Some((key, record)) = entry.split_once('.') else { continue };
             // A record is written before its entries, so one that is absent is gone for good.
             let is_gone =
@@ -108,12 +109,12 @@ fn sweep_index(store: &Store, expired: &HashSet<String>, sweeper: &mut Sweeper) 
 }
 
 fn sweep_shelves(store: &Store, needed: &HashSet<Shared>, sweeper: &mut Sweeper) {
-    for dir in sweep::directories_in(&store.root.join(SHARED)) {
+    for dir in directories_in(&store.root.join(SHARED)) {
         let Some(shelf) = dir.file_name().and_then(|name| name.to_str()).filter(|name| store::is_name(name))
         else {
             continue;
         };
-        for name in store::names_in(&dir).filter(|name| store::is_name(name)) {
+        for name in names_in(&dir).filter(|name| store::is_name(name)) {
             let path = dir.join(&name);
             if !needed.contains(&Shared { shelf: shelf.into(), name }) && sweep::is_idle(&path) {
                 sweeper.remove(&path);

@@ -18,6 +18,7 @@ use crate::profile;
 use crate::report;
 use crate::run::exit_like;
 use crate::sys::child;
+use crate::sys::dir::names_in;
 use crate::sys::signals::Deferral;
 
 /// Run a build with a profile in front, and say which packages its compiles used
@@ -105,8 +106,7 @@ fn prepended(name: &str, first: Vec<PathBuf>) -> Result<OsString> {
 }
 
 fn closing_line(journal: &Path) -> String {
-    let entries = journal.read_dir().into_iter().flatten().flatten();
-    let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let names: Vec<_> = names_in(journal).collect();
     match names.is_empty() {
         true => "no compile was recorded".into(),
         false => report::audit::summary(&audit::of_records(names)),

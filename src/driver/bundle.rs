@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::DriverError;
-use super::pins::Words;
+use super::words::Words;
 use crate::model::invocation::Step;
 use crate::model::profile::Profile;
 use crate::model::role::Role;

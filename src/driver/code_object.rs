@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::pins::Words;
+use super::words::Words;
 use super::{Caller, DriverError, Plan, bundle, ir};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
@@ -67,7 +67,7 @@ pub fn plan(profile: &Profile, order: &Order, caller: &Caller) -> Result<Plan, D
             vendor.example()
         )));
     }
-    let mut archs: Vec<_> = offered.iter().filter(|arch| arch.vendor() == vendor).cloned().collect();
+    let mut archs: Vec<_> = vendor.archs_among(offered).cloned().collect();
     archs.sort();
     archs.dedup();
     if archs.is_empty() {

@@ -19,6 +19,7 @@ mod reproducible;
 mod requirements;
 mod split;
 mod targets;
+mod words;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -29,8 +30,9 @@ pub use self::caller::{Caller, Files};
 use self::environment::InheritedPaths;
 pub use self::error::DriverError;
 pub use self::for_builds::Rules;
-use self::pins::{Pins, Words};
+use self::pins::Pins;
 use self::targets::Targets;
+use self::words::Words;
 use crate::model::invocation::{Invocation, Output, Policy, Step};
 use crate::model::profile::Profile;
 

@@ -1,6 +1,6 @@
 //! The flags that make a profile's parts win over whatever else the machine has.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::call::{Call, Kind, Offload};
@@ -9,42 +9,11 @@ use super::environment::InheritedPaths;
 use super::error::DriverError;
 use super::requirements::{is_overridden, links_hip_runtime, links_openmp_runtime};
 use super::targets::Targets;
+use super::words::Words;
 use crate::model::candidate::Facts;
-use crate::model::invocation::Step;
 use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, Profile};
 use crate::model::role::Role;
 use crate::model::target::Vendor;
-
-#[derive(Default)]
-pub struct Words(pub Vec<OsString>);
-
-impl Words {
-    pub fn flag(&mut self, flag: impl AsRef<OsStr>) {
-        self.0.push(flag.as_ref().into());
-    }
-
-    pub fn joined(&mut self, flag: &str, value: impl AsRef<OsStr>) {
-        self.0.push([flag.as_ref(), value.as_ref()].join(OsStr::new("")));
-    }
-
-    pub fn separate(&mut self, flag: &str, value: impl AsRef<OsStr>) {
-        self.0.extend([flag.into(), value.as_ref().into()]);
-    }
-
-    pub fn all(&mut self, words: &[impl AsRef<OsStr>]) {
-        self.0.extend(words.iter().map(|word| word.as_ref().into()));
-    }
-
-    pub fn step(self, program: impl Into<PathBuf>) -> Step {
-        Step { program: program.into(), args: self.0, ..Step::default() }
-    }
-
-    /// `-Wl,` would split a path at its commas.
-    fn run_path(&mut self, dir: impl AsRef<OsStr>) {
-        self.separate("-Xlinker", "-rpath");
-        self.separate("-Xlinker", dir);
-    }
-}
 
 pub struct Pins<'a> {
     pub profile: &'a Profile,

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::call::{Call, Input, Kind};
 use super::caller::Caller;
-use super::pins::Words;
+use super::words::Words;
 use crate::model::profile::Profile;
 
 const PREFIX_MAPS: &[&str] = &["-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map="];

@@ -72,7 +72,7 @@ impl Targets {
             if is_generic || self.archs.iter().any(|arch| arch.vendor() == vendor) {
                 continue;
             }
-            let defaults: Vec<_> = lock.offload_archs.iter().filter(|arch| arch.vendor() == vendor).collect();
+            let defaults: Vec<_> = vendor.archs_among(&lock.offload_archs).collect();
             let is_ambiguous = call.is_direct() && defaults.len() > 1;
             if defaults.is_empty() || is_ambiguous {
                 if call.builds_for_device() && call.phase > Phase::Preprocess {
@@ -115,7 +115,7 @@ impl Targets {
     }
 
     pub fn processors(&self, vendor: Vendor) -> BTreeSet<&str> {
-        self.archs.iter().filter(|arch| arch.vendor() == vendor).map(|arch| arch.processor.as_str()).collect()
+        vendor.archs_among(&self.archs).map(|arch| arch.processor.as_str()).collect()
     }
 }
 

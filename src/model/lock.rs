@@ -73,7 +73,7 @@ impl Lock {
 
     /// One vendor's default architectures, as they are written in a flag.
     pub fn default_archs(&self, vendor: Vendor) -> Vec<String> {
-        self.offload_archs.iter().filter(|arch| arch.vendor() == vendor).map(ToString::to_string).collect()
+        vendor.archs_among(&self.offload_archs).map(ToString::to_string).collect()
     }
 
     /// Whether HIP's own hipcc and CMake packages would have every device function inlined.

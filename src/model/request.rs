@@ -24,8 +24,7 @@ pub struct Request {
 
 impl Request {
     pub fn processors(&self, vendor: Vendor) -> impl Iterator<Item = &str> {
-        let of_vendor = self.offload_archs.iter().filter(move |arch| arch.vendor() == vendor);
-        of_vendor.map(|arch| arch.processor.as_str())
+        vendor.archs_among(&self.offload_archs).map(|arch| arch.processor.as_str())
     }
 
     /// The vendors of the requested architectures.

@@ -33,6 +33,11 @@ impl Vendor {
         }
     }
 
+    /// The vendor's own among `archs`.
+    pub fn archs_among(self, archs: &[TargetId]) -> impl Iterator<Item = &TargetId> {
+        archs.iter().filter(move |arch| arch.vendor() == self)
+    }
+
     /// The name of the vendor's backend in LLVM's list of targets.
     pub fn backend(self) -> &'static str {
         match self {

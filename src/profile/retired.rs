@@ -14,8 +14,9 @@ use super::generation::resolve_parent;
 use super::{ProfileError, is_profile};
 use crate::model::profile::generations_dir;
 use crate::sys::atomic::TEMPORARY_PREFIX;
+use crate::sys::dir::{directories_in, names_in};
+use crate::sys::processes;
 use crate::sys::sweep::{self, Sweeper};
-use crate::sys::{processes, store};
 
 /// Longer than any compile takes.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
@@ -43,7 +44,7 @@ impl Generations {
     /// Gives the number of old generations that stay because a compile may be using them.
     pub fn sweep(&self, max_age: Duration, sweeper: &mut Sweeper) -> usize {
         let mut spared = 0;
-        let own = sweep::directories_in(self.home.as_std_path()).filter(|dir| is_generation(dir));
+        let own = directories_in(self.home.as_std_path()).filter(|dir| is_generation(dir));
         for dir in own.filter(|dir| !self.is_linked(dir)).collect::<Vec<_>>() {
             let is_old = |dir: &Path| {
                 let age = dir.metadata().map(|metadata| sweep::age(&metadata)).unwrap_or_default();
@@ -70,7 +71,7 @@ impl Generations {
     /// By the profile's link, or by one beside it, as when the user has renamed or copied it.
     fn is_linked(&self, generation: &Path) -> bool {
         let parent = self.home.parent().unwrap_or(&self.home);
-        let siblings = store::names_in(parent.as_std_path()).map(|name| parent.join(name));
+        let siblings = names_in(parent.as_std_path()).map(|name| parent.join(name));
         let leads_to_it = |link: &Utf8Path| link.canonicalize().is_ok_and(|target| target == generation);
         siblings.filter(|path| path.is_symlink()).chain([self.link.clone()]).any(|link| leads_to_it(&link))
     }

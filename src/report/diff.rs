@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
+use super::abbreviated;
 use super::visible;
 use crate::model::inventory::Inventory;
 use crate::model::lock::{Component, Lock};
@@ -25,7 +26,11 @@ pub fn of_locks(a: &Lock, b: &Lock) -> Vec<String> {
     }
     lines.extend(only_in_b.into_iter().filter_map(|package| of_packages("needs", None, Some(package))));
     if lines.is_empty() && a.id != b.id {
-        lines.push(format!("~ id: {:.12} -> {:.12}, by a flag that a package sets", a.id, b.id));
+        lines.push(format!(
+            "~ id: {} -> {}, by a flag that a package sets",
+            abbreviated(&a.id),
+            abbreviated(&b.id)
+        ));
     }
     lines.iter().map(|line| visible(line)).collect()
 }
@@ -38,7 +43,12 @@ pub fn of_inventories(a: &Inventory, b: &Inventory) -> Vec<String> {
     let changes = a.pinned.iter().filter_map(|file| {
         let twin = in_b.get(file.path.as_str()).filter(|twin| twin.sha256 != file.sha256)?;
         let (package, other) = (holder(a, file.holding)?, holder(b, twin.holding)?);
-        let line = format!("~ file {} of {package}: {:.12} -> {:.12}", file.path, file.sha256, twin.sha256);
+        let line = format!(
+            "~ file {} of {package}: {} -> {}",
+            file.path,
+            abbreviated(&file.sha256),
+            abbreviated(&twin.sha256)
+        );
         package.is(&other).then(|| visible(&line))
     });
     changes.collect()
@@ -46,8 +56,14 @@ pub fn of_inventories(a: &Inventory, b: &Inventory) -> Vec<String> {
 
 fn of_components(role: Role, a: Option<&Component>, b: Option<&Component>) -> Option<String> {
     match (a, b) {
-        (Some(a), Some(b)) if a.package.is(&b.package) => (a.digest != b.digest)
-            .then(|| format!("~ {role}: the files of {}: {:.12} -> {:.12}", a.package, a.digest, b.digest)),
+        (Some(a), Some(b)) if a.package.is(&b.package) => (a.digest != b.digest).then(|| {
+            format!(
+                "~ {role}: the files of {}: {} -> {}",
+                a.package,
+                abbreviated(&a.digest),
+                abbreviated(&b.digest)
+            )
+        }),
         _ => of_packages(role.as_str(), a.map(|a| &a.package), b.map(|b| &b.package)),
     }
 }

@@ -22,6 +22,11 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
     table.trim_fmt()
 }
 
+/// As much of a hash as people compare.
+fn abbreviated(hash: &str) -> &str {
+    hash.get(..12).unwrap_or(hash)
+}
+
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use super::abbreviated;
 use super::table;
 use crate::model::explanation::{Explanation, Outcome, Rule};
 use crate::model::lock::{Component, Lock};
@@ -47,5 +48,5 @@ pub fn summary(lock: &Lock) -> String {
     } else {
         format!("for {}", archs.join(", "))
     };
-    format!("{} {archs} (id {:.12})", languages.join(", "), lock.id)
+    format!("{} {archs} (id {})", languages.join(", "), abbreviated(&lock.id))
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use crate::driver::{Caller, Files};
-use crate::sys::bounded;
+use crate::sys::{bounded, scratch};
 
 /// For the sources and response files that the driver reads.
 const MAX_MIB: u64 = 1024;
@@ -51,7 +51,7 @@ impl Files for Disk {
         if let Some(dir) = self.scratch_in_use() {
             return Ok(dir.into());
         }
-        let made = tempfile::Builder::new().prefix("gpushim-").tempdir()?;
+        let made = scratch::dir()?;
         Ok(self.scratch.get_or_init(|| made).path().into())
     }
 }

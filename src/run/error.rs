@@ -9,6 +9,7 @@ use camino::Utf8PathBuf;
 use super::check::CheckError;
 use super::owners;
 use super::profile_files::ProfileFiles;
+use crate::formats::shell;
 use crate::model::package::Package;
 use crate::model::role::Role;
 
@@ -117,10 +118,7 @@ fn list(offences: &[Offence]) -> String {
 }
 
 fn allow_flags(offences: &[Offence]) -> String {
-    let flag = |offence: &Offence| {
-        let place = offence.place().to_string_lossy();
-        format!("--allow {}", shlex::try_quote(&place).unwrap_or_default())
-    };
+    let flag = |offence: &Offence| shell::join_lossy([Path::new("--allow"), offence.place()]);
     let mut flags: Vec<_> = offences.iter().map(flag).collect();
     flags.dedup();
     flags.join(" ")

@@ -1,12 +1,11 @@
 //! Which GPU role a file would fill, whoever installed it and wherever.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::formats::{bitcode, fingerprint};
 use crate::model::role::Role;
+use crate::sys::bounded;
 use crate::sys::trace::Use;
 
 /// A directory with two of these is HIP's own. A project's `hip/` may well have a wrapper of one name.
@@ -99,7 +98,7 @@ fn library(name: &str, path: &Path) -> Option<Role> {
         }
         _ => return None,
     };
-    let head = head(path, fingerprint::HEAD);
+    let head = bounded::first_bytes(path, fingerprint::HEAD);
     let fits =
         if must_be_bitcode { head.starts_with(bitcode::MAGIC) } else { fingerprint::is_compiled(&head) };
     fits.then_some(role)
@@ -114,12 +113,5 @@ fn is_cuda_header(path: &Path) -> bool {
         CUDA_HEADER_STARTS.iter().any(|start| name.starts_with(start))
             && dir.join("cuda_runtime_api.h").exists()
     };
-    is_in_place && memchr::memmem::find(&head(path, 1024), b"NVIDIA").is_some()
-}
-
-/// A file's first bytes, or none if it cannot be read.
-pub fn head(path: &Path, length: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(length);
-    let _ = File::open(path).and_then(|file| file.take(length as u64).read_to_end(&mut bytes));
-    bytes
+    is_in_place && memchr::memmem::find(&bounded::first_bytes(path, 1024), b"NVIDIA").is_some()
 }

@@ -40,8 +40,8 @@ pub use self::plan::{carry_out, shell_script};
 use crate::model::invocation::{Invocation, Step};
 use crate::model::ir_job::UNUSABLE_LIBLLVM;
 use crate::model::profile::Profile;
-use crate::sys::signals;
 use crate::sys::trace::Trace;
+use crate::sys::{scratch, signals};
 
 /// Runs the steps in order, and returns the status of the last that ran.
 pub fn execute(profile: &Profile, invocation: &Invocation) -> Result<ExitStatus, RunError> {
@@ -82,5 +82,5 @@ pub fn exit_like(status: ExitStatus) -> ExitCode {
 /// A private directory in the place where the compiler would put its temporary files.
 fn scratch_dir(invocation: &Invocation) -> io::Result<TempDir> {
     let named = invocation.env.get(std::ffi::OsStr::new("TMPDIR")).filter(|dir| !dir.is_empty());
-    tempfile::Builder::new().prefix("gpushim-").tempdir_in(named.map_or(Path::new("/tmp"), Path::new))
+    scratch::dir_in(named.map_or(Path::new("/tmp"), Path::new))
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use super::store::names_in;
+use super::dir::names_in;
 
 /// Whether another process has `dir` in its program's path, its arguments or its environment.
 pub fn any_mentions(dir: &Path) -> bool {

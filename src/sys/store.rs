@@ -12,12 +12,13 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::process::geteuid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::dir::names_in;
 use super::{atomic, digest, sweep, user_dirs};
 
 pub const RECORDS: &str = "records";
@@ -164,11 +165,6 @@ fn fault_of(path: PathBuf, bytes: &[u8]) -> StoreError {
         Ok(Document { format, .. }) if format > FORMAT => StoreError::Newer { path, format },
         _ => StoreError::Damaged(path),
     }
-}
-
-/// The names in a directory, or none if it cannot be read.
-pub fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
 }
 
 /// Finds records by fingerprint. It lists each directory once, however much it is asked.

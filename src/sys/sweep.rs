@@ -8,7 +8,8 @@ use std::time::Duration;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
 use super::atomic::TEMPORARY_PREFIX;
-use super::store::{is_name, names_in};
+use super::dir::{directories_in, names_in};
+use super::store::is_name;
 
 /// What a running compile has just written or touched is left alone for this long.
 const GRACE: Duration = Duration::from_secs(600);
@@ -98,12 +99,6 @@ pub fn touch(path: &Path) -> io::Result<()> {
 
 pub fn is_idle(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|metadata| age(&metadata) > GRACE)
-}
-
-/// Real directories only, since a symlink could lead to anyone's files.
-pub fn directories_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
 
 fn size_of(path: &Path) -> u64 {

@@ -13,7 +13,7 @@ use crate::model::profile::Profile;
 use crate::model::role::Role;
 use crate::model::target::Vendor;
 use crate::resolve;
-use crate::sys::parallel;
+use crate::sys::{parallel, scratch};
 
 const SOURCES: [(&str, &str); 4] = [
     ("kernel.cu", include_str!("kernel.cu")),
@@ -23,7 +23,7 @@ const SOURCES: [(&str, &str); 4] = [
 ];
 
 pub fn run(profile: &Profile, explanation: &Explanation) -> Result<(), AssembleError> {
-    let scratch = tempfile::Builder::new().prefix("gpushim-").tempdir().map_err(AssembleError::Scratch)?;
+    let scratch = scratch::dir().map_err(AssembleError::Scratch)?;
     for (name, text) in SOURCES {
         fs::write(scratch.path().join(name), text).map_err(AssembleError::Scratch)?;
     }
@@ -64,7 +64,7 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
                 .all(|part| part.facts.serves(vendor, processor))
     };
     let served = || parts[&Role::Clang].facts.processors.iter().filter(is_served);
-    let arch = match defaults.iter().find(|arch| arch.vendor() == vendor) {
+    let arch = match vendor.archs_among(defaults).next() {
         Some(arch) => arch.to_string(),
         // The user has said which vendor matters, and only wants this language for that one.
         None if !defaults.is_empty() && resolve::vendors(language).len() > 1 => return None,

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 
 use camino::Utf8Path;
 
-use super::quoted;
 use crate::driver::{Caller, DriverError};
+use crate::formats::shell;
 use crate::model::lock::Lock;
 use crate::model::profile::Profile;
 use crate::model::role::Role;
@@ -37,7 +37,7 @@ pub fn hipconfig(profile: &Profile, args: &[OsString], caller: &Caller) -> Resul
         asked.push('f');
     }
     let cpp_config = || {
-        let include = quoted(&[format!("-I{root}/include").into()]);
+        let include = shell::join_lossy([format!("-I{root}/include")]);
         format!(" -D__HIP_PLATFORM_HCC__= -D__HIP_PLATFORM_AMD__= {include}")
     };
     let answer = |letter: char| {
@@ -86,7 +86,7 @@ fn help() -> String {
 /// The architectures to build for: the profile's, where ROCm's program lists the machine's.
 pub fn agents(lock: &Lock) -> String {
     let mut processors = Vec::new();
-    for arch in lock.offload_archs.iter().filter(|arch| arch.vendor() == Vendor::Amd) {
+    for arch in Vendor::Amd.archs_among(&lock.offload_archs) {
         if !processors.contains(&arch.processor.as_str()) {
             processors.push(arch.processor.as_str());
         }

@@ -9,7 +9,7 @@ use std::path::Path;
 use self::appended::Appended;
 use super::arguments::CommandLine;
 use super::call::{Call, Kind, Phase};
-use super::pins::Words;
+use super::words::Words;
 use super::{Caller, DriverError, Plan};
 use crate::formats::shell;
 use crate::model::lock::Lock;
@@ -60,7 +60,7 @@ pub fn translate(profile: &Profile, args: &[OsString], caller: &Caller) -> Resul
         printed += &config::settings(&root).map(|(name, value)| format!("{name}={value}\n")).concat();
     }
     if verbosity & 4 != 0 {
-        printed += &format!("hipcc-args: {}\n", quoted(args));
+        printed += &format!("hipcc-args: {}\n", shell::join_lossy(args));
     }
     let answer = answer(&line, profile, root.as_std_path())?;
     if !answer.is_empty() {
@@ -70,7 +70,11 @@ pub fn translate(profile: &Profile, args: &[OsString], caller: &Caller) -> Resul
     let mut caller = caller.clone();
     let words = clang_args(&line, &profile.lock, &mut caller)?;
     if verbosity & 1 != 0 {
-        printed += &format!("hipcc-cmd: {} {}\n", quoted(&[root.join("bin/clang++").into()]), quoted(&words));
+        printed += &format!(
+            "hipcc-cmd: {} {}\n",
+            shell::join_lossy([root.join("bin/clang++")]),
+            shell::join_lossy(&words)
+        );
     }
     if line.has("--version") {
         printed += &format!("HIP version: {}\n", config::version(&profile.lock)?);
@@ -98,7 +102,7 @@ fn answer(line: &CommandLine, profile: &Profile, root: &Path) -> Result<String, 
         flags.flag("-O3");
         flags.all(HOST_LIBRARIES);
     }
-    Ok(if flags.0.is_empty() { text } else { format!("{text} {}", quoted(&flags.0)) })
+    Ok(if flags.0.is_empty() { text } else { format!("{text} {}", shell::join_lossy(&flags.0)) })
 }
 
 /// Search paths from hipcc's variables go into `caller`'s.
@@ -212,8 +216,4 @@ fn respelled(line: &CommandLine, caller: &Caller) -> Vec<OsString> {
         }
     }
     words.0
-}
-
-fn quoted(words: &[OsString]) -> String {
-    String::from_utf8_lossy(&shell::join(words.iter().cloned())).into()
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Planner;
-use crate::driver::pins::Words;
+use crate::driver::words::Words;
 use crate::driver::{DriverError, requirements};
 use crate::model::invocation::Step;
 use crate::model::ir_job::{Emit, IrJob, Optimisation};

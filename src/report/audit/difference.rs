@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::{shown, visible};
 use crate::audit::difference::{Differences, FileChange};
+use crate::report::abbreviated;
 
 pub fn write(out: &mut impl Write, differences: &Differences) -> io::Result<()> {
     for change in &differences.packages {
@@ -29,5 +30,5 @@ pub fn write(out: &mut impl Write, differences: &Differences) -> io::Result<()> 
 }
 
 fn short(hashes: &BTreeSet<String>) -> String {
-    hashes.iter().map(|hash| hash.get(..12).unwrap_or(hash)).collect::<Vec<_>>().join(", ")
+    hashes.iter().map(|hash| abbreviated(hash)).collect::<Vec<_>>().join(", ")
 }

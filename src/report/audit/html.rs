@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::{count, file_name, graph, roles, sections, shown, summary, visible};
 use crate::audit::{Audit, UsedPackage};
+use crate::report::abbreviated;
 
 const STYLE: &str = include_str!("page.css");
 /// A list of at most this many lines starts unfolded.
@@ -66,8 +67,7 @@ fn write_package(out: &mut impl Write, number: usize, used: &UsedPackage) -> io:
     writeln!(out, r#"<p id="package-{number}">{id}</p><ul>"#)?;
     for (path, hashes) in &used.files {
         let executed = used.executed.contains(path).then_some("executed");
-        let notes: Vec<_> =
-            hashes.iter().map(|hash| hash.get(..12).unwrap_or(hash)).chain(executed).collect();
+        let notes: Vec<_> = hashes.iter().map(|hash| abbreviated(hash)).chain(executed).collect();
         writeln!(out, "<li>{} <small>{}</small></li>", escaped(&shown(path)), escaped(&notes.join(" ")))?;
     }
     writeln!(out, "</ul></details>")

@@ -8,12 +8,11 @@ use super::territory::Territory;
 use crate::formats::fingerprint;
 use crate::model::package::Package;
 use crate::model::record::{Part, Standing, UsedFile};
-use crate::run::gpu_part::head;
 use crate::run::profile_files::{Holdings, ProfileFiles};
 use crate::run::{ambient, owners};
 use crate::sys::identity::Identity;
 use crate::sys::trace::Use;
-use crate::sys::{hash_cache, mapped};
+use crate::sys::{bounded, hash_cache, mapped};
 
 pub struct Describer<'a> {
     pub files: &'a ProfileFiles<'a>,
@@ -148,7 +147,7 @@ fn is_as_assembled(holdings: &Holdings, used: &Use) -> bool {
 }
 
 fn parts(path: &Path, sha256: &str) -> Vec<Part> {
-    if !fingerprint::is_compiled(&head(path, fingerprint::HEAD)) {
+    if !fingerprint::is_compiled(&bounded::first_bytes(path, fingerprint::HEAD)) {
         return Vec::new();
     }
     mapped::open(path).map(|bytes| fingerprint::parts(&bytes, sha256.into())).unwrap_or_default()

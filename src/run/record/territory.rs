@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 
 use crate::formats::fingerprint;
 use crate::model::invocation::Invocation;
-use crate::run::gpu_part::head;
 use crate::run::profile_files::{ProfileFiles, own_prefix};
-use crate::sys::{store, user_dirs};
+use crate::sys::{bounded, store, user_dirs};
 
 /// Where dpkg and rpm install.
 const SYSTEM_DIRS: [&str; 9] =
@@ -32,7 +31,9 @@ impl<'a> Territory<'a> {
     pub fn new(files: &'a ProfileFiles<'a>, invocation: &Invocation, shelf: &'a str) -> Self {
         let resolved = invocation.inputs.iter().filter_map(|path| path.canonicalize().ok());
         let inputs: HashSet<_> = resolved.filter(|path| path.is_file()).collect();
-        let sources = inputs.iter().filter(|path| !fingerprint::is_compiled(&head(path, fingerprint::HEAD)));
+        let sources = inputs
+            .iter()
+            .filter(|path| !fingerprint::is_compiled(&bounded::first_bytes(path, fingerprint::HEAD)));
         let source_dirs = sources.filter_map(|path| Some(path.parent()?.into())).collect();
         let project = invocation.policy.project.canonicalize().unwrap_or("/nonexistent".into());
         Self { files, shelf, project, inputs, source_dirs, is_users_dir: HashMap::new() }

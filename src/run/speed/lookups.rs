@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use crate::driver::precompile::Pass;
 use crate::driver::precompile::directives::{is_word_byte, probed_names};
-use crate::sys::store::names_in;
+use crate::sys::dir::names_in;
 
 const CHUNK: u64 = 1 << 18;
 
