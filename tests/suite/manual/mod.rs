@@ -2,6 +2,7 @@
 
 mod commands;
 mod references;
+mod troubleshooting;
 
 use std::fs;
 
