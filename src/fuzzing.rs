@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 
+pub use crate::driver::fuzzing::arguments;
 use crate::driver::{CommandLine, jobs, precompile};
 use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, ptx, response};
 use crate::model::request::Selector;
@@ -106,6 +107,26 @@ mod tests {
         ".",
         "99999999999999999999",
     ];
+    const ARGUMENTS: &[&str] = &[
+        " a.hip",
+        " b.o",
+        " @c.rsp",
+        " -c",
+        " -o",
+        " -x",
+        " hip",
+        " -fgpu-rdc",
+        " --genco",
+        " -I",
+        " -Wl,",
+        "-rpath",
+        " --offload-arch=",
+        "gfx90a",
+        ",",
+        ":",
+        "\n",
+        "#include <d.h>\n",
+    ];
     const RECORDS: &[&str] = &[
         "\n",
         "Package: a",
@@ -144,6 +165,9 @@ mod tests {
         "\"target-cpu\"",
         ".target ",
         ", debug",
+        "\ndefine @f(",
+        "\ndeclare @g(",
+        "@g",
     ];
     const YAML: &[&str] =
         &["\n", "  ", "- ", ": ", "spec", "spack", "include", "hash", "&a ", "*a", "[", "{"];
@@ -169,6 +193,11 @@ mod tests {
         #[test]
         fn words(bytes in mixture(&[b"", b"\xef\xbb\xbf", b"\xff\xfe"], WORDS)) {
             super::words(&bytes);
+        }
+
+        #[test]
+        fn arguments(bytes in mixture(&[b""], ARGUMENTS)) {
+            super::arguments(&bytes);
         }
 
         #[test]

@@ -9,6 +9,8 @@ mod environment;
 mod error;
 mod flags;
 mod for_builds;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod hipcc;
 mod ir;
 pub mod jobs;
