@@ -3,18 +3,22 @@
 
 use std::ffi::OsString;
 
+use crate::cli::gc::parse_size;
 pub use crate::driver::fuzzing::arguments;
 use crate::driver::{CommandLine, jobs, precompile};
 use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, ptx, response};
 use crate::model::request::Selector;
 use crate::model::target::TargetId;
 use crate::model::version::Version;
+use crate::run::untraced;
 pub use crate::sources::fuzzing::{records, spack};
+use crate::sys::trace::interpreter;
 
-/// ELF files, archives, bundles, fat binaries, offload binaries, AMDGPU notes and PTX.
+/// ELF files, `#!` lines, archives, bundles, fat binaries, offload binaries, AMDGPU notes and PTX.
 pub fn binaries(bytes: &[u8]) {
     let _ = gpu_code::visit(bytes, &mut |object, contents| assert_eq!(object.size, contents.len()));
     let _ = (elf::dynamic_in(bytes), fingerprint::gpu_code(bytes), fingerprint::thin_members(bytes));
+    let _ = interpreter::named_in(bytes);
     assert_eq!(fingerprint::parts(bytes, String::new())[0].member, None);
 }
 
@@ -34,6 +38,7 @@ pub fn text(bytes: &[u8]) {
     }
     depfile::rewrite(bytes, "lock".as_ref(), |path| Some(path.join("moved")));
     let _ = (precompile::depfile::Depfile::parse(bytes, 0), jobs::Listing::parse(bytes));
+    let _ = (untraced::headers(bytes), untraced::jobs(bytes));
     let text = String::from_utf8_lossy(bytes);
     let _ = precompile::order::Emitted::in_ir(&text);
     assert!(precompile::wrong_side::callers(&text, true).iter().all(|name| !name.contains(',')));
@@ -41,7 +46,7 @@ pub fn text(bytes: &[u8]) {
         (precompile::directives::lines(bytes).count(), precompile::directives::probed_names(bytes).count());
 }
 
-/// Response files, clang's configuration files and arguments, target ids, versions and selectors.
+/// Response files, clang's configuration files and arguments, target ids, versions, sizes and selectors.
 pub fn words(bytes: &[u8]) {
     let _ = response::config_words(bytes);
     let words = response::words(bytes);
@@ -52,6 +57,9 @@ pub fn words(bytes: &[u8]) {
         assert_eq!(Version::find_in(&version.to_string()), version);
         if let Ok(target) = word.parse::<TargetId>() {
             assert_eq!(target.to_string().parse().ok(), Some(target));
+        }
+        if let Ok(size) = parse_size(word) {
+            assert_eq!(parse_size(&size.to_string()), Ok(size));
         }
         if let Some(selector) = Selector::package(word) {
             assert_eq!(selector.to_string(), word);
@@ -78,6 +86,7 @@ mod tests {
         b"!<thin>\n",
         b"__CLANG_OFFLOAD_BUNDLE__",
         b"CCOB",
+        b"#!",
         b"\x50\xed\x55\xba",
         b"\x10\xff\x10\xad",
         b".version 8.0\n.target sm_90\n",

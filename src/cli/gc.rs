@@ -74,7 +74,7 @@ fn generations(arg: &ProfileArg) -> Result<Option<Generations>> {
     Ok(found.filter(|found| access(found.home.as_std_path(), Access::WRITE_OK).is_ok()))
 }
 
-fn parse_size(text: &str) -> Result<u64, &'static str> {
+pub fn parse_size(text: &str) -> Result<u64, &'static str> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let unit = unit.trim_start().to_ascii_uppercase();
     let power = ["", "K", "M", "G", "T"]

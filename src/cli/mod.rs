@@ -7,7 +7,7 @@ mod completions;
 mod config;
 mod diff;
 mod env;
-mod gc;
+pub mod gc;
 mod inspect;
 mod llvm_worker;
 mod man;

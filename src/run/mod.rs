@@ -23,7 +23,7 @@ mod profile_files;
 mod record;
 mod speed;
 mod strict;
-mod untraced;
+pub mod untraced;
 mod vanished;
 
 use std::io;

@@ -50,7 +50,7 @@ fn job_log(command: &Command) -> Vec<u8> {
 }
 
 /// One path a line, with `\` before `\` and `"`.
-fn headers(list: &[u8]) -> Vec<PathBuf> {
+pub fn headers(list: &[u8]) -> Vec<PathBuf> {
     let unescape = |line: &[u8]| {
         let mut bytes = line.iter().copied();
         let next = || bytes.next().and_then(|byte| if byte == b'\\' { bytes.next() } else { Some(byte) });
@@ -60,7 +60,7 @@ fn headers(list: &[u8]) -> Vec<PathBuf> {
 }
 
 /// One job a line, each word in double quotes as for a shell, among other lines.
-fn jobs(log: &[u8]) -> Vec<Vec<OsString>> {
+pub fn jobs(log: &[u8]) -> Vec<Vec<OsString>> {
     let lines = log.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b" \""));
     lines.filter_map(words_of).collect()
 }

@@ -16,6 +16,7 @@ pub fn spack(bytes: &[u8]) {
 pub fn records(bytes: &[u8]) {
     let text = &String::from_utf8_lossy(bytes);
     assert!(dpkg::status::parse(text).iter().flatten().all(|stanza| !stanza.name.is_empty()));
+    assert!(dpkg::parse_diversions(text).len() <= text.lines().count() / 3);
     let _ = (rpm::header::parse(bytes), rpm::query::parse(text));
     let _ = (listing::parse(text), derivation::Derivation::parse(bytes, "name", "/nix/store"));
     let _ = (record::parse_sha256(text), record::Identity::from_name(text));

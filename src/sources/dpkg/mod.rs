@@ -77,13 +77,13 @@ fn stem(stanza: &Stanza) -> String {
 }
 
 /// Every package but `keeper` has its file at `moved_to`.
-struct Diversion {
+pub struct Diversion {
     moved_to: String,
     keeper: String,
 }
 
 /// The file has three lines for each diversion.
-fn parse_diversions(text: &str) -> HashMap<String, Diversion> {
+pub fn parse_diversions(text: &str) -> HashMap<String, Diversion> {
     let lines: Vec<_> = text.lines().map(|line| line.trim_start_matches('/')).collect();
     let diversion = |&[from, to, keeper]: &[&str; 3]| {
         (from.to_owned(), Diversion { moved_to: to.into(), keeper: keeper.into() })

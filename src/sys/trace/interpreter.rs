@@ -19,7 +19,10 @@ pub enum Interpreter {
 }
 
 pub fn of(program: &Path) -> Option<Interpreter> {
-    let file = &ReadCache::new(File::open(program).ok()?);
+    named_in(&ReadCache::new(File::open(program).ok()?))
+}
+
+pub fn named_in<'a>(file: impl ReadRef<'a>) -> Option<Interpreter> {
     let name = match FileKind::parse(file) {
         Ok(FileKind::Elf32) => return Some(Interpreter::Untraceable),
         Ok(FileKind::Elf64) => {

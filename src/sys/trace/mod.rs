@@ -1,7 +1,7 @@
 //! Which files a process tree reads and executes, seen through seccomp user notification.
 
 mod call;
-mod interpreter;
+pub mod interpreter;
 mod listener;
 mod observer;
 
