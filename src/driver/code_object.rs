@@ -228,9 +228,8 @@ impl Builder<'_> {
 }
 
 fn direct_flags(arch: &TargetId) -> Words {
-    let processor_flag = if arch.vendor() == Vendor::Amd { "-mcpu=" } else { "-march=" };
     Words(vec![
         format!("--target={}", arch.vendor().triple()).into(),
-        format!("{processor_flag}{arch}").into(),
+        format!("{}{arch}", arch.vendor().processor_flag()).into(),
     ])
 }

@@ -88,10 +88,9 @@ impl Targets {
                 continue;
             }
             for arch in defaults {
-                self.default_flags.extend(match (offload, vendor) {
-                    (Offload::Direct(_), Vendor::Amd) => vec![format!("-mcpu={arch}")],
-                    (Offload::Direct(_), Vendor::Nvidia) => vec![format!("-march={arch}")],
-                    (Offload::Openmp, _) => {
+                self.default_flags.extend(match offload {
+                    Offload::Direct(_) => vec![format!("{}{arch}", vendor.processor_flag())],
+                    Offload::Openmp => {
                         vec![format!("-Xopenmp-target={}", vendor.triple()), format!("--offload-arch={arch}")]
                     }
                     _ => vec![format!("--offload-arch={arch}")],

@@ -33,6 +33,14 @@ impl Vendor {
         }
     }
 
+    /// What names the processor when `--target` is the GPU itself.
+    pub fn processor_flag(self) -> &'static str {
+        match self {
+            Vendor::Amd => "-mcpu=",
+            Vendor::Nvidia => "-march=",
+        }
+    }
+
     /// The vendor's own among `archs`.
     pub fn archs_among(self, archs: &[TargetId]) -> impl Iterator<Item = &TargetId> {
         archs.iter().filter(move |arch| arch.vendor() == self)

@@ -72,8 +72,7 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
     };
 
     let cuda_runtime = parts.get(&Role::Cuda).is_some_and(|cuda| !cuda.facts.runtime_dirs.is_empty());
-    let processor_flag = if vendor == Vendor::Amd { "-mcpu" } else { "-march" };
-    let direct = format!("--target={} {processor_flag}={arch}", vendor.triple());
+    let direct = format!("--target={} {}{arch}", vendor.triple(), vendor.processor_flag());
     let (source, links) = match language {
         Language::Hip => {
             (format!("-std=c++17 --offload-arch={arch} -x hip kernel.cu"), has(Role::HipRuntime))
