@@ -159,7 +159,11 @@ fn install(
     let passed = Slot::new("self-tests", &profile::to_json(&lock));
     if job.is_checked && passed.read().is_none() {
         readability::check(&lock, job.gpushim)?;
-        self_test::run(&Profile { dir: staged.dir.clone(), lock }, &assembled.explanation)?;
+        self_test::run(
+            &Profile { dir: staged.dir.clone(), lock },
+            &assembled.explanation,
+            &assembled.warnings,
+        )?;
         passed.write(b"");
     }
     staged.settle()?;

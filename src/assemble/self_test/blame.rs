@@ -1,6 +1,6 @@
 //! Reads a failed self-test for the package that is likely at fault.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::assemble::error::AssembleError;
 use crate::model::explanation::{Explanation, Outcome, Rule};
@@ -16,6 +16,7 @@ pub fn explain(
     language: Language,
     complaint: &str,
     explanation: &Explanation,
+    warnings: &[String],
 ) -> AssembleError {
     let is_telling =
         |line: &&str| ["error", "undefined", "cannot", "warning: lib"].iter().any(|word| line.contains(word));
@@ -43,9 +44,12 @@ pub fn explain(
     let others: Vec<_> = others
         .map(|other| format!("`--use {role}={}@{}`", other.package.name, other.package.version))
         .collect();
+    let shown = lines.iter().take(SHOWN_LINES).map(|line| format!("\n  {}", with_real_paths(line, profile)));
+    // A rule that `--use` waived is often the cause.
+    let warnings = warnings.iter().map(|warning| format!("\nwarning: {warning}"));
     AssembleError::SelfTest {
         language,
-        complaint: lines.iter().take(SHOWN_LINES).map(|line| format!("\n  {line}")).collect(),
+        complaint: shown.chain(warnings).collect(),
         suspect: match role {
             Role::Clang => format!("{}, the clang", suspect.package),
             _ => format!(
@@ -57,6 +61,17 @@ pub fn explain(
     }
 }
 
+/// The profile under test is gone by the time that the user reads of it.
+fn with_real_paths(line: &str, profile: &Profile) -> String {
+    let mut pieces = line.split(profile.dir.as_str());
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |text, piece| {
+        let (below, rest) = piece.split_at(piece.find([':', ',', ' ', '\'']).unwrap_or(piece.len()));
+        let path = Utf8PathBuf::from(format!("{}{below}", profile.dir));
+        text + path.canonicalize_utf8().unwrap_or(path).as_str() + rest
+    })
+}
+
 fn role_of_a_file_in(line: &str, profile: &Profile) -> Option<Role> {
     let holds = |component: &Component, file: &Utf8Path| {
         component.links.values().chain(&component.facts.include_dirs).any(|place| file.starts_with(place))
@@ -65,7 +80,7 @@ fn role_of_a_file_in(line: &str, profile: &Profile) -> Option<Role> {
     let files = line
         .rsplit([':', ','])
         .filter_map(|piece| Utf8Path::new(&piece[piece.find('/')?..]).canonicalize_utf8().ok());
-    let role_of = |file: camino::Utf8PathBuf| {
+    let role_of = |file: Utf8PathBuf| {
         profile.lock.components.iter().find(|(_, component)| holds(component, &file)).map(|(role, _)| *role)
     };
     files.filter_map(role_of).find(|role| !matches!(role, Role::ResourceDir | Role::Linker))

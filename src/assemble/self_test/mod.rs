@@ -22,7 +22,7 @@ const SOURCES: [(&str, &str); 4] = [
     ("openmp.cpp", include_str!("openmp.cpp")),
 ];
 
-pub fn run(profile: &Profile, explanation: &Explanation) -> Result<(), AssembleError> {
+pub fn run(profile: &Profile, explanation: &Explanation, warnings: &[String]) -> Result<(), AssembleError> {
     let scratch = scratch::dir().map_err(AssembleError::Scratch)?;
     for (name, text) in SOURCES {
         fs::write(scratch.path().join(name), text).map_err(AssembleError::Scratch)?;
@@ -39,7 +39,9 @@ pub fn run(profile: &Profile, explanation: &Explanation) -> Result<(), AssembleE
     let complaints =
         parallel::map(&numbered, |((_, args), number)| compile(profile, args, *number, scratch.path()));
     match tests.iter().zip(complaints).find_map(|((language, _), complaint)| Some((*language, complaint?))) {
-        Some((language, complaint)) => Err(blame::explain(profile, language, &complaint, explanation)),
+        Some((language, complaint)) => {
+            Err(blame::explain(profile, language, &complaint, explanation, warnings))
+        }
         None => Ok(()),
     }
 }

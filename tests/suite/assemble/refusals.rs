@@ -103,7 +103,13 @@ fn old_hip_headers_under_clang_22() {
     );
     assert_refused(&workspace, &request, &["libamdhip64-dev", "__AMDGCN_WAVEFRONT_SIZE"]);
     let insisting = format!("{request} --use hip=libamdhip64-dev");
-    assert_refused(&workspace, &insisting, &["self-test for hip", "likely cause is libamdhip64-dev"]);
+    let told = [
+        "self-test for hip",
+        "\n  /usr/include/hip/",
+        "no longer defines",
+        "likely cause is libamdhip64-dev",
+    ];
+    assert_refused(&workspace, &insisting, &told);
 }
 
 #[test]
