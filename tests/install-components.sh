@@ -16,7 +16,7 @@ test_packages=(
     clang-19 lld-19 llvm-19 clang-tools-19 libomp-19-dev libclang-rt-19-dev
     clang-22 lld-22 llvm-22 clang-tools-22
     nix-bin bash-static busybox-static patchelf
-    rpm sqlite3 db-util
+    rpm sqlite3 db-util zlib1g-dev
     cmake ninja-build ccache sccache
     fish tcsh zsh environment-modules lua5.3 lua-filesystem lua-json lua-posix lua-term
     strace hyperfine jq man-db git graphviz chromium

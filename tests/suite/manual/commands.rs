@@ -3,10 +3,10 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::pages;
-use crate::support::components::{checkout, component, have, skip};
+use crate::support::components::{checkout, component, have};
 use crate::support::guide::{self, NOT_RUN, bash, follow, shows};
 use crate::support::oracles::{self, hip_images, offload_image, outline, readelf, readelf_cubin};
 use crate::support::profiles;
@@ -102,10 +102,7 @@ fn commands() {
 
 #[test]
 fn hermetic() {
-    if !Path::new("/usr/include/zlib.h").exists() {
-        return skip("it needs zlib1g-dev");
-    }
-    if have_debians_hip() {
+    if have_debians_hip() && have(&["/usr/include/zlib.h"]) {
         let script =
             "mkdir -p hip/include; cp -r /usr/include/hip hip/include; rm hip/include/hip/hip_profile.h
             gpushim assemble --no-check --lang hip --use hip=./hip --offload-arch gfx90a
