@@ -86,21 +86,34 @@ fn an_edit_to_a_toolchain_header_is_seen() {
     assert!(fs::read(project.path("out")).unwrap() != before);
 }
 
+/// Adds a header to the C++ library, which makes it the toolchain's, and gives the flags for that.
+fn with_library_header(project: &Project, name: &str, text: &str) -> String {
+    project.write(format!("library/{name}"), text);
+    let own = format!("{}/library", project.dir().display());
+    // A file that has only just changed is not precompiled.
+    thread::sleep(Duration::from_secs(2));
+    let dirs = ["/usr/include/c++/12", "/usr/include/x86_64-linux-gnu/c++/12", &own];
+    format!("{FLAGS} {}", dirs.map(|dir| format!("-stdlib++-isystem {dir}")).join(" "))
+}
+
 #[test]
 fn headers_whose_definitions_would_change_places_are_not_precompiled() {
     let Some(project) = Project::new() else { return };
-    // As the C++ library's directory, this counts as the toolchain's.
-    project.write("library/pair", "#pragma once\nextern \"C\" { void second() {} void first() {} }\n");
+    let header = "#pragma once\nextern \"C\" { void second() {} void first() {} }\n";
+    let flags = with_library_header(&project, "pair", header);
     project.write("main.hip", "#include <pair>\n");
-    let dirs = [
-        "/usr/include/c++/12",
-        "/usr/include/x86_64-linux-gnu/c++/12",
-        &format!("{}/library", project.dir().display()),
-    ];
-    let library = dirs.map(|dir| format!("-stdlib++-isystem {dir}")).join(" ");
-    thread::sleep(Duration::from_secs(2));
-    let log = same(&project, 2, &format!("{FLAGS} {library} main.hip"));
+    let log = same(&project, 2, &format!("{flags} main.hip"));
     assert_eq!((log.all("building"), log.used()), (vec!["", "<pair>"], vec![""]));
+}
+
+#[test]
+fn a_header_that_redefines_assert_is_not_precompiled_after_cassert() {
+    let Some(project) = Project::new() else { return };
+    let header = "#pragma once\n#undef assert\n#define assert(x) if (!(x)) __builtin_trap()\n";
+    let flags = with_library_header(&project, "trapping", header);
+    project.write("main.hip", "#include <cassert>\n#include <trapping>\nvoid f(int x) { assert(x); }\n");
+    let log = same(&project, 2, &format!("{flags} main.hip"));
+    assert_eq!((log.all("building"), log.used()), (vec!["", "<cassert> <trapping>"], vec![""]));
 }
 
 #[test]

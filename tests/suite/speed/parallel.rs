@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -125,6 +126,17 @@ fn no_more_passes_run_than_make_and_the_variable_allow() {
     assert_eq!(most_at_once(&project, &mut make("-j1 a")), 1);
     // Up to 4.3, make shares its jobserver only with recipes marked `+`.
     assert!(most_at_once(&project, &mut make("-j2 closed")) <= 2);
+}
+
+#[test]
+fn a_busy_machine_gets_no_further_pass() {
+    let Some(project) = project(SLOW) else { return };
+    let busy = Arc::new(());
+    for _ in 0..=thread::available_parallelism().unwrap().get() {
+        let busy = Arc::downgrade(&busy);
+        thread::spawn(move || while busy.strong_count() > 0 {});
+    }
+    assert_eq!(most_at_once(&project, &mut clangxx(&project, FLAGS)), 1);
 }
 
 #[test]
