@@ -40,7 +40,7 @@ pub fn text(bytes: &[u8]) {
     let _ = (precompile::depfile::Depfile::parse(bytes, 0), jobs::Listing::parse(bytes));
     let _ = (untraced::headers(bytes), untraced::jobs(bytes));
     let text = String::from_utf8_lossy(bytes);
-    let _ = precompile::order::Emitted::in_ir(&text);
+    let _ = (precompile::order::Emitted::in_ir(&text), precompile::wrong_side::admitting_builtins(&text));
     assert!(precompile::wrong_side::callers(&text, true).iter().all(|name| !name.contains(',')));
     let _ =
         (precompile::directives::lines(bytes).count(), precompile::directives::probed_names(bytes).count());

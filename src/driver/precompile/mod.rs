@@ -182,7 +182,8 @@ impl Pass {
     /// Writes the IR of every inline function that is precompiled, linked with the device libraries.
     pub fn emitting_everything(&self, precompiled: &Path, output: &Path) -> Step {
         let mut args = self.shared.clone();
-        args.extend(["-w".into(), "-femit-all-decls".into(), "-include-pch".into(), precompiled.into()]);
+        args.extend(["-w", "-ferror-limit", "0", "-femit-all-decls", "-include-pch"].map(OsString::from));
+        args.push(precompiled.into());
         self.unoptimised(args, "/dev/null".as_ref(), output)
     }
 

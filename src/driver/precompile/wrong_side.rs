@@ -40,6 +40,14 @@ pub fn watching(callers: &[String]) -> Vec<OsString> {
     ["-mllvm", when, "-mllvm", &format!("-filter-print-funcs={}", callers.join(","))].map(Into::into).into()
 }
 
+/// Flags with which clang emits the builtins that it refused in `errors`, such as a GPU's on the host.
+pub fn admitting_builtins(errors: &str) -> Vec<OsString> {
+    let lists = errors.lines().filter_map(|line| Some(line.split_once("' needs target feature ")?.1));
+    let features: BTreeSet<_> = lists.flat_map(|list| list.split([',', '|', '(', ')'])).collect();
+    let flags = features.into_iter().flat_map(|name| ["-target-feature".into(), format!("+{name}").into()]);
+    flags.chain(["-fno-validate-pch".into()]).collect()
+}
+
 fn symbols(ir: &str) -> impl Iterator<Item = &str> {
     ir.split('@').skip(1).filter_map(|rest| rest.split([' ', '(', ')', ',', '\n']).next())
 }

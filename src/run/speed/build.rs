@@ -4,13 +4,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Failure};
-use super::{Runner, log, lookups};
+use super::{Outcome, Runner, log, lookups};
 use crate::driver::precompile::depfile::Depfile;
 use crate::driver::precompile::order::{self, Emitted};
 use crate::driver::precompile::{Pass, wrong_side};
 use crate::model::invocation::Step;
 use crate::sys::identity::{self, Identity, SECOND};
 use crate::sys::{atomic, store};
+
+/// Compiles only if including `assert.h` leaves the macro as it was.
+const ASSERT_STAYS: &str = r#"#pragma clang diagnostic ignored "-Weverything"
+#define GPUSHIM_QUOTE(...) #__VA_ARGS__
+#define GPUSHIM_EXPAND(...) GPUSHIM_QUOTE(__VA_ARGS__)
+#line 1
+constexpr char gpushim_before[] = GPUSHIM_EXPAND(assert(x));
+#include <assert.h>
+#line 1
+static_assert(!__builtin_strcmp(gpushim_before, GPUSHIM_EXPAND(assert(x))), "");
+"#;
 
 pub struct Build<'a> {
     pub runner: &'a Runner<'a>,
@@ -47,7 +58,7 @@ impl Build<'_> {
         {
             return Err(Failure::Lasting);
         }
-        self.check_assert(&entry)?;
+        self.check_assert(&output)?;
         entry.watched = self.wrong_side_callers(&output)?;
         entry.sought.extend(lookups::sought_by(read.iter().copied(), self.pass)?);
 
@@ -89,31 +100,38 @@ impl Build<'_> {
         format!("#include <{}>\n", self.pass.includes[index].name)
     }
 
+    fn run_to_its_end(&self, job: &Step) -> Result<Outcome, Failure> {
+        self.runner.plainly(job).filter(|outcome| !outcome.was_stopped()).ok_or(Failure::Passing)
+    }
+
     /// If the headers have something to say, every compile must hear it.
     fn run_silently(&self, job: &Step) -> Result<(), Failure> {
-        let outcome =
-            self.runner.plainly(job).filter(|outcome| !outcome.was_stopped()).ok_or(Failure::Passing)?;
+        let outcome = self.run_to_its_end(job)?;
         let is_silent = outcome.status.success() && outcome.stderr.is_empty() && outcome.stdout.is_empty();
         is_silent.then_some(()).ok_or(Failure::Lasting)
     }
 
     /// The source includes `assert.h` again after the entry, which would undo another header's `assert`.
-    fn check_assert(&self, entry: &Entry) -> Result<(), Failure> {
+    fn check_assert(&self, precompiled: &Path) -> Result<(), Failure> {
         let includes = &self.pass.includes[..self.depth];
-        if includes.iter().any(|include| matches!(&*include.name, "assert.h" | "cassert")) {
-            for file in entry.inputs().filter(|file| !file.ends_with("assert.h")) {
-                if memchr::memmem::find(&fs::read(file)?, b"define assert(").is_some() {
-                    return Err(Failure::Lasting);
-                }
-            }
+        if includes.iter().all(|include| !matches!(&*include.name, "assert.h" | "cassert")) {
+            return Ok(());
         }
-        Ok(())
+        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
+        let [source, ir] = ["assert", "assert.ll"].map(|name| scratch.path().join(name));
+        fs::write(&source, ASSERT_STAYS)?;
+        self.run_silently(&self.pass.emitting_ir(&source, Some(precompiled), &ir))
     }
 
     fn wrong_side_callers(&self, precompiled: &Path) -> Result<Vec<String>, Failure> {
         let scratch = tempfile::tempdir_in(self.runner.scratch)?;
         let ir = scratch.path().join("everything.ll");
-        self.run_silently(&self.pass.emitting_everything(precompiled, &ir))?;
+        let mut job = self.pass.emitting_everything(precompiled, &ir);
+        let first = self.run_to_its_end(&job)?;
+        if !first.status.success() {
+            job.args.extend(wrong_side::admitting_builtins(&String::from_utf8_lossy(&first.stderr)));
+            self.run_to_its_end(&job)?.status.success().then_some(()).ok_or(Failure::Lasting)?;
+        }
         Ok(wrong_side::callers(&fs::read_to_string(ir)?, self.pass.is_for_gpu()))
     }
 

@@ -65,9 +65,9 @@ fn debug_information_and_bitcode_are_compiled_plainly() {
 fn cuda_is_the_same() {
     let Some(profile) = profiles::llvm19() else { return };
     let project = Project::with(Workspace::new(), profile);
-    project
-        .write("kernel.cu", "__global__ void k(float *x) { *x = sinf(*x); }\nvoid f() { k<<<1, 1>>>(0); }");
-    assert_eq!(same(&project, 2, "-O2 -c kernel.cu -MD").used(), [""; 2]);
+    let code = "__global__ void k(float *x) { assert(x); *x = sinf(*x); }\nvoid f() { k<<<1, 1>>>(0); }";
+    project.write("kernel.cu", format!("#include <cassert>\n#include <map>\n{code}"));
+    assert_eq!(same(&project, 2, "-O2 -c kernel.cu -MD").used(), ["<cassert> <map>"; 2]);
 }
 
 #[test]

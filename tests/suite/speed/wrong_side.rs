@@ -7,29 +7,35 @@ use crate::support::workspace::{Workspace, assert_mentions};
 
 #[test]
 fn a_gpu_function_behind_a_header_is_refused_on_the_host() {
-    let Some(project) = Project::new() else { return };
-    let source = |side: &str| {
-        let code = format!("{side} void f(__half2 *x) {{ h2sin(*x); }}");
-        project
-            .write("main.hip", format!("#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n{code}\n"));
-    };
-    source("__device__");
-    assert_eq!(same(&project, 2, "-O0 -c main.hip").used(), ["<hip/hip_runtime.h> <hip/hip_fp16.h>"; 2]);
-    source("__host__");
-    let (effects, _) = compare(&project, 1, || clangxx(&project, "-O0 -c main.hip"));
-    assert_mentions(&effects.stderr, &["reference to __device__ function '__ocml_sin_2f16'"]);
+    // HIP 5.7's header also has builtins that the host lacks.
+    for profile in [profiles::debian(), profiles::llvm19()].into_iter().flatten() {
+        let project = Project::with(Workspace::new(), profile);
+        let source = |side: &str| {
+            let code = format!("{side} void f(__half2 *x) {{ h2sin(*x); }}");
+            project.write("main.hip", format!("#include <hip/hip_fp16.h>\n{code}\n"));
+        };
+        let flags = "-O0 --offload-host-only -c main.hip";
+        source("__device__");
+        assert_eq!(same(&project, 2, flags).used(), ["<hip/hip_fp16.h>"]);
+        source("__host__");
+        let (effects, _) = compare(&project, 1, || clangxx(&project, flags));
+        assert_mentions(&effects.stderr, &["reference to __device__ function '__ocml_sin_2f16'"]);
+    }
 }
 
 #[test]
 fn a_host_function_behind_a_header_is_refused_on_the_gpu_with_each_clang() {
-    for profile in [profiles::debian(), profiles::llvm19(), profiles::llvm22()].into_iter().flatten() {
+    let hip =
+        [profiles::debian(), profiles::llvm19(), profiles::llvm22()].map(|profile| (profile, "main.hip"));
+    for (profile, name) in hip.into_iter().chain([(profiles::llvm19(), "main.cu")]) {
+        let Some(profile) = profile else { continue };
         let project = Project::with(Workspace::new(), profile);
         // The optimiser removes the call, and nothing that comes before any code names the class.
         project.write("view.h", "using View = std::string_view;\n");
         let kernel = "__attribute__((global)) void k(char *o) { *o = View(\"ab\", 2).substr(1)[0]; }";
-        project.write("main.hip", format!("#include <string>\nint first;\n#include \"view.h\"\n{kernel}\n"));
-        let flags = "-std=c++17 -O2 -D__AMDGCN_WAVEFRONT_SIZE=64 --offload-device-only -c main.hip";
-        let (effects, log) = compare(&project, 2, || clangxx(&project, flags));
+        project.write(name, format!("#include <string>\nint first;\n#include \"view.h\"\n{kernel}\n"));
+        let flags = format!("-std=c++17 -O2 -D__AMDGCN_WAVEFRONT_SIZE=64 --offload-device-only -c {name}");
+        let (effects, log) = compare(&project, 2, || clangxx(&project, &flags));
         assert_mentions(&effects.stderr, &["reference to __host__ function"]);
         assert_eq!(log.all("compiling again without").len(), 1);
     }
