@@ -41,17 +41,14 @@ impl<'a> Describer<'a> {
             .map(|((path, _), _)| *path)
             .collect();
         let mut answers = owners::ask(self.files, &questions);
-        let ambient = if claims.iter().all(|claim| matches!(claim, Claim::Users)) {
-            Vec::new()
-        } else {
-            ambient::places()
-        };
+        let ambient = if questions.is_empty() { Vec::new() } else { ambient::places() };
 
         let describe = |(&(path, used), claim): (&(&Path, &Use), Claim)| {
-            let is_users = matches!(claim, Claim::Users);
+            // Looking costs a read of the whole inventory.
+            let may_be_pinned = !matches!(claim, Claim::Users | Claim::Generated);
             let answer = answers.as_mut().map(|answers| answers.remove(path));
             let (standing, owner) = self.settle(path, claim, answer, &ambient);
-            let sha256 = if is_users { None } else { self.pinned_hash(path, used) };
+            let sha256 = if may_be_pinned { self.pinned_hash(path, used) } else { None };
             let sha256 = sha256.or_else(|| hash_cache::sha256(path).ok());
             let may_have_record =
                 matches!(standing, Standing::Source | Standing::Unowned | Standing::Undetermined);
