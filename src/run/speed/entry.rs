@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::sys::identity::Identity;
 use crate::sys::sweep::{self, Limits, Sweeper};
-use crate::sys::{atomic, digest, user_dirs};
+use crate::sys::{atomic, digest, store, user_dirs};
 
 const LIMITS: Limits = Limits { age: Duration::from_secs(30 * 24 * 3600), bytes: 1 << 30 };
+
+/// Building and checking an extension takes about a second, and a use of it saves 0.05 to 0.15.
+const MANY: usize = 16;
 
 const MANIFEST: &str = "manifest";
 /// Whoever creates this builds the entry. A build that fails leaves it, so that nobody tries for a while.
@@ -76,6 +80,14 @@ impl From<io::Error> for Failure {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Demand {
+    First,
+    Repeated,
+    /// From many sources, or from one that is being worked on.
+    Steady,
+}
+
 /// The directory of one entry. Clang records it in what it builds, so it is never renamed.
 pub struct Place(pub PathBuf);
 
@@ -91,10 +103,22 @@ impl Place {
         (entry.file().starts_with(&self.0) && entry.stamps.iter().all(is_as_it_was)).then_some(entry)
     }
 
-    /// Says whether an earlier compile could have used this entry too.
-    pub fn note_demand(&self) -> bool {
-        let noted = File::create_new(self.0.with_extension("wanted"));
-        noted.is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+    /// Counts a compile of `source` that could have used this entry. A count that NFS loses only delays it.
+    pub fn note_demand(&self, source: &Path) -> io::Result<Demand> {
+        let tally = self.0.with_extension("wanted");
+        let line = store::name_of(path::absolute(source)?.as_os_str().as_bytes()) + "\n";
+        let mut file = File::options().create(true).append(true).open(&tally)?;
+        if file.metadata()?.len() < (MANY * line.len()) as u64 {
+            file.write_all(line.as_bytes())?;
+        }
+        let lines = fs::read(tally)?;
+        let count = lines.len() / line.len();
+        let is_recompiled = lines.chunks(line.len()).filter(|other| *other == line.as_bytes()).count() > 1;
+        Ok(match count {
+            _ if is_recompiled || count >= MANY => Demand::Steady,
+            2.. => Demand::Repeated,
+            _ => Demand::First,
+        })
     }
 
     /// `None` also while another compile builds it: waiting would be no faster than going without.

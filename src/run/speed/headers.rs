@@ -1,13 +1,14 @@
 //! Runs a pass with precompiled headers where that is sound and pays off, and otherwise as it is.
 
 use std::fs;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use memchr::memmem;
 
 use super::build::Build;
-use super::entry::{Entry, Place};
+use super::entry::{Demand, Entry, Place};
 use super::{Outcome, Runner, log, lookups};
 use crate::driver::Caller;
 use crate::driver::jobs::{self, DEPFILE};
@@ -82,7 +83,7 @@ impl<'a> Chooser<'a> {
         Self { runner, pass, places: keys.iter().map(|key| Place(cache.join(key))).collect() }
     }
 
-    /// Takes the deepest entry that fits, and builds on it as far as an earlier compile also went.
+    /// Takes the deepest entry that fits, and builds on it where that will pay off.
     fn choose(mut self) -> Option<Entry> {
         let mut best = None;
         for depth in (0..self.places.len()).rev() {
@@ -96,14 +97,7 @@ impl<'a> Chooser<'a> {
             }
         }
         let unbuilt = best.as_ref().map_or(0, |entry| entry.depth() + 1)..self.places.len();
-        let repeated: Vec<_> = unbuilt.clone().filter(|depth| self.places[*depth].note_demand()).collect();
-        // Most sources have the forced header and the first GPU header in common, whatever follows.
-        let first_gpu_header =
-            self.pass.includes.iter().position(|include| !include.is_standard).map(|at| at + 1);
-        let is_a_stop = |depth: &&usize| {
-            **depth == 0 || Some(**depth) == first_gpu_header || Some(*depth) == repeated.last()
-        };
-        for &depth in repeated.iter().filter(is_a_stop) {
+        for depth in self.worth_building(unbuilt) {
             if best.as_ref().map_or(depth > 0, |base| !self.is_worth_extending(base, depth)) {
                 continue;
             }
@@ -116,6 +110,21 @@ impl<'a> Chooser<'a> {
             }
         }
         best.inspect(Entry::touch)
+    }
+
+    /// Notes this compile's demand at each depth, and gives those at which to build.
+    fn worth_building(&self, unbuilt: Range<usize>) -> Vec<usize> {
+        let note = |depth: usize| Some((depth, self.places[depth].note_demand(&self.pass.source).ok()?));
+        let demands: Vec<_> = unbuilt.filter_map(note).collect();
+        let deepest_steady = demands.iter().rfind(|(_, demand)| *demand == Demand::Steady);
+        // Most sources have the forced header and the first GPU header in common, and these save the most.
+        let first_gpu_header =
+            self.pass.includes.iter().position(|include| !include.is_standard).map(|at| at + 1);
+        let pays_off = |wanted @ (depth, demand): &&(usize, Demand)| {
+            Some(*wanted) == deepest_steady
+                || *demand >= Demand::Repeated && (*depth == 0 || Some(*depth) == first_gpu_header)
+        };
+        demands.iter().filter(pays_off).map(|(depth, _)| *depth).collect()
     }
 
     fn is_worth_extending(&self, base: &Entry, depth: usize) -> bool {

@@ -54,6 +54,17 @@ fn they_are_built_once_when_wanted_twice_and_again_when_damaged() {
 }
 
 #[test]
+fn further_headers_wait_until_many_sources_have_wanted_them() {
+    let Some(project) = Project::new() else { return };
+    let built = |index: usize| {
+        project.write(format!("{index}.hip"), "#include <map>\n");
+        let (_, log) = effects(&project, &mut clangxx(&project, &format!("{FLAGS} {index}.hip")));
+        log.all("building").into_iter().map(|includes| format!("{index}: own {includes}")).collect::<Vec<_>>()
+    };
+    assert_eq!(Vec::from_iter((1..=16).flat_map(built)), ["2: own ", "16: own <map>"]);
+}
+
+#[test]
 fn an_edit_to_a_toolchain_header_is_seen() {
     if !have(&["/usr/lib/llvm-15/bin/clang", "/usr/include/hip"]) {
         return;
