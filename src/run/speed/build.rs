@@ -41,7 +41,8 @@ impl Build<'_> {
         let own = self.write_headers(&main)?;
         let job = self.pass.precompiling(&main, self.base.map(Entry::file), &output, &depfile);
         self.run_silently(&job)?;
-        self.check_order(&output)?;
+        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
+        self.check_order(&output, scratch.path())?;
 
         let listed = Depfile::parse(&fs::read(&depfile)?, 0).ok_or(Failure::Lasting)?.files;
         fs::remove_file(&depfile)?;
@@ -58,8 +59,8 @@ impl Build<'_> {
         {
             return Err(Failure::Lasting);
         }
-        self.check_assert(&output)?;
-        entry.watched = self.wrong_side_callers(&output)?;
+        self.check_assert(&output, scratch.path())?;
+        entry.watched = self.wrong_side_callers(&output, scratch.path())?;
         entry.sought.extend(lookups::sought_by(read.iter().copied(), self.pass)?);
 
         let places = lookups::places_of(&entry.sought, self.pass);
@@ -111,21 +112,24 @@ impl Build<'_> {
         is_silent.then_some(()).ok_or(Failure::Lasting)
     }
 
+    fn ir_of(&self, text: &str, precompiled: Option<&Path>, scratch: &Path) -> Result<String, Failure> {
+        let [source, ir] = ["headers", "headers.ll"].map(|name| scratch.join(name));
+        fs::write(&source, text)?;
+        self.run_silently(&self.pass.emitting_ir(&source, precompiled, &ir))?;
+        Ok(fs::read_to_string(ir)?)
+    }
+
     /// The source includes `assert.h` again after the entry, which would undo another header's `assert`.
-    fn check_assert(&self, precompiled: &Path) -> Result<(), Failure> {
+    fn check_assert(&self, precompiled: &Path, scratch: &Path) -> Result<(), Failure> {
         let includes = &self.pass.includes[..self.depth];
         if includes.iter().all(|include| !matches!(&*include.name, "assert.h" | "cassert")) {
             return Ok(());
         }
-        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
-        let [source, ir] = ["assert", "assert.ll"].map(|name| scratch.path().join(name));
-        fs::write(&source, ASSERT_STAYS)?;
-        self.run_silently(&self.pass.emitting_ir(&source, Some(precompiled), &ir))
+        self.ir_of(ASSERT_STAYS, Some(precompiled), scratch).map(drop)
     }
 
-    fn wrong_side_callers(&self, precompiled: &Path) -> Result<Vec<String>, Failure> {
-        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
-        let ir = scratch.path().join("everything.ll");
+    fn wrong_side_callers(&self, precompiled: &Path, scratch: &Path) -> Result<Vec<String>, Failure> {
+        let ir = scratch.join("everything.ll");
         let mut job = self.pass.emitting_everything(precompiled, &ir);
         let first = self.run_to_its_end(&job)?;
         if !first.status.success() {
@@ -136,14 +140,9 @@ impl Build<'_> {
     }
 
     /// Compares with a plain compile of the same headers, once for each order that a profile yields.
-    fn check_order(&self, precompiled: &Path) -> Result<(), Failure> {
-        let scratch = tempfile::tempdir_in(self.runner.scratch)?;
-        let [source, ir] = ["headers", "headers.ll"].map(|name| scratch.path().join(name));
-        fs::write(&source, (0..self.depth).map(|index| self.directive(index)).collect::<String>())?;
-        let emitted = |precompiled| {
-            self.run_silently(&self.pass.emitting_ir(&source, precompiled, &ir))?;
-            Ok::<_, Failure>(Emitted::in_ir(&fs::read_to_string(&ir)?))
-        };
+    fn check_order(&self, precompiled: &Path, scratch: &Path) -> Result<(), Failure> {
+        let includes: String = (0..self.depth).map(|index| self.directive(index)).collect();
+        let emitted = |precompiled| self.ir_of(&includes, precompiled, scratch).map(|ir| Emitted::in_ir(&ir));
         let ours = emitted(Some(precompiled))?;
         let name = store::name_of(format!("{} {}", self.runner.profile.lock.id, ours.text()).as_bytes());
         let confirmed = self.dir.with_file_name(name).with_extension("confirmed");
