@@ -8,14 +8,14 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail};
 
-use crate::driver;
-use crate::driver::hipcc::{self, Translation};
+use crate::execute::{self, Disk};
 use crate::model::profile::{HIP_COMPILER, SHIM, SHIM_NAMES};
-use crate::run::{self, Disk};
+use crate::plan;
+use crate::plan::hipcc::{self, Translation};
 
 pub fn main() -> ExitCode {
     match dispatch() {
-        Ok(status) => run::exit_like(status),
+        Ok(status) => execute::exit_like(status),
         Err(error) => {
             let _ = writeln!(io::stderr(), "gpushim: error: {error:#}");
             ExitCode::FAILURE
@@ -43,7 +43,7 @@ fn dispatch() -> Result<ExitStatus> {
     let disk = Disk::default();
     let caller = disk.caller().context("cannot find the current directory")?;
     let clang =
-        |compiler| driver::plan(&profile, compiler, &args, &caller).map(|plan| (String::new(), Some(plan)));
+        |compiler| plan::plan(&profile, compiler, &args, &caller).map(|plan| (String::new(), Some(plan)));
     let (printed, plan) = match &*name {
         "clang" | "amdclang" => clang("clang")?,
         "clang++" | "amdclang++" => clang("clang++")?,
@@ -58,5 +58,5 @@ fn dispatch() -> Result<ExitStatus> {
     };
     io::stdout().write_all(printed.as_bytes())?;
     io::stdout().flush()?;
-    Ok(plan.map(|plan| run::carry_out(&profile, &plan)).transpose()?.unwrap_or_default())
+    Ok(plan.map(|plan| execute::carry_out(&profile, &plan)).transpose()?.unwrap_or_default())
 }

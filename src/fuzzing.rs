@@ -4,13 +4,13 @@
 use std::ffi::OsString;
 
 use crate::cli::gc::parse_size;
-pub use crate::driver::fuzzing::arguments;
-use crate::driver::{CommandLine, jobs, precompile};
+use crate::execute::untraced;
 use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, ptx, response};
 use crate::model::request::Selector;
 use crate::model::target::TargetId;
 use crate::model::version::Version;
-use crate::run::untraced;
+pub use crate::plan::fuzzing::arguments;
+use crate::plan::{CommandLine, jobs, precompile};
 pub use crate::sources::fuzzing::{records, spack};
 use crate::sys::trace::interpreter;
 

@@ -7,18 +7,18 @@
 mod assemble;
 mod audit;
 mod cli;
-mod driver;
+mod execute;
 mod formats;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod llvm;
 mod model;
+mod plan;
 mod probe;
 mod profile;
 mod report;
 mod resolve;
-mod run;
 #[path = "../shims/mod.rs"]
 mod shims;
 mod sources;

@@ -10,12 +10,12 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{Context, Result, bail};
 
 use super::ProfileArg;
-use crate::driver::code_object::{self, Order};
-use crate::driver::{CommandLine, Files};
+use crate::execute::{self, Disk};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::target::TargetId;
-use crate::run::{self, Disk};
+use crate::plan::code_object::{self, Order};
+use crate::plan::{CommandLine, Files};
 
 /// Compile to a GPU code object: a bare ELF for one architecture, a bundle for several
 #[derive(clap::Args)]
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let status = compile(&profile, sources, &args)?;
         if !status.success() {
             // Tools have their own statuses for a failure. A signal is passed on.
-            return Ok(if status.code().is_some() { ExitCode::FAILURE } else { run::exit_like(status) });
+            return Ok(if status.code().is_some() { ExitCode::FAILURE } else { execute::exit_like(status) });
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -87,8 +87,8 @@ fn compile(profile: &Profile, sources: &[PathBuf], args: &Args) -> Result<ExitSt
         code_object::plan(profile, &order, &disk.caller().context("cannot find the current directory")?)?;
     plan.invocation.command_line = env::args_os().collect();
     if !args.print_command {
-        return Ok(run::carry_out(profile, &plan)?);
+        return Ok(execute::carry_out(profile, &plan)?);
     }
-    io::stdout().write_all(&run::shell_script(&plan, disk.scratch_in_use()))?;
+    io::stdout().write_all(&execute::shell_script(&plan, disk.scratch_in_use()))?;
     Ok(ExitStatus::default())
 }

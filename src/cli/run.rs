@@ -11,12 +11,12 @@ use anyhow::{Context, Result};
 
 use super::ProfileArg;
 use crate::audit;
+use crate::execute::exit_like;
 use crate::model::invocation::{ALLOW_VARIABLE, Hermetic, MODE_VARIABLE};
 use crate::model::profile::SHIM_NAMES;
 use crate::model::record::JOURNAL_VARIABLE;
 use crate::profile;
 use crate::report;
-use crate::run::exit_like;
 use crate::sys::child;
 use crate::sys::dir::names_in;
 use crate::sys::signals::Deferral;

@@ -1,0 +1,223 @@
+//! One call of a compiler under its hermetic mode, from the first command to the record.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, fs, io};
+
+use tempfile::TempDir;
+
+use super::error::Offence;
+use super::link_watch::LinkWatch;
+use super::profile_files::ProfileFiles;
+use super::record::{self, Evidence};
+use super::strict::Confinement;
+use super::{ExecuteError, check, guard, scratch_dir, untraced};
+use crate::model::invocation::{Hermetic, Invocation, Output, Step};
+use crate::model::profile::Profile;
+use crate::model::record::Intruder;
+use crate::sys::child;
+use crate::sys::identity::{self, Identity};
+use crate::sys::signals::Deferral;
+use crate::sys::trace::{self, Trace, TraceError, Use};
+
+/// Set for everything that a watched compile starts. A shim that sees it is already confined and
+/// traced, as a part of that compile.
+const WATCHED: &str = "GPUSHIM_WATCHED";
+
+/// Threads can share one, and each run commands in it.
+pub struct Compile<'a> {
+    files: ProfileFiles<'a>,
+    invocation: &'a Invocation,
+    is_watching: bool,
+    confinement: Option<Confinement>,
+    link: Option<LinkWatch<'a>>,
+    started: i64,
+    /// The outputs that existed beforehand.
+    stale: HashMap<&'a Path, Identity>,
+    /// Last, so that everything else is cleaned up before a deferred signal ends the process.
+    _deferral: Deferral,
+}
+
+impl<'a> Compile<'a> {
+    /// `cache` is a directory of our own that the compile may read.
+    pub fn begin(
+        profile: &'a Profile,
+        invocation: &'a Invocation,
+        cache: Option<&Path>,
+    ) -> Result<Self, ExecuteError> {
+        let deferral = Deferral::begin();
+        let files = ProfileFiles::new(profile);
+        let mode = invocation.policy.mode;
+        let is_watching = mode != Hermetic::Off && env::var_os(WATCHED).is_none();
+        let is_confining = is_watching && mode == Hermetic::Strict;
+        let confinement =
+            is_confining.then(|| Confinement::prepare(&files, invocation, cache)).transpose()?;
+        let outputs = invocation.outputs.iter().map(|output| output.path.as_path());
+        let stale = outputs.filter_map(|path| Some((path, Identity::of(path).ok()?))).collect();
+        Ok(Self {
+            stale,
+            files,
+            invocation,
+            is_watching,
+            confinement,
+            link: invocation.through_link.as_deref().map(LinkWatch::begin),
+            started: identity::now(),
+            _deferral: deferral,
+        })
+    }
+
+    pub fn is_watching(&self) -> bool {
+        self.is_watching
+    }
+
+    /// Whether another compile started this one, and records all that it does.
+    pub fn is_nested(&self) -> bool {
+        env::var_os(WATCHED).is_some()
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confinement.is_some()
+    }
+
+    /// Whether a command could itself have read these files.
+    pub fn admits(&self, trace: &Trace) -> bool {
+        self.confinement
+            .as_ref()
+            .is_none_or(|confinement| trace.used().all(|path| confinement.declares(path)))
+    }
+
+    /// A private directory that its commands can use.
+    pub fn scratch_dir(&self) -> io::Result<TempDir> {
+        match &self.confinement {
+            Some(confinement) => tempfile::tempdir_in(&confinement.scratch),
+            None => scratch_dir(self.invocation),
+        }
+    }
+
+    /// The step with its environment. The caller may redirect its streams before running it.
+    pub fn command(&self, step: &Step) -> Command {
+        let mut command = Command::new(&step.program);
+        command.args(&step.args).env_clear().envs(&self.invocation.env);
+        if self.is_watching || self.is_nested() {
+            command.env(WATCHED, "1");
+        }
+        command.envs(self.confinement.as_ref().map(|confinement| ("TMPDIR", confinement.scratch.path())));
+        command
+    }
+
+    /// Gives what the command used, which is empty when this compile is not watching.
+    pub fn run(&self, mut command: Command) -> Result<(ExitStatus, Trace), ExecuteError> {
+        let program = PathBuf::from(command.get_program());
+        let cannot_start = |cause| ExecuteError::Start { program, cause };
+        if !self.is_watching {
+            return Ok((child::run(&mut command).map_err(cannot_start)?, Trace::default()));
+        }
+        match trace::run(&mut command, self.confinement.as_ref().map(|confinement| &confinement.sandbox)) {
+            Ok(result) => Ok(result),
+            Err(TraceError::Start(cause)) => Err(cannot_start(cause)),
+            Err(TraceError::Unconfined(cause)) => Err(ExecuteError::NoLandlock(cause)),
+            Err(TraceError::Refused(cause)) if self.confinement.is_some() => {
+                Err(ExecuteError::NoTracing(explain(&cause)))
+            }
+            Err(TraceError::Refused(cause)) => {
+                let scratch = scratch_dir(self.invocation).ok();
+                untraced::run(command, scratch.as_ref().map(|dir| dir.path()), &explain(&cause))
+                    .map_err(cannot_start)
+            }
+        }
+    }
+
+    /// Judges the evidence, checks the outputs and writes the record. An error leaves no output.
+    pub fn finish(self, status: ExitStatus, trace: Trace) -> Result<ExitStatus, ExecuteError> {
+        if status.code().is_none() {
+            return Ok(status);
+        }
+        let (mut gaps, mut outputs) = (trace.gaps.clone(), self.outputs(&trace));
+        // A call may write nothing, as with `-Wl,--version`. What was there is then neither recorded nor removed.
+        outputs.retain(|output| self.stale.get(&*output.path) != Identity::of(&output.path).ok().as_ref());
+        let overwritten = outputs.iter().filter(|output| self.invocation.inputs.contains(&output.path));
+        gaps.extend(
+            overwritten
+                .map(|output| format!("{} was overwritten by the call that read it", output.path.display())),
+        );
+        let mut inputs = trace.into_inputs();
+        let intruders = self.approve(status, &mut inputs).inspect_err(|_| self.remove(&outputs))?;
+        if status.success() && self.is_watching {
+            record::keep(
+                &self.files,
+                self.invocation,
+                Evidence { started: self.started, outputs, inputs, intruders, gaps },
+            );
+        }
+        Ok(status)
+    }
+
+    /// Gives the intruders that were asked for. A failed compile is judged too: a mixture of two
+    /// toolchains, or a refused file, is then the likely cause.
+    fn approve(
+        &self,
+        status: ExitStatus,
+        inputs: &mut BTreeMap<PathBuf, Use>,
+    ) -> Result<Vec<Intruder>, ExecuteError> {
+        if let Some(link) = &self.link {
+            link.check(self.files.profile)?;
+        }
+        if let Some(confinement) = &self.confinement {
+            let refused = confinement.take_refused(inputs, status.success());
+            if !refused.is_empty() {
+                let offenders: Vec<_> = refused.iter().map(|path| (path.as_path(), None)).collect();
+                return Err(ExecuteError::Undeclared(Offence::group(&self.files, &offenders)));
+            }
+        }
+        let verdict = guard::judge(&self.files, &self.invocation.policy, inputs);
+        if !verdict.uninvited.is_empty() {
+            let offenders: Vec<_> = verdict
+                .uninvited
+                .iter()
+                .map(|intruder| (intruder.path.as_path(), Some(intruder.role)))
+                .collect();
+            return Err(ExecuteError::Intruders(Offence::group(&self.files, &offenders)));
+        }
+        if status.success() {
+            check::outputs(self.files.profile, self.invocation)?;
+        } else {
+            check::failed_link(self.invocation)?;
+        }
+        Ok(verdict.invited)
+    }
+
+    /// Where the command line does not tell them, they are what clang wrote to the current directory.
+    fn outputs(&self, trace: &Trace) -> Vec<Output> {
+        let Invocation { outputs, side_outputs, .. } = self.invocation;
+        if !outputs.is_empty() {
+            return outputs.clone();
+        }
+        let here = env::current_dir().ok();
+        let written =
+            trace.written().filter(|path| path.parent() == here.as_deref() && !side_outputs.contains(path));
+        let output = |path: &PathBuf| Output {
+            path: path.clone(),
+            is_host_link: false,
+            archs: Vec::new(),
+            code_object_version: None,
+        };
+        written.map(output).collect()
+    }
+
+    /// Regular files only: an output may well be `/dev/null` or `/dev/stdout`.
+    fn remove(&self, outputs: &[Output]) {
+        let outputs = outputs.iter().map(|output| &output.path);
+        let is_regular = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_file());
+        for path in outputs.chain(&self.invocation.side_outputs).filter(|path| is_regular(path)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn explain(refusal: &io::Error) -> String {
+    match refusal.kind() {
+        io::ErrorKind::ResourceBusy => "another seccomp listener is watching this process".into(),
+        _ => format!("seccomp user notification: {refusal}"),
+    }
+}

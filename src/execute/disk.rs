@@ -1,0 +1,57 @@
+//! The real file system and environment, for the driver.
+
+use std::cell::OnceCell;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use crate::plan::{Caller, Files};
+use crate::sys::{bounded, scratch};
+
+/// For the sources and response files that the driver reads.
+const MAX_MIB: u64 = 1024;
+
+#[derive(Default)]
+pub struct Disk {
+    scratch: OnceCell<TempDir>,
+}
+
+impl Disk {
+    /// This process's directory and environment.
+    pub fn caller(&self) -> io::Result<Caller<'_>> {
+        Ok(Caller {
+            program: env::current_exe()?,
+            cwd: env::current_dir()?,
+            env: env::vars_os().collect(),
+            files: self,
+        })
+    }
+}
+
+impl Files for Disk {
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        fs::canonicalize(path).ok()
+    }
+
+    fn is_regular_file(&self, path: &Path) -> bool {
+        path.is_file()
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        bounded::read(path, MAX_MIB)
+    }
+
+    fn scratch_in_use(&self) -> Option<&Path> {
+        self.scratch.get().map(TempDir::path)
+    }
+
+    fn scratch_dir(&self) -> io::Result<PathBuf> {
+        if let Some(dir) = self.scratch_in_use() {
+            return Ok(dir.into());
+        }
+        let made = scratch::dir()?;
+        Ok(self.scratch.get_or_init(|| made).path().into())
+    }
+}

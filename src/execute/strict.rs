@@ -1,0 +1,77 @@
+//! `strict`: what is declared, and the sandbox that admits nothing else.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::profile_files::ProfileFiles;
+use super::{ExecuteError, ambient, scratch_dir};
+use crate::model::invocation::Invocation;
+use crate::sys::sandbox::Sandbox;
+use crate::sys::trace::Use;
+
+pub struct Confinement {
+    pub sandbox: Sandbox,
+    /// The compile's own `TMPDIR`, so that the rest of the shared one stays closed.
+    pub scratch: TempDir,
+    declared: HashSet<PathBuf>,
+    /// The kernel must admit these whole, since linkers read back the files that they create.
+    workplaces: Vec<PathBuf>,
+}
+
+impl Confinement {
+    pub fn prepare(
+        files: &ProfileFiles,
+        invocation: &Invocation,
+        cache: Option<&Path>,
+    ) -> Result<Self, ExecuteError> {
+        let holdings = files.holdings().map_err(|cause| ExecuteError::Inventory {
+            path: files.inventory_path(),
+            cause: cause.to_string(),
+        })?;
+        let scratch = scratch_dir(invocation).map_err(ExecuteError::Scratch)?;
+        let policy = &invocation.policy;
+        let arguments = invocation.steps.iter().flat_map(|step| &step.args);
+        let response_files = arguments.filter_map(|arg| arg.as_bytes().strip_prefix(b"@"));
+        let named = (policy.explicit.iter().chain(&invocation.inputs).chain([&policy.project]))
+            .chain(invocation.steps.iter().map(|step| &step.program))
+            .map(PathBuf::as_path)
+            .chain(response_files.map(|name| Path::new(OsStr::from_bytes(name))))
+            .chain([files.profile.dir.as_std_path(), scratch.path()])
+            .chain(cache);
+        let declared: HashSet<_> = (holdings.places().chain(files.linked()).map(Path::to_owned))
+            .chain(named.filter_map(|path| path.canonicalize().ok()))
+            .chain(ambient::places())
+            .collect();
+
+        let outputs = invocation.outputs.iter().map(|output| &output.path).chain(&invocation.side_outputs);
+        let workplaces: Vec<_> = outputs
+            .filter_map(|output| path::absolute(output).ok()?.parent()?.canonicalize().ok())
+            .chain(["/dev", "/proc", "/sys"].map(PathBuf::from))
+            .collect();
+        let admitted = declared.iter().chain(&workplaces).map(PathBuf::as_path);
+        let sandbox = Sandbox::admitting(admitted).map_err(ExecuteError::NoLandlock)?;
+        Ok(Self { sandbox, scratch, declared, workplaces })
+    }
+
+    pub fn declares(&self, real_path: &Path) -> bool {
+        real_path.ancestors().any(|place| self.declared.contains(place))
+    }
+
+    /// Takes the undeclared files out of `inputs`, and gives those that the user must hear of.
+    /// A compile that succeeded did without whatever the kernel kept from it.
+    pub fn take_refused(&self, inputs: &mut BTreeMap<PathBuf, Use>, succeeded: bool) -> Vec<PathBuf> {
+        let mut refused = Vec::new();
+        inputs.retain(|path, _| {
+            let is_declared = self.declares(path);
+            if !is_declared && (!succeeded || self.workplaces.iter().any(|place| path.starts_with(place))) {
+                refused.push(path.clone());
+            }
+            is_declared
+        });
+        refused
+    }
+}

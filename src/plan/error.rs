@@ -1,0 +1,74 @@
+//! Why a call cannot be made through a profile. Each is found before clang runs.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::ir::IrError;
+use crate::model::UnknownKeyword;
+use crate::model::package::Package;
+use crate::model::role::Role;
+use crate::model::target::{InvalidTargetId, Vendor};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(
+        "no GPU architecture is given, and the profile has no default for {}\n\
+         hint: pass --offload-arch={example}, here or to `gpushim assemble`",
+        .0.backend(), example = .0.example()
+    )]
+    NoArchitecture(Vendor),
+    #[error(transparent)]
+    InvalidArchitecture(#[from] InvalidTargetId),
+    #[error(
+        "{package}, the profile's {role}, does not support {processor}\n\
+         hint: it supports {known}; for another, `gpushim assemble --offload-arch {processor}` looks for \
+         a toolchain that does, and `--use {role}=PACKAGE|PATH` names one"
+    )]
+    UnknownArchitecture { role: Role, package: Box<Package>, processor: String, known: String },
+    #[error(
+        "{purpose} needs {}, and the profile has no {role}\n\
+         hint: `gpushim why {role}` shows what was found; assemble again with a source that has it, \
+         or with `--use {role}=PACKAGE|PATH`",
+        role.contents()
+    )]
+    EmptyRole { role: Role, purpose: String },
+    #[error(
+        "{package} was built without the {} backend, so it cannot make GPU machine code\n\
+         hint: pass -emit-llvm for IR, or assemble with another `--use clang=PACKAGE`",
+        vendor.backend()
+    )]
+    NoBackend { package: Box<Package>, vendor: Vendor },
+    #[error(
+        "{package} has no oclc_abi_version_{version}00.bc, for code object version {version}\n\
+         hint: `gpushim assemble --code-object-version {version}` looks for a toolchain that has"
+    )]
+    NoAbiLibrary { package: Box<Package>, version: u32 },
+    #[error(
+        "{} has the OpenMP runtime as one file per architecture, which this clang can only link one at a time\n\
+         hint: compile for one AMD architecture, or `--use openmp-amdgcn=` a libomptarget.devicertl.a", .0.display()
+    )]
+    RuntimePerArchitecture(PathBuf),
+    #[error("cannot read the response file {}: {cause}", path.display())]
+    ResponseFile { path: PathBuf, cause: io::Error },
+    #[error("cannot make a temporary directory: {0}\nhint: point TMPDIR at a directory that can be written")]
+    Scratch(io::Error),
+    #[error("{0} ends inside a quotation, or with a flag that lacks its value")]
+    CutShort(&'static str),
+    #[error("{0} names a directory with a `:` in it\nhint: give that flag on the command line instead")]
+    ColonInSearchPath(&'static str),
+    #[error("hipconfig has no option {0}\nhint: `hipconfig --help` lists them")]
+    UnknownQuestion(String),
+    #[error("HIP_PLATFORM is {0}, but a profile compiles HIP for AMD GPUs only\nhint: unset HIP_PLATFORM")]
+    OtherPlatform(String),
+    #[error("GPUSHIM_HERMETIC: {0}")]
+    Mode(#[from] UnknownKeyword),
+    #[error(
+        "cannot tell the language of {} from its name\nhint: pass --lang hip, opencl, cuda or ir",
+        .0.display()
+    )]
+    UnknownLanguage(PathBuf),
+    #[error(transparent)]
+    Ir(#[from] IrError),
+    #[error("{0}")]
+    CannotCompile(String),
+}

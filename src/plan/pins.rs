@@ -1,0 +1,254 @@
+//! The flags that make a profile's parts win over whatever else the machine has.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::call::{Call, Kind, Offload};
+use super::caller::Caller;
+use super::environment::InheritedPaths;
+use super::error::PlanError;
+use super::requirements::{is_overridden, links_hip_runtime, links_openmp_runtime};
+use super::targets::Targets;
+use super::words::Words;
+use crate::model::candidate::Facts;
+use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, Profile};
+use crate::model::role::Role;
+use crate::model::target::Vendor;
+
+pub struct Pins<'a> {
+    pub profile: &'a Profile,
+    pub call: &'a Call,
+    pub targets: &'a Targets,
+    pub caller: &'a Caller<'a>,
+    pub inherited: &'a InheritedPaths,
+}
+
+impl Pins<'_> {
+    /// What goes before the user's arguments, so that those can override it.
+    pub fn defaults(&self) -> Words {
+        let mut words = Words::default();
+        if let Some(clang) = self.facts(Role::Clang).filter(|_| !self.call.is_direct()) {
+            words.all(if self.call.is_cxx { &clang.flags.cxx } else { &clang.flags.c });
+        }
+        words.all(&self.targets.default_flags);
+        words
+    }
+
+    /// What goes after the user's arguments, so that their `-I` and `-L` are searched first.
+    pub fn search_paths(&self) -> Result<Words, PlanError> {
+        let mut words = Words::default();
+        if !is_overridden(self.call, Role::ResourceDir) {
+            words.joined("-resource-dir=", self.place(profile::resource_dir(self.profile.lock.clang())));
+        }
+        self.rocm(&mut words);
+        if !is_overridden(self.call, Role::Cuda) {
+            words.joined("--cuda-path=", self.place(CUDA));
+            // Clang adds these last, behind those of `CPATH`. Host code needs them as well.
+            if self.facts(Role::Cuda).is_some() && !self.call.is_direct() {
+                words.separate("-isystem", self.place(CUDA).join("include"));
+            }
+        }
+        if self.call.offload == Some(Offload::Openmp) {
+            self.openmp_device_runtimes(&mut words)?;
+        }
+        if !self.call.is_direct() {
+            self.host_headers(&mut words);
+        }
+        for (flag, dir) in &self.inherited.headers {
+            words.separate(flag, dir);
+        }
+        if self.call.phase == super::call::Phase::Link && !self.call.is_device_only() {
+            self.link(&mut words);
+        }
+        Ok(words)
+    }
+
+    fn place(&self, place: impl AsRef<Path>) -> PathBuf {
+        self.profile.dir.as_std_path().join(place)
+    }
+
+    /// `None` if the role is empty or the user gave their own.
+    fn facts(&self, role: Role) -> Option<&Facts> {
+        let component =
+            self.profile.lock.components.get(&role).filter(|_| !is_overridden(self.call, role))?;
+        Some(&component.facts)
+    }
+
+    fn accepts(&self, option: &str) -> bool {
+        self.profile.lock.accepts(option)
+    }
+
+    /// The user's HIP root. Clang would search it after `/usr`, so it is pinned as the profile's is.
+    fn own_hip(&self) -> Option<&Path> {
+        let line = &self.call.line;
+        line.last("--hip-path=").or(line.last("--rocm-path=")).map(|arg| Path::new(&arg.value))
+    }
+
+    fn rocm(&self, words: &mut Words) {
+        let line = &self.call.line;
+        match line.last("--rocm-path=") {
+            None => words.joined("--rocm-path=", &self.profile.dir),
+            // The bitcode in the profile's resource directory would beat the user's.
+            Some(root) if !line.has("--rocm-device-lib-path=") => {
+                let usual = [BITCODE, "lib/amdgcn/bitcode", "lib/bitcode"]
+                    .map(|place| Path::new(&root.value).join(place));
+                let found = usual.iter().find(|dir| self.caller.exists(dir));
+                words.joined("--rocm-device-lib-path=", found.unwrap_or(&usual[0]));
+            }
+            Some(_) => {}
+        }
+        if !is_overridden(self.call, Role::DeviceLibs) {
+            words.joined("--rocm-device-lib-path=", self.place(BITCODE));
+        }
+        match self.own_hip() {
+            // Moving the C library's directory forward would break the C++ library's `#include_next`.
+            Some(root) if self.caller.exists(root.join("include/stdlib.h")) => {}
+            Some(root) => words.separate("-isystem", root.join("include")),
+            None => {
+                if self.accepts("--hip-path=") {
+                    words.joined("--hip-path=", &self.profile.dir);
+                }
+                words.separate("-isystem", self.place("include"));
+            }
+        }
+    }
+
+    fn openmp_device_runtimes(&self, words: &mut Words) -> Result<(), PlanError> {
+        if self.targets.vendors.contains(&Vendor::Amd)
+            && !self.profile.lock.components.contains_key(&Role::Hip)
+        {
+            words.separate("-isystem", self.place(profile::WITHOUT_HIP));
+        }
+        for &vendor in &self.targets.vendors {
+            let role = Role::openmp_device(vendor);
+            let flag = match vendor {
+                Vendor::Amd => "--libomptarget-amdgpu-bc-path=",
+                Vendor::Nvidia => "--libomptarget-nvptx-bc-path=",
+            };
+            let (path, has_archive) =
+                match (self.call.line.last(flag), self.profile.lock.components.get(&role)) {
+                    _ if self.call.line.has("-nogpulib") => continue,
+                    (Some(given), _) => (PathBuf::from(&given.value), false),
+                    (None, Some(runtime)) => {
+                        let dir = profile::openmp_dir(vendor);
+                        let generic = dir.join(profile::openmp_bitcode(vendor, None));
+                        let path =
+                            self.place(if runtime.links.contains_key(&generic) { generic } else { dir });
+                        words.joined(flag, &path);
+                        (path, runtime.links.keys().any(|place| place.extension() == Some("a")))
+                    }
+                    (None, None) => continue,
+                };
+            // From 16 on, clang ignores AMD's flag, and takes the runtime from an archive alone.
+            if vendor == Vendor::Amd
+                && !has_archive
+                && self.profile.lock.components[&Role::Clang].version.major() >= 16
+            {
+                let file = match Vec::from_iter(self.targets.processors(vendor))[..] {
+                    _ if self.caller.files.is_regular_file(&self.caller.absolute(&path)) => path,
+                    [only] => path.join(profile::openmp_bitcode(vendor, Some(only))),
+                    _ => return Err(PlanError::RuntimePerArchitecture(path)),
+                };
+                for word in [OsStr::new("-mlink-builtin-bitcode"), file.as_os_str()] {
+                    words.joined("-Xopenmp-target=", vendor.triple());
+                    words.joined("-Xclang=", word);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn host_headers(&self, words: &mut Words) {
+        if !is_overridden(self.call, Role::CxxStdlib) {
+            words.joined("--gcc-toolchain=", self.place(GCC));
+        }
+        let configured = self.facts(Role::Clang).into_iter().flat_map(|clang| &clang.flags.cxx);
+        let configured = configured
+            .filter_map(|flag| flag.split_once("-stdlib="))
+            .next_back()
+            .map(|(_, name)| name.as_ref());
+        let library = self.call.line.last("-stdlib=").map(|arg| arg.value.as_os_str()).or(configured);
+        let has_cxx = self.call.sources().any(|source| source.kind != Kind::OtherSource);
+        if has_cxx && library.is_none_or(|name| name != "libc++") && !self.call.line.has("-stdlib++-isystem")
+        {
+            // With `-isystem` they would come before clang's wrappers for device code.
+            for dir in self.facts(Role::CxxStdlib).into_iter().flat_map(|facts| &facts.include_dirs) {
+                words.separate("-stdlib++-isystem", dir);
+            }
+        }
+        if let Some(libc) = self.facts(Role::Libc) {
+            words.all(&libc.flags.c);
+        }
+    }
+
+    fn link(&self, words: &mut Words) {
+        let call = self.call;
+        match self.own_hip() {
+            Some(root) => words.joined("-L", root.join("lib")),
+            None if links_hip_runtime(call) && self.accepts("-no-hip-rt") => {
+                // Clang would add a run path into the profile, which `gc` may remove.
+                words.flag("-no-hip-rt");
+                words.all(self.facts(Role::HipRuntime).map_or(&[], |_| &["-lamdhip64"]));
+            }
+            None => {}
+        }
+        words.joined("-L", self.place(LIBRARIES));
+        if call.offload == Some(Offload::Openmp) {
+            let has_archive = |vendor: &&Vendor| {
+                self.caller.exists(self.place(profile::openmp_dir(**vendor).join(OPENMP_ARCHIVE)))
+            };
+            let first = self.targets.vendors.iter().chain(Vendor::ALL).find(has_archive);
+            first.into_iter().for_each(|vendor| words.joined("-L", self.place(profile::openmp_dir(*vendor))));
+        }
+        if self.facts(Role::Cuda).is_some() {
+            words.joined("-L", self.place(CUDA).join("lib"));
+        }
+        if links_openmp_runtime(call) && self.accepts("-fno-openmp-implicit-rpath") {
+            words.flag("-fno-openmp-implicit-rpath");
+        }
+        let has_linker = self.profile.lock.components.contains_key(&Role::Linker);
+        if !has_linker && !is_overridden(call, Role::Linker) {
+            words.flag("-fuse-ld=lld");
+        }
+        for facts in
+            [Role::Clang, Role::CxxStdlib, Role::Libc].into_iter().filter_map(|role| self.facts(role))
+        {
+            words.all(&facts.flags.link);
+        }
+        self.inherited.libraries.iter().for_each(|dir| words.joined("-L", dir));
+        if call.is_host_link() && !call.line.has_any(&["-static", "-static-pie"]) {
+            self.run_paths(words);
+        }
+    }
+
+    fn run_paths(&self, words: &mut Words) {
+        let call = self.call;
+        // The C++ library comes first, since a runtime's directory may hold an older one.
+        let runtimes = [
+            (Role::CxxStdlib, true),
+            (Role::Libc, true),
+            (Role::OpenmpRuntime, links_openmp_runtime(call) || call.names_library("omp")),
+            (Role::Cuda, call.names_library("cudart")),
+            (
+                Role::HipRuntime,
+                links_hip_runtime(call) || call.names_library("amdhip64") || call.names_library("hiprtc"),
+            ),
+        ];
+        let linked =
+            runtimes.into_iter().filter(|(_, is_linked)| *is_linked).filter_map(|(role, _)| self.facts(role));
+        // The system's directory holds every other library too, so the user's come before it.
+        let (shared, own): (Vec<_>, Vec<_>) =
+            linked.flat_map(|facts| &facts.runtime_dirs).partition(|dir| is_system_library_dir(dir));
+        own.iter().for_each(|dir| words.run_path(dir));
+        if let Some(root) = self.own_hip().filter(|_| links_hip_runtime(call)) {
+            words.run_path(self.caller.absolute(root.join("lib")));
+        }
+        self.inherited.run_paths.iter().for_each(|dir| words.run_path(dir));
+        shared.iter().for_each(|dir| words.run_path(dir));
+    }
+}
+
+fn is_system_library_dir(dir: &camino::Utf8Path) -> bool {
+    let dir = dir.parent().filter(|_| dir.as_str().contains("-linux-")).unwrap_or(dir);
+    matches!(dir.as_str(), "/usr/lib" | "/usr/lib64" | "/lib" | "/lib64")
+}

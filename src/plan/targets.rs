@@ -1,0 +1,181 @@
+//! The architectures and the code object version of a call: the user's, or else the profile's.
+
+use std::collections::BTreeSet;
+
+use super::arguments::{Arg, CommandLine};
+use super::call::{Call, Offload, Phase};
+use super::error::PlanError;
+use crate::model::lock::Lock;
+use crate::model::role::Role;
+use crate::model::target::{TargetId, Vendor};
+
+const VERSION_FLAG: &str = "-mcode-object-version=";
+/// Clang works these out itself, so they can be neither checked nor replaced.
+const OPAQUE: [&str; 3] = ["native", "amdgcnspirv", "generic"];
+
+#[derive(Debug, Default)]
+pub struct Targets {
+    pub archs: Vec<TargetId>,
+    pub vendors: BTreeSet<Vendor>,
+    /// The version that the command line asks for.
+    pub asked_version: Option<u32>,
+    /// What puts the profile's defaults into effect.
+    pub default_flags: Vec<String>,
+}
+
+impl Targets {
+    pub fn of(call: &Call, lock: &Lock) -> Result<Self, PlanError> {
+        let mut targets = Self::default();
+        let Some(offload) = call.offload else { return Ok(targets) };
+        let named = named_architectures(&call.line, offload);
+        let is_opaque = named.iter().any(|name| OPAQUE.contains(&name.as_str()));
+        for name in named.iter().filter(|name| !OPAQUE.contains(&name.as_str())) {
+            match name.parse() {
+                Ok(arch) => targets.archs.push(arch),
+                // The backend also has names such as `fiji`.
+                Err(_) if call.is_direct() => return Ok(targets),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        targets.vendors = match offload {
+            Offload::Hip => [Vendor::Amd].into(),
+            Offload::Cuda => [Vendor::Nvidia].into(),
+            Offload::Direct(vendor) => [vendor].into(),
+            Offload::Openmp => {
+                openmp_vendors(&call.line).chain(targets.archs.iter().map(TargetId::vendor)).collect()
+            }
+        };
+        // `-###` and the host's half of a compile must see the architectures that a whole compile would.
+        if !is_opaque && (call.builds_for_device() || call.sources().next().is_some()) {
+            targets.add_default_architectures(call, offload, lock)?;
+        }
+        if offload == Offload::Openmp && call.phase == Phase::Link {
+            targets.name_processor_for_old_link(call, lock);
+        }
+        targets.asked_version = call.line.last(VERSION_FLAG).and_then(|arg| arg.text().parse().ok());
+        if targets.vendors.contains(&Vendor::Amd) && !call.line.has(VERSION_FLAG) {
+            let pinned = lock.settings.code_object_version;
+            targets.default_flags.extend(pinned.map(|version| format!("{VERSION_FLAG}{version}")));
+        }
+        Ok(targets)
+    }
+
+    fn add_default_architectures(
+        &mut self,
+        call: &Call,
+        offload: Offload,
+        lock: &Lock,
+    ) -> Result<(), PlanError> {
+        for &vendor in &self.vendors {
+            // A library built without the device libraries is meant to serve every processor.
+            let is_generic = call.is_direct() && call.line.has("-nogpulib");
+            if is_generic || self.archs.iter().any(|arch| arch.vendor() == vendor) {
+                continue;
+            }
+            let defaults: Vec<_> = vendor.archs_among(&lock.offload_archs).collect();
+            let is_ambiguous = call.is_direct() && defaults.len() > 1;
+            if defaults.is_empty() || is_ambiguous {
+                if call.builds_for_device() && call.phase > Phase::Preprocess {
+                    return Err(match is_ambiguous {
+                        true => PlanError::CannotCompile(format!(
+                            "--target={} builds for one architecture, and the profile has several\nhint: pass -mcpu={}",
+                            vendor.triple(),
+                            defaults[0]
+                        )),
+                        false => PlanError::NoArchitecture(vendor),
+                    });
+                }
+                continue;
+            }
+            for arch in defaults {
+                self.default_flags.extend(match offload {
+                    Offload::Direct(_) => vec![format!("{}{arch}", vendor.processor_flag())],
+                    Offload::Openmp => {
+                        vec![format!("-Xopenmp-target={}", vendor.triple()), format!("--offload-arch={arch}")]
+                    }
+                    _ => vec![format!("--offload-arch={arch}")],
+                });
+                self.archs.push(arch.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// When clang 15 links, it ignores `--offload-arch` and asks the machine for its AMD GPU.
+    fn name_processor_for_old_link(&mut self, call: &Call, lock: &Lock) {
+        let is_named = call.line.named(&["-Xopenmp-target"]).any(|arg| arg.text().starts_with("-march=gfx"));
+        if let [only] = Vec::from_iter(self.processors(Vendor::Amd))[..]
+            && lock.components[&Role::Clang].version.major() < 16
+            && !is_named
+        {
+            let flags = [format!("-Xopenmp-target={}", Vendor::Amd.triple()), format!("-march={only}")];
+            self.default_flags.extend(flags);
+        }
+    }
+
+    pub fn processors(&self, vendor: Vendor) -> BTreeSet<&str> {
+        vendor.archs_among(&self.archs).map(|arch| arch.processor.as_str()).collect()
+    }
+}
+
+fn named_architectures(line: &CommandLine, offload: Offload) -> Vec<String> {
+    if let Offload::Direct(_) = offload {
+        return line
+            .named(&["-mcpu=", "-march="])
+            .next_back()
+            .map(|arg| arg.text().into())
+            .into_iter()
+            .collect();
+    }
+    let mut names = Vec::new();
+    for arg in &line.args {
+        let text = arg.text();
+        let listed = match arg.name.as_str() {
+            "--offload-arch=" => Some(&*text),
+            "-Xopenmp-target" if offload == Offload::Openmp => {
+                text.strip_prefix("-march=").or(text.strip_prefix("--offload-arch="))
+            }
+            "--no-offload-arch=" => {
+                names.retain(|name| !text.split(',').any(|dropped| dropped == "all" || dropped == name));
+                None
+            }
+            _ => None,
+        };
+        names.extend(
+            listed
+                .into_iter()
+                .flat_map(|list| list.split(','))
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned),
+        );
+    }
+    names
+}
+
+fn openmp_vendors(line: &CommandLine) -> impl Iterator<Item = Vendor> {
+    let is_named =
+        |vendor: &Vendor| line.named(&["-fopenmp-targets="]).any(|arg| arg.text().contains(vendor.backend()));
+    Vendor::ALL.iter().copied().filter(is_named)
+}
+
+/// Rewrites the spellings that clang has dropped, and gives a warning for each.
+pub fn translate_old_spellings(line: &mut CommandLine) -> Vec<String> {
+    let mut warnings = Vec::new();
+    // Only AMD's builds of clang have it, and it changes no output.
+    if line.has("-parallel-jobs=") {
+        line.args.retain(|arg| arg.name != "-parallel-jobs=");
+        line.unexpanded = None;
+    }
+    for arg in &mut line.args {
+        let version = match arg.name.as_str() {
+            "-mcode-object-v3" => "3",
+            "-mno-code-object-v3" => "2",
+            _ => continue,
+        };
+        let word = format!("{VERSION_FLAG}{version}");
+        warnings.push(format!("{} is deprecated, and is taken as {word}", arg.name));
+        *arg = Arg { name: VERSION_FLAG.into(), value: version.into(), words: vec![word.into()] };
+        line.unexpanded = None;
+    }
+    warnings
+}
