@@ -18,8 +18,9 @@ demo:
 	$(gpushim) compile -p $(demo)/profile examples/saxpy.hip -o $(demo)/saxpy.co
 	$(gpushim) inspect $(demo)/saxpy.co
 
+# A unit test that needs one of Debian's programs is marked `ignore`, for other systems.
 test: components
-	cargo test --locked
+	cargo test --locked -- --include-ignored
 
 test-install: components
 	tests/install-gpushim.sh

@@ -25,17 +25,17 @@ test_packages=(
 # These conflict with LLVM 19's, so they are only unpacked.
 openmp15_packages=(libomp-15-dev libomp5-15)
 debian13_packages=(libamdhip64-dev libamdhip64-5 rocm-device-libs-17)
-# Names in testing carry versions that move, so these are patterns.
-testing_patterns=('^libamdhip64-dev$' '^rocm-device-libs-[0-9]+$')
+# Names in testing carry versions that move, so these are patterns. Clang 22 reads no newer bitcode.
+testing_patterns=('^libamdhip64-dev$' '^rocm-device-libs-(19|2[0-2])$')
 conda_packages=(
     clang=19.1.7 clangxx=19.1.7 clang-tools=19.1.7 lld=19.1.7 llvm-tools=19.1.7
-    rocm-device-libs=6.4.3 hip-runtime-amd=6.3.3
+    rocm-device-libs=6.4.3 hip-runtime-amd=6.3.3 libstdcxx-devel_linux-64=16 sysroot_linux-64=2.34
 )
 cuda_packages=(
     cuda-version=12.4 cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev cuda-crt-dev_linux-64 libcurand-dev
 )
 python_packages=(
-    ruff mypy
+    'ruff==0.17.*' 'mypy==2.5.*'
     'cyclonedx-python-lib[json-validation]' spdx-tools in-toto-attestation
 )
 
@@ -133,7 +133,9 @@ make_testing() {
     shift
     use_release testing
     for pattern in "$@"; do
-        newest+=("$(apt-cache "${private_apt[@]}" search --names-only "$pattern" | cut -d' ' -f1 | sort -V | tail -1)")
+        mapfile -t -O "${#newest[@]}" newest < <(
+            apt-cache "${private_apt[@]}" search --names-only "$pattern" | cut -d' ' -f1 | sort -V | tail -1
+        )
     done
     unpack "$dir" "${newest[@]}"
 }
@@ -175,6 +177,6 @@ if command -v micromamba >/dev/null; then
     provide conda make_conda_prefix "${conda_packages[@]}"
     provide cuda make_conda_prefix "${cuda_packages[@]}"
 else
-    say "micromamba is not on PATH, so the tests of conda and CUDA will be skipped"
+    say "micromamba is not on PATH, so the tests of conda and CUDA will be ignored"
 fi
 provide venv make_venv "${python_packages[@]}"

@@ -4,7 +4,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 fn commands(workspace: &Workspace) -> Vec<String> {
@@ -17,11 +17,9 @@ fn commands(workspace: &Workspace) -> Vec<String> {
     names
 }
 
-#[test]
+#[apply(test!)]
 fn each_command_has_examples_and_a_manual_page() {
-    if !have(&["/usr/bin/man"]) {
-        return;
-    }
+    need(&["/usr/bin/man"]);
     let workspace = Workspace::new();
     workspace.gpushim(["man", "-o", "man/man1"]).succeeds();
     for command in commands(&workspace) {
@@ -34,11 +32,9 @@ fn each_command_has_examples_and_a_manual_page() {
     assert_mentions(&workspace.command("man").args(["-l", "printed.1"]).succeeds(), &["gpushim-packages(1)"]);
 }
 
-#[test]
+#[apply(test!)]
 fn shells_complete_commands_and_flags() {
-    if !have(&["/usr/bin/fish", "/usr/bin/zsh"]) {
-        return;
-    }
+    need(&["/usr/bin/fish", "/usr/bin/zsh"]);
     let workspace = Workspace::new();
     for shell in ["bash", "fish", "zsh"] {
         workspace.write(shell, workspace.gpushim(["completions", shell]).succeeds());
@@ -50,7 +46,7 @@ fn shells_complete_commands_and_flags() {
     workspace.command("zsh").args(["-n", "./zsh"]).succeeds();
 }
 
-#[test]
+#[apply(test!)]
 fn no_color_wins_even_over_forced_colour() {
     let workspace = Workspace::new();
     let mut help = workspace.gpushim(["--help"]);
@@ -58,11 +54,9 @@ fn no_color_wins_even_over_forced_colour() {
     assert!(!help.env("NO_COLOR", "1").succeeds().contains('\x1b'));
 }
 
-#[test]
+#[apply(test!)]
 fn a_closed_pipe_ends_a_command_without_a_message() {
-    if !have(&["/var/lib/dpkg/status"]) {
-        return;
-    }
+    need(&["/var/lib/dpkg/status"]);
     let workspace = Workspace::new();
     for args in [&["packages"][..], &["packages", "--json"], &["completions", "bash"], &["man"]] {
         // A socket, since a child that another test is starting could hold a pipe's end open.

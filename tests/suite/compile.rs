@@ -3,16 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::components::{component, have};
+use crate::support::components::{component, need_debians_hip};
 use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
 use crate::support::project::Project;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-fn with_kernels() -> Option<Project> {
-    let project = Project::new()?;
+fn with_kernels() -> Project {
+    let project = Project::new();
     project.write("wave.hip", HIP_KERNEL);
     project.write("wave.cl", OPENCL_KERNEL);
-    Some(project)
+    project
 }
 
 /// No HIP, and no default architecture.
@@ -20,9 +20,9 @@ fn opencl_only() -> PathBuf {
     profiles::shared("opencl-only", &["--use=clang=clang-15", "--lang=opencl"])
 }
 
-#[test]
+#[apply(test!)]
 fn one_architecture_gives_a_bare_code_object_with_sin_linked_in() {
-    let Some(project) = with_kernels() else { return };
+    let project = with_kernels();
     for source in ["wave.hip", "wave.cl"] {
         project.compile(&format!("{source} --offload-arch gfx90a:xnack+")).succeeds();
         let dump =
@@ -34,9 +34,9 @@ fn one_architecture_gives_a_bare_code_object_with_sin_linked_in() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn several_architectures_give_a_bundle() {
-    let Some(project) = with_kernels() else { return };
+    let project = with_kernels();
     for source in ["wave.hip", "wave.cl"] {
         project.compile(&format!("{source} --offload-arch gfx1030 --offload-arch gfx906:xnack-")).succeeds();
         let mut bundler = project.command("/usr/lib/llvm-15/bin/clang-offload-bundler");
@@ -49,9 +49,9 @@ fn several_architectures_give_a_bundle() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_printed_command_makes_the_same_file() {
-    let Some(project) = with_kernels() else { return };
+    let project = with_kernels();
     let args = "wave.cl --offload-arch gfx906,gfx90a -- -DQUOTED='$x\"";
     let script = project.compile(&format!("--print-command {args}")).env("TMPDIR", project.home()).succeeds();
     assert!(!project.path("wave.co").exists());
@@ -61,9 +61,9 @@ fn the_printed_command_makes_the_same_file() {
     assert!(by_script == fs::read(project.path("wave.co")).unwrap());
 }
 
-#[test]
+#[apply(test!)]
 fn mistakes_are_named_before_clang_runs() {
-    let Some(project) = with_kernels() else { return };
+    let project = with_kernels();
     let (profile, without_default) = (project.profile.clone(), opencl_only());
     project.write("notes.txt", "");
     let cases: [(&Path, &str, &[&str]); 9] = [
@@ -85,13 +85,10 @@ fn mistakes_are_named_before_clang_runs() {
     assert_eq!(fs::read_to_string(project.path("wave.cl")).unwrap(), OPENCL_KERNEL);
 }
 
-#[test]
+#[apply(test!)]
 fn a_users_rocm_path_withdraws_the_profiles_hip() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let (profile, other) = (&project.profile, component("debian13/usr"));
-    if !have(&[&other]) {
-        return;
-    }
     project.write("version.cpp", "#include <hip/hip_version.h>\nHIP_VERSION_MINOR\n");
     let minor = |flag: String| {
         project.shim("clang++", &format!("-E -P version.cpp {flag}")).succeeds().trim().to_owned()
@@ -104,9 +101,9 @@ fn a_users_rocm_path_withdraws_the_profiles_hip() {
     assert_eq!(minor(format!("-I{}/include", other.display())), "7");
 }
 
-#[test]
+#[apply(test!)]
 fn libraries_from_variables_are_found_behind_the_profiles_parts() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let module = project.outside("module");
     project.write(module.join("answer.h"), "extern \"C\" int answer();\n");
     project.write(module.join("hip/hip_version.h"), "#error not the profile's\n");
@@ -129,9 +126,9 @@ fn libraries_from_variables_are_found_behind_the_profiles_parts() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn response_files_work_however_they_were_saved() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("a b.hip", "__attribute__((global)) void NAME() {}\n");
     project.write("inner.rsp", "-DNAME=named\r\n");
     let text = "\u{feff}-nogpuinc --cuda-device-only -S -o out.s\r\n@inner.rsp \"a b.hip\" --offload-arch=gfx906\r\n";
@@ -151,9 +148,9 @@ fn response_files_work_however_they_were_saved() {
     assert_mentions(&project.shim("clang++", "@loop.rsp").fails(), &["loop.rsp", "includes itself"]);
 }
 
-#[test]
+#[apply(test!)]
 fn the_pins_cause_no_warning_and_queries_need_no_architecture() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let project = Project::with(Workspace::new(), opencl_only());
     project.write("main.cpp", "#include <string>\nint main() { return std::to_string(1).size(); }\n");
     for args in ["-Werror -c main.cpp", "-Werror main.o", "-Werror -fsyntax-only -- main.cpp"] {
@@ -164,25 +161,25 @@ fn the_pins_cause_no_warning_and_queries_need_no_architecture() {
     assert_mentions(&project.shim("clang++", "main.cpp -o").fails(), &["argument to '-o' is missing"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_precompiled_header_is_recorded_under_its_own_name() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("api.h", "int api(void);\n");
     project.clang("api.h -o api.pch").env("LD_RUN_PATH", "/opt").succeeds();
     project.clang("-c api.h").succeeds();
     assert_eq!(project.audit("api.h.gch").names("sources"), ["api.h"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_search_directory_below_the_link_means_one_generation() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let jobs = project.clang("-### -c main.c -isystem").arg(project.profile.join("include")).outcome().stderr;
     assert!(jobs.contains("-cc1") && !jobs.contains(project.profile.to_str().unwrap()), "{jobs}");
 }
 
-#[test]
+#[apply(test!)]
 fn a_module_replaces_a_system_library_but_not_the_c_library() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("answer.c", "int answer(void) { return 42; }\n");
     project.write("use.c", "int answer(void); int main(void) { return answer(); }\n");
     project
@@ -193,9 +190,9 @@ fn a_module_replaces_a_system_library_but_not_the_c_library() {
     assert_eq!(project.command(project.path("a.out")).outcome().code, Some(42));
 }
 
-#[test]
+#[apply(test!)]
 fn a_users_openmp_runtime_for_amd_is_read() {
-    let Some(profile) = profiles::llvm19() else { return };
+    let profile = profiles::llvm19();
     let project = Project::with(Workspace::new(), profile);
     project.write("target.c", "void f(int x) {\n#pragma omp target\nx++;\n}\n");
     fs::copy("/usr/lib/llvm-19/lib/libomptarget-amdgpu-gfx90a.bc", project.path("mine.bc")).unwrap();

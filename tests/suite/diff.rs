@@ -11,9 +11,9 @@ fn differences(workspace: &Workspace, a: &str, b: &str) -> String {
     outcome.stdout
 }
 
-#[test]
+#[apply(test!)]
 fn profiles_locks_and_outputs_are_compared() {
-    let Some(mut small) = Small::assembled() else { return };
+    let mut small = Small::assembled();
     let moved = small.workspace.outside("moved");
     small.workspace.command("cp").arg("-r").arg(&small.libs).arg(&moved).succeeds();
     small.libs = moved;

@@ -9,9 +9,9 @@ use crate::support::profiles::OPENCL_KERNEL;
 use crate::support::small::{Small, backdate};
 use crate::support::workspace::{Run, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn a_generation_goes_once_nothing_can_be_using_it() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let workspace = &small.workspace;
     let gc = |flags: &[&str]| workspace.gpushim(["gc"]).args(flags).succeeds();
     let first = small.generation();
@@ -43,9 +43,9 @@ fn a_generation_goes_once_nothing_can_be_using_it() {
     assert!(small.libs.join("ocml.bc").exists(), "links are not followed");
 }
 
-#[test]
+#[apply(test!)]
 fn only_generations_and_abandoned_staging_directories_go() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let (workspace, current) = (&small.workspace, small.generation());
     let make = |name: &str| {
         let dir = workspace.write(format!(".gpushim-generations/{name}/file"), "").with_file_name("");

@@ -6,7 +6,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::components::{checkout, have};
+use crate::support::components::{checkout, need, need_landlock};
+use crate::support::harness::skip;
 use crate::support::lock::lock_of;
 use crate::support::oracles::{self, inspect, llvm_tool, outline, readelf, readelf_cubin, undefined_symbols};
 use crate::support::profiles;
@@ -34,9 +35,12 @@ struct Toolchain {
 }
 
 impl Toolchain {
+    fn through_library(profile: PathBuf) -> Self {
+        Self { workspace: Workspace::new(), profile, route: Route::Library }
+    }
+
     /// The second is a copy of the profile whose libLLVM the loader refuses, as it does one for another glibc.
-    fn both_routes(profile: Option<PathBuf>) -> Vec<Self> {
-        let Some(profile) = profile else { return Vec::new() };
+    fn both_routes(profile: PathBuf) -> [Self; 2] {
         let workspace = Workspace::new();
         let copy = workspace.outside("profile");
         workspace.command("cp").arg("-a").arg(profile.canonicalize().unwrap()).arg(&copy).succeeds();
@@ -45,10 +49,7 @@ impl Toolchain {
         assert!(libllvm.is_string());
         *libllvm = json!(workspace.write("libLLVM.so", "not a library"));
         fs::write(copy.join("gpushim.lock"), lock.to_string()).unwrap();
-        vec![
-            Self { workspace: Workspace::new(), profile, route: Route::Library },
-            Self { workspace, profile: copy, route: Route::Clang },
-        ]
+        [Self::through_library(profile), Self { workspace, profile: copy, route: Route::Clang }]
     }
 
     fn compile(&self, args: &str) -> Command {
@@ -112,11 +113,9 @@ impl Toolchain {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn modules_of_triton_julia_and_mlir_become_code_objects_on_each_llvm() {
-    if !have(&[MLIR_TRANSLATE]) {
-        return;
-    }
+    need(&[MLIR_TRANSLATE]);
     for (profile, default_version) in
         [(profiles::debian(), 4), (profiles::llvm19(), 5), (profiles::llvm22(), 6)]
     {
@@ -137,9 +136,10 @@ fn modules_of_triton_julia_and_mlir_become_code_objects_on_each_llvm() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn modules_of_triton_and_mlir_become_ptx_cubins_and_fatbins() {
-    for toolchain in Toolchain::both_routes(profiles::llvm19().filter(|_| have(&[MLIR_TRANSLATE]))) {
+    need(&[MLIR_TRANSLATE]);
+    for toolchain in Toolchain::both_routes(profiles::llvm19()) {
         toolchain.fixture("triton-nvidia.ll");
         toolchain.write_mlir("nvvm", "__nv_sinf");
         toolchain.builds("triton-nvidia.ll mlir.ll --offload-arch sm_80");
@@ -161,10 +161,16 @@ fn modules_of_triton_and_mlir_become_ptx_cubins_and_fatbins() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn what_rustc_emits_is_compiled_by_an_llvm_that_is_new_enough() {
+    let program = Path::new(env!("CARGO")).with_file_name("rustc");
+    let about = Command::new(&program).arg("-vV").succeeds();
+    let llvm: u32 = about.split_once("LLVM version: ").unwrap().1.split('.').next().unwrap().parse().unwrap();
+    if llvm > 22 {
+        skip(format!("this rustc writes the IR of LLVM {llvm}, which is newer than every clang here"));
+    }
     let rustc = |toolchain: &Toolchain, target: &str, processor: &str| {
-        let mut rustc = Command::new(Path::new(env!("CARGO")).with_file_name("rustc"));
+        let mut rustc = Command::new(&program);
         rustc.env("RUSTC_BOOTSTRAP", "1").args([
             "--edition=2024",
             "--crate-type=lib",
@@ -193,13 +199,16 @@ fn what_rustc_emits_is_compiled_by_an_llvm_that_is_new_enough() {
     }
     for toolchain in Toolchain::both_routes(profiles::debian()) {
         rustc(&toolchain, "amdgcn-amd-amdhsa", "gfx90a");
-        assert_mentions(&toolchain.compile("wave.bc").fails(), &["Producer: 'LLVM2", "Reader: 'LLVM 15."]);
+        assert_mentions(
+            &toolchain.compile("wave.bc").fails(),
+            &[&format!("Producer: 'LLVM{llvm}."), "Reader: 'LLVM 15."],
+        );
     }
 }
 
-#[test]
+#[apply(test!)]
 fn only_the_libraries_that_the_module_and_its_options_need_are_opened() {
-    let Some(toolchain) = Toolchain::both_routes(profiles::debian()).into_iter().next() else { return };
+    let toolchain = Toolchain::through_library(profiles::debian());
     let libraries = |args: &str, output: &str| {
         toolchain.builds(&format!("-o {output} {args}"));
         Vec::from_iter(toolchain.used(output).into_iter().filter(|name| name.ends_with(".bc")))
@@ -215,8 +224,9 @@ fn only_the_libraries_that_the_module_and_its_options_need_are_opened() {
     assert_eq!(fast, ["oclc_finite_only_on.bc", "oclc_isa_version_90a.bc", "ocml.bc"]);
 }
 
-#[test]
+#[apply(test!)]
 fn both_routes_are_confined_and_audited_and_leave_no_unused_library_code() {
+    need_landlock();
     for toolchain in Toolchain::both_routes(profiles::llvm19()) {
         toolchain.fixture("julia.ll");
         toolchain.compile("julia.ll").env("GPUSHIM_HERMETIC", "strict").succeeds();
@@ -231,7 +241,7 @@ fn both_routes_are_confined_and_audited_and_leave_no_unused_library_code() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn several_modules_are_linked_and_several_architectures_bundled() {
     for (llvm, profile) in [(15, profiles::debian()), (22, profiles::llvm22())] {
         for toolchain in Toolchain::both_routes(profile) {
@@ -258,7 +268,7 @@ fn several_modules_are_linked_and_several_architectures_bundled() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn bad_ir_gets_llvms_diagnostic_and_leaves_no_output() {
     let body = |lines: &str| {
         format!("define amdgpu_kernel void @k(ptr addrspace(1) %p) {{\n  {lines}\n  ret void\n}}\n")
@@ -283,9 +293,9 @@ fn bad_ir_gets_llvms_diagnostic_and_leaves_no_output() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_request_that_cannot_be_met_is_refused_before_compiling() {
-    let Some(toolchain) = Toolchain::both_routes(profiles::debian()).into_iter().next() else { return };
+    let toolchain = Toolchain::through_library(profiles::debian());
     toolchain.workspace.write("k.ll", SINE);
     toolchain.workspace.write("host.ll", "target triple = \"x86_64-pc-linux-gnu\"\n");
     toolchain.workspace.write("xnack.ll", "attributes #0 = { \"target-features\"=\"+xnack\" }\n");

@@ -40,7 +40,7 @@ fn imports(code: &str) -> BTreeSet<&str> {
     paths.map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()).collect()
 }
 
-#[test]
+#[apply(test!)]
 fn each_folder_imports_only_what_the_table_allows() {
     let mut breaches = Vec::new();
     for (folder, allowed) in &table() {
@@ -62,7 +62,7 @@ fn each_folder_imports_only_what_the_table_allows() {
     assert!(breaches.is_empty(), "{}", breaches.join("\n"));
 }
 
-#[test]
+#[apply(test!)]
 fn the_table_covers_every_folder() {
     for file in rust_files(&checkout("src")) {
         let is_root = ["src/lib.rs", "src/main.rs", "src/fuzzing.rs"].map(checkout).contains(&file);
@@ -72,7 +72,7 @@ fn the_table_covers_every_folder() {
 }
 
 /// The compiler denies `unsafe` wherever its lint is not allowed.
-#[test]
+#[apply(test!)]
 fn only_sys_and_llvm_allow_unsafe_code() {
     assert!(fs::read_to_string(checkout("Cargo.toml")).unwrap().contains(r#"unsafe_code = "deny""#));
     for file in ["src", "shims"].into_iter().flat_map(|dir| rust_files(&checkout(dir))) {

@@ -15,7 +15,7 @@ fn is_permissive(expression: &str) -> bool {
     })
 }
 
-#[test]
+#[apply(test!)]
 fn every_dependency_has_a_permissive_licence() {
     assert!(is_permissive("MIT OR GPL-3.0-only") && !is_permissive("MIT AND GPL-3.0-only"));
     let tree = Command::new(env!("CARGO"))

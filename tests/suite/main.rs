@@ -1,5 +1,11 @@
 //! Runs the built programs as users do, against real clang, Nix and Spack metadata.
 
+#[macro_use]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+mod support;
+
 mod assemble;
 mod audit;
 mod builds;
@@ -8,6 +14,7 @@ mod compile;
 mod diff;
 mod faults;
 mod generations;
+mod harness;
 mod hermetic;
 mod inspect;
 mod ir;
@@ -21,5 +28,8 @@ mod packages;
 mod spack;
 mod speed;
 mod stored_formats;
-mod support;
 mod verify;
+
+fn main() -> std::process::ExitCode {
+    support::harness::main()
+}

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::support::components::need_landlock;
 use crate::support::lock::package_of;
 use crate::support::oracles::readelf;
 use crate::support::profiles::{HIP_KERNEL, OPENCL_KERNEL};
@@ -20,9 +21,10 @@ fn capped(command: &Command) -> Command {
     within("--data=1000000000", command)
 }
 
-#[test]
+#[apply(test!)]
 fn odd_names_work_from_assemble_to_audit() {
-    let Some(small) = Small::new() else { return };
+    need_landlock();
+    let small = Small::new();
     let workspace = &small.workspace;
     let dir = workspace.path(ODD);
     let (profile, libs) = (dir.join(ODD), dir.join(format!("{ODD} libs")));
@@ -62,9 +64,9 @@ fn odd_names_work_from_assemble_to_audit() {
     assert_mentions(&small.assemble("gfx90a").arg("-o").arg(latin1("")).fails(), &["not valid UTF-8"]);
 }
 
-#[test]
+#[apply(test!)]
 fn no_name_in_metadata_places_a_file_and_dependency_cycles_end() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let workspace = &small.workspace;
     let prefix = workspace.outside("conda");
     fs::create_dir_all(prefix.join("conda-meta")).unwrap();
@@ -114,9 +116,9 @@ fn no_name_in_metadata_places_a_file_and_dependency_cycles_end() {
     assert_eq!(others(), before);
 }
 
-#[test]
+#[apply(test!)]
 fn symlink_loops_end() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let workspace = &small.workspace;
     symlink("loop", workspace.path("loop")).unwrap();
     for args in [
@@ -148,7 +150,7 @@ fn symlink_loops_end() {
     capped(&workspace.gpushim(["verify"])).succeeds();
 }
 
-#[test]
+#[apply(test!)]
 fn input_past_a_limit_is_refused_quickly() {
     let workspace = Workspace::new();
     let huge = |name: &str| File::create(workspace.write(name, "")).unwrap().set_len(64 << 30).unwrap();
@@ -183,9 +185,9 @@ fn input_past_a_limit_is_refused_quickly() {
     refused(&["assemble"], "limit of 1 GiB");
 }
 
-#[test]
+#[apply(test!)]
 fn response_files_past_a_limit_are_refused() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     small.workspace.write("again", "@again @again");
     File::create(small.workspace.path("huge")).unwrap().set_len(64 << 30).unwrap();
     for (file, cause) in [("@again", "includes itself"), ("@huge", "limit of 1 GiB")] {

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::components::{component, have};
-use crate::support::rpm::{self, RpmRoot};
+use crate::support::components::{component, need, need_micromamba};
+use crate::support::rpm::RpmRoot;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 fn packages(workspace: &Workspace, sources: &[&Path]) -> Command {
@@ -42,11 +42,9 @@ fn small_rpm_root(workspace: &Workspace) -> RpmRoot<'_> {
     root
 }
 
-#[test]
+#[apply(test!)]
 fn the_system_is_the_default_and_agrees_with_dpkg_query() {
-    if !have(&["/usr/bin/dpkg-query"]) {
-        return;
-    }
+    need(&["/usr/bin/dpkg-query"]);
     let workspace = Workspace::new();
     let format = "${db:Status-Status} dpkg ${Package} ${Version} ${Package}_${Version}_${Architecture}\n";
     let query = workspace.command("dpkg-query").args(["-W", "-f", format]).succeeds();
@@ -59,11 +57,8 @@ fn the_system_is_the_default_and_agrees_with_dpkg_query() {
     assert!(text.lines().skip(1).map(|line| line.split(' ').next()).is_sorted());
 }
 
-#[test]
+#[apply(test!)]
 fn both_forms_of_rpm_database_agree_with_rpm() {
-    if !have(&rpm::PROGRAMS) {
-        return;
-    }
     let workspace = Workspace::new();
     let root = small_rpm_root(&workspace);
     let query = root.rpm().args(["-qa", "--qf", "rpm %{NAME} %{EVR} %{NEVRA}\n"]).succeeds();
@@ -88,11 +83,8 @@ fn both_forms_of_rpm_database_agree_with_rpm() {
     assert!(!database.join("rpmdb.sqlite").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn rpm_owns_a_root_where_dpkg_is_a_guest_and_damage_is_reported() {
-    if !have(&rpm::PROGRAMS) {
-        return;
-    }
     let workspace = Workspace::new();
     let root = small_rpm_root(&workspace);
     let managers = || sorted(listed(&mut packages(&workspace, &[&root.dir])).iter().map(|row| &row[..3]));
@@ -119,12 +111,10 @@ fn rpm_owns_a_root_where_dpkg_is_a_guest_and_damage_is_reported() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn a_conda_prefix_agrees_with_micromamba_however_it_is_reached() {
+    need_micromamba();
     let prefix = component("conda");
-    if !have(&[&prefix]) {
-        return;
-    }
     let workspace = Workspace::new();
     let mut list = workspace.command("micromamba");
     list.env("PATH", std::env::var_os("PATH").unwrap()).args(["list", "--json", "--prefix"]).arg(&prefix);
@@ -143,7 +133,7 @@ fn a_conda_prefix_agrees_with_micromamba_however_it_is_reached() {
     assert_eq!(packages(&workspace, &[&link]).json(), packages(&workspace, &[&prefix]).json());
 }
 
-#[test]
+#[apply(test!)]
 fn a_source_that_cannot_be_read_names_the_cause_and_the_fix() {
     let workspace = Workspace::new();
     let failure = |source: &str| packages(&workspace, &[source.as_ref()]).fails();

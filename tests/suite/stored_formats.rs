@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::components::{checkout, have};
+use crate::support::components::{checkout, need};
 use crate::support::lock::package_of;
 use crate::support::profiles::OPENCL_KERNEL;
 use crate::support::project::{Audit, SYSTEM_BITCODE};
@@ -19,7 +19,7 @@ fn sample() -> Workspace {
     workspace
 }
 
-#[test]
+#[apply(test!)]
 fn a_profile_and_its_lock_open() {
     let workspace = sample();
     assert_eq!(workspace.gpushim(["diff", "profile", "profile/gpushim.lock"]).succeeds(), "");
@@ -37,11 +37,9 @@ fn a_profile_and_its_lock_open() {
     assert_mentions(&refusal, &["put its files back at /opt/sample/project/bitcode"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_gpushim_toml_means_what_it_meant() {
-    if !have(&["/usr/lib/llvm-15/bin/clang", SYSTEM_BITCODE]) {
-        return;
-    }
+    need(&["/usr/lib/llvm-15/bin/clang", SYSTEM_BITCODE]);
     let workspace = sample();
     workspace.command("cp").args(["-r", SYSTEM_BITCODE, "bitcode"]).succeeds();
     let lock = workspace.gpushim(["assemble", "--dry-run", "--json"]).json();
@@ -52,7 +50,7 @@ fn a_gpushim_toml_means_what_it_meant() {
     assert_eq!(lock["components"]["device-libs"]["path"], json!(workspace.path("bitcode")));
 }
 
-#[test]
+#[apply(test!)]
 fn an_audit_record_opens() {
     let workspace = sample();
     let mut audit =
@@ -64,7 +62,7 @@ fn an_audit_record_opens() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn a_newer_format_is_refused_whatever_it_holds() {
     let workspace = sample();
     let record = children(&workspace.path("state/gpushim/records")).remove(0);

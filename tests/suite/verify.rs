@@ -5,11 +5,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::components::have;
 use crate::support::nix::{Release, Store};
 use crate::support::oracles::readelf;
 use crate::support::project::SYSTEM_BITCODE;
-use crate::support::rpm::{self, RpmRoot};
+use crate::support::rpm::RpmRoot;
 use crate::support::small::{Small, backdate};
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -43,9 +42,9 @@ fn flip_a_byte(path: &Path) {
     File::open(path).unwrap().set_modified(modified).unwrap();
 }
 
-#[test]
+#[apply(test!)]
 fn a_plain_path_is_a_package_whose_files_are_watched() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let (workspace, libs) = (&small.workspace, &small.libs);
     let lock = small.assemble("gfx90a").arg("--json").json();
     let package = &lock["components"]["device-libs"]["package"];
@@ -68,9 +67,9 @@ fn a_plain_path_is_a_package_whose_files_are_watched() {
     assert_eq!(problems(workspace, &[]), ["unmanaged collected"]);
 }
 
-#[test]
+#[apply(test!)]
 fn damage_to_the_profile_is_found_and_assemble_mends_it() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let (workspace, generation) = (&small.workspace, small.generation());
     // As an earlier release would have made it: without one of today's links.
     let inventory = generation.join("inventory.json");
@@ -100,9 +99,9 @@ fn damage_to_the_profile_is_found_and_assemble_mends_it() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_toolchain_from_rpm_compiles_and_is_checked_against_its_database() {
-    let Some(small) = Small::new().filter(|_| have(&rpm::PROGRAMS)) else { return };
+    let small = Small::new();
     let mut assemble = small.assemble_without_libs();
     let workspace = small.workspace;
     let root = RpmRoot::new(&workspace);
@@ -146,10 +145,10 @@ fn a_toolchain_from_rpm_compiles_and_is_checked_against_its_database() {
     assert_eq!(problems(&workspace, &[]), ["rocm-bitcode collected", "rocm-core replaced"]);
 }
 
-#[test]
+#[apply(test!)]
 fn spack_packages_are_checked_against_their_hashes_and_manifests() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "1.0", "plain") else { return };
+    let site = Site::installed(&workspace, "1.0", "plain");
     let mut assemble = workspace.gpushim(["assemble", "--no-check", "--json", "--lang=hip", "--from"]);
     let lock = assemble.arg(site.env()).json();
     let hip = Path::new(lock["components"]["hip"]["package"]["prefix"].as_str().unwrap());
@@ -167,11 +166,11 @@ fn spack_packages_are_checked_against_their_hashes_and_manifests() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn nix_paths_are_checked_against_their_nar_hashes_and_go_with_their_generation() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let workspace = &small.workspace;
-    let Some(store) = Store::new(workspace, Release::V2_8) else { return };
+    let store = Store::new(workspace, Release::V2_8);
     workspace.write("libs/README", "no compile reads this");
     workspace.command("cp").arg("-r").arg(&small.libs).arg("libs/bitcode").succeeds();
     let added = store.command(workspace, "nix-store").args(["--add", "libs"]).succeeds();

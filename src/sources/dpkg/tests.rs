@@ -27,10 +27,8 @@ const SET_UP: &str = r#"
 "#;
 
 #[test]
+#[ignore = "needs dpkg; `make test` runs it"]
 fn follows_alternatives_diversions_and_a_merged_usr() {
-    if !Utf8Path::new("/usr/bin/dpkg").exists() {
-        return eprintln!("skipped: this machine has no dpkg");
-    }
     let scratch = tempfile::tempdir().unwrap();
     let mut shell = Command::new("sh");
     shell.args(["-ec", SET_UP]).current_dir(&scratch).env("PATH", "/usr/bin:/usr/sbin:/bin:/sbin");

@@ -6,16 +6,16 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::{assemble, copy_of_bitcode};
-use crate::support::components::{checkout, component, have};
+use crate::support::components::{checkout, component, need, need_debians_hip};
 use crate::support::lock::{lock_of, package_of, path_of};
 use crate::support::profiles::{self, HIP_KERNEL, OPENCL_KERNEL};
 use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::{Site, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn the_main_job_needs_no_source_on_debian() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let made = assemble(&workspace, "--offload-arch gfx90a").outcome();
     assert_eq!(made.code, Some(0), "{}", made.stderr);
@@ -37,9 +37,9 @@ fn the_main_job_needs_no_source_on_debian() {
     assert_mentions(&assemble(&workspace, "--offload-arch gfx90a").outcome().stderr, &["is up to date"]);
 }
 
-#[test]
+#[apply(test!)]
 fn why_gives_each_place_once_and_each_candidate_its_rule() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     let why = |role: &[&str]| workspace.gpushim(["why", "-p"]).arg(&profile).args(role).succeeds();
     assert_eq!(why(&[]).matches("system (").count(), 1);
@@ -49,9 +49,9 @@ fn why_gives_each_place_once_and_each_candidate_its_rule() {
     assert!(!lld.contains("libamdhip64"));
 }
 
-#[test]
+#[apply(test!)]
 fn the_id_depends_on_the_request_but_not_on_the_place_or_the_order_of_sources() {
-    let Some(_) = profiles::llvm19() else { return };
+    need(&["/usr/lib/llvm-19/bin/clang"]);
     let workspace = Workspace::new();
     let cuda = format!("--from {}", component("cuda").display());
     let lock =
@@ -64,12 +64,9 @@ fn the_id_depends_on_the_request_but_not_on_the_place_or_the_order_of_sources() 
     assert!(!workspace.path(".gpushim").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn conda_brings_its_own_host_parts_and_a_too_new_cxx_library_is_named() {
     let (conda, hip) = (component("conda"), component("debian13/usr/include/hip"));
-    if !have(&[&conda, &hip]) {
-        return;
-    }
     let workspace = Workspace::new();
     let request =
         format!("--from {} --use hip={} --offload-arch gfx90a --lang hip", conda.display(), hip.display());
@@ -90,9 +87,9 @@ fn conda_brings_its_own_host_parts_and_a_too_new_cxx_library_is_named() {
     assert_eq!(package_of(&lock, "libc")["name"], "libc6-dev");
 }
 
-#[test]
+#[apply(test!)]
 fn older_device_libraries_are_taken_by_use_with_a_warning() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let request = "--use clang=clang-19 --lang opencl --offload-arch gfx90a";
     assert_mentions(
@@ -105,12 +102,9 @@ fn older_device_libraries_are_taken_by_use_with_a_warning() {
     assert_mentions(&made.stderr, &["warning: device-libs rocm-device-libs", "LLVM 15"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_version_is_pinned_only_when_the_libraries_cannot_serve_the_default() {
     let libraries = component("conda/lib/amdgcn/bitcode");
-    if !have(&[&libraries]) {
-        return;
-    }
     let workspace = Workspace::new();
     workspace.write("wave.cl", OPENCL_KERNEL);
     let without_five = copy_of_bitcode(&workspace, &libraries, "oclc_abi_version_500");
@@ -132,10 +126,10 @@ fn a_version_is_pinned_only_when_the_libraries_cannot_serve_the_default() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_missing_lld_stops_only_what_needs_one() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "plain") else { return };
+    let site = Site::installed(&workspace, "0.23", "plain");
     let prefixes = site.found().into_iter().filter_map(|package| package.prefix);
     for prefix in prefixes.filter(|prefix| prefix.starts_with(&site.dir)) {
         ["bin/lld", "bin/ld.lld"].into_iter().for_each(|lld| _ = fs::remove_file(prefix.join(lld)));
@@ -153,12 +147,12 @@ fn a_missing_lld_stops_only_what_needs_one() {
     assert_mentions(&workspace.gpushim(["compile", "wave.cl"]).fails(), &["needs ld.lld", "--use lld="]);
 }
 
-#[test]
+#[apply(test!)]
 fn an_unmanaged_clang_brings_its_tree_but_not_a_gcc_without_headers() {
     let workspace = Workspace::new();
     let tree = workspace.outside("self-built");
     let parts = ["clang-15", "llvm-15", "lld-15", "device-libs-15", "hip-5.7"];
-    let Some(()) = parts.iter().try_for_each(|part| lay_part(part, &tree)) else { return };
+    parts.iter().for_each(|part| lay_part(part, &tree));
     let gcc = tree.join("lib/gcc/x86_64-linux-gnu/99");
     fs::create_dir_all(&gcc).unwrap();
     fs::copy("/usr/lib/gcc/x86_64-linux-gnu/12/crtbegin.o", gcc.join("crtbegin.o")).unwrap();
@@ -185,12 +179,12 @@ fn an_unmanaged_clang_brings_its_tree_but_not_a_gcc_without_headers() {
     workspace.gpushim(["compile", "wave.hip"]).succeeds();
 }
 
-#[test]
+#[apply(test!)]
 fn offload_tools_are_taken_from_beside_clang_when_the_bundler_is_alone() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let (clang, bundler) = (workspace.outside("clang"), workspace.outside("bundler"));
-    let Some(()) = lay_part("clang-15", &clang) else { return };
+    lay_part("clang-15", &clang);
     fs::create_dir_all(bundler.join("bin")).unwrap();
     fs::rename(clang.join("bin/clang-offload-bundler"), bundler.join("bin/clang-offload-bundler")).unwrap();
     let pins = format!("--use clang={} --use offload-bundler={}", clang.display(), bundler.display());
@@ -207,9 +201,9 @@ fn offload_tools_are_taken_from_beside_clang_when_the_bundler_is_alone() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_repeated_assemble_notices_a_changed_file() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let libraries = copy_of_bitcode(&workspace, SYSTEM_BITCODE, "asanrtl");
     let request = format!("--lang opencl --no-check --json --use device-libs={}", libraries.display());
@@ -220,11 +214,11 @@ fn a_repeated_assemble_notices_a_changed_file() {
     assert_ne!(first, id());
 }
 
-#[test]
+#[apply(test!)]
 fn packages_that_link_to_one_program_stay_apart() {
     let workspace = Workspace::new();
     let sites = ["0.23", "1.0"].map(|version| Site::installed(&workspace, version, "plain"));
-    let [Some(first), Some(second)] = &sites else { return };
+    let [first, second] = &sites;
     for site in [first, second] {
         let clang = site.prefix("llvm-amdgpu").join("bin/clang");
         fs::remove_file(&clang).unwrap();
@@ -239,9 +233,9 @@ fn packages_that_link_to_one_program_stay_apart() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn assembling_in_place_again_loses_no_file_of_the_users() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let mut again = assemble(&workspace, "--lang opencl --no-check --in-place -o profile");
     again.succeeds();

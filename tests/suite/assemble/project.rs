@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{assemble, copy_of_bitcode};
+use crate::support::components::need_debians_hip;
 use crate::support::profiles;
 use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::Site;
@@ -19,9 +20,9 @@ offload-arch = [\"gfx90a\", \"gfx906\"]
 clang = \"clang-15\"
 ";
 
-#[test]
+#[apply(test!)]
 fn the_file_means_what_the_flags_do_however_it_was_saved() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let flags = "--from system --lang opencl --offload-arch gfx906,gfx90a --use clang=clang-15";
     let expected = assemble(&workspace, &format!("{flags} --json --no-check")).succeeds();
@@ -45,7 +46,7 @@ fn the_file_means_what_the_flags_do_however_it_was_saved() {
     assert_eq!(fs::read_to_string(workspace.path("gpushim.lock")).unwrap(), expected);
 }
 
-#[test]
+#[apply(test!)]
 fn a_mistake_in_the_file_is_given_with_its_line() {
     const EMPTY: &str = "a value is empty";
     let workspace = Workspace::new();
@@ -74,9 +75,9 @@ fn a_mistake_in_the_file_is_given_with_its_line() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_lock_gives_the_same_profile_however_it_was_saved() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     let original = fs::read_to_string(profile.join("gpushim.lock")).unwrap();
     let compact = serde_json::from_str::<Value>(&original).unwrap().to_string();
@@ -89,10 +90,10 @@ fn a_lock_gives_the_same_profile_however_it_was_saved() {
     assert_eq!(assemble(&workspace, "--locked gpushim.lock --lang hip").outcome().code, Some(2));
 }
 
-#[test]
+#[apply(test!)]
 fn a_lock_names_each_missing_package_and_how_to_install_it() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "plain") else { return };
+    let site = Site::installed(&workspace, "0.23", "plain");
     let mut lock = assemble(&workspace, "--lang hip --dry-run --json --from").arg(site.env()).json();
     workspace.write("here.lock", lock.to_string());
     assert_eq!(assemble(&workspace, "--locked here.lock --dry-run --json").json()["id"], lock["id"]);
@@ -116,9 +117,9 @@ fn a_lock_names_each_missing_package_and_how_to_install_it() {
     assert!(!workspace.path(".gpushim").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn a_lock_refuses_files_that_have_changed() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let libraries = copy_of_bitcode(&workspace, SYSTEM_BITCODE, "asanrtl");
     let lock = assemble(

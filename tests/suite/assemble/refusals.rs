@@ -3,8 +3,7 @@
 use std::fs;
 
 use super::{assemble, copy_of_bitcode};
-use crate::support::components::{component, have};
-use crate::support::profiles;
+use crate::support::components::{component, debian_testing, need_debians_hip};
 use crate::support::project::SYSTEM_BITCODE;
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -17,12 +16,9 @@ fn assert_refused(workspace: &Workspace, args: &str, parts: &[&str]) {
     assert_eq!(fs::read_dir(workspace.dir()).unwrap().count(), 0, "something was left behind");
 }
 
-#[test]
+#[apply(test!)]
 fn parts_of_another_llvm() {
     let libraries = component("conda/lib/amdgcn/bitcode");
-    if !have(&[&libraries]) {
-        return;
-    }
     let workspace = Workspace::new();
     let newer_bitcode = format!("--use clang=clang-15 --use device-libs={}", libraries.display());
     assert_refused(&workspace, &newer_bitcode, &["rocm-device-libs@6.4.3", "LLVM 19, which clang 15"]);
@@ -42,9 +38,9 @@ fn parts_of_another_llvm() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn incomplete_or_damaged_device_libraries() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     let request = |left_out, more| {
         let copy = copy_of_bitcode(&workspace, SYSTEM_BITCODE, left_out);
@@ -78,10 +74,10 @@ fn incomplete_or_damaged_device_libraries() {
     assert_refused(&workspace, &args, &["cannot read the bitcode", "ockl.bc"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_bundler_without_llvm_objcopy() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "plain") else { return };
+    let site = Site::installed(&workspace, "0.23", "plain");
     let prefixes = site.found().into_iter().filter_map(|package| package.prefix);
     prefixes
         .filter(|prefix| prefix.starts_with(&site.dir))
@@ -90,12 +86,9 @@ fn a_bundler_without_llvm_objcopy() {
     assert_mentions(&refusal, &["no usable llvm", "llvm-objcopy"]);
 }
 
-#[test]
+#[apply(test!)]
 fn old_hip_headers_under_clang_22() {
-    let libraries = component("debian-testing/usr");
-    if !have(&[&libraries]) {
-        return;
-    }
+    let libraries = debian_testing();
     let workspace = Workspace::new();
     let request = format!(
         "--use clang=clang-22 --use device-libs={} --lang hip --offload-arch gfx90a",
@@ -112,12 +105,9 @@ fn old_hip_headers_under_clang_22() {
     assert_refused(&workspace, &insisting, &told);
 }
 
-#[test]
+#[apply(test!)]
 fn architectures_that_a_part_lacks() {
     let libraries = component("conda/lib/amdgcn/bitcode");
-    if !have(&[&libraries]) {
-        return;
-    }
     let workspace = Workspace::new();
     assert_refused(
         &workspace,
@@ -132,9 +122,9 @@ fn architectures_that_a_part_lacks() {
     assert_mentions(&misspelt.stderr, &["`mi250` is not a GPU architecture", "gfx90a"]);
 }
 
-#[test]
+#[apply(test!)]
 fn use_is_never_reinterpreted() {
-    let Some(_) = profiles::debian() else { return };
+    need_debians_hip();
     let workspace = Workspace::new();
     assert_refused(&workspace, "--use clang=clang-15@14", &["no package that matches `clang-15@14`"]);
     assert_refused(&workspace, "--use lld=clang-15", &["no package that matches `clang-15`", "ld.lld"]);
@@ -146,12 +136,9 @@ fn use_is_never_reinterpreted() {
     assert_mentions(&assemble(&workspace, "--use lld=lld-15").fails(), &["could mean a package or the path"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_source_without_metadata_or_without_a_clang() {
     let cuda = component("cuda");
-    if !have(&[&cuda]) {
-        return;
-    }
     let workspace = Workspace::new();
     assert_refused(&workspace, "--from /usr/lib/llvm-15", &["holds no package metadata", "--use ROLE=PATH"]);
     assert_refused(
@@ -161,7 +148,7 @@ fn a_source_without_metadata_or_without_a_clang() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn a_place_that_build_tools_would_misread() {
     let workspace = Workspace::new();
     for name in ["a:b", "a\nb"] {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::project::{Audit, Project, files_below, strings};
 use crate::support::workspace::Run;
 
@@ -84,9 +84,10 @@ fn has_role(audit: &Audit, package: &str, role: &str) -> bool {
     strings(&audit.package(package)["roles"]).any(|found| found == role)
 }
 
-#[test]
+#[apply(test!)]
 fn opencl_agrees_with_strace() {
-    let Some(project) = Project::new().filter(|_| have(&["/usr/bin/strace"])) else { return };
+    need(&["/usr/bin/strace"]);
+    let project = Project::new();
     let expected = seen_by_strace(&project, &project.compile("kernel.cl -o kernel.co"), "kernel.co");
     let audit = project.audit("kernel.co");
     assert_same_files(&audit, &expected);
@@ -103,9 +104,10 @@ fn opencl_agrees_with_strace() {
     assert_eq!(audit.0["sha256"][ocml.to_str().unwrap()][0], checksum[..64]);
 }
 
-#[test]
+#[apply(test!)]
 fn hip_and_its_host_link_agree_with_strace() {
-    let Some(project) = Project::new().filter(|_| have(&["/usr/bin/strace"])) else { return };
+    need(&["/usr/bin/strace"]);
+    let project = Project::new();
     project.write("saxpy.hip", SAXPY);
     project.write("scale.h", "#define SCALE 2\n");
     project.write("unread.h", "");
@@ -126,9 +128,9 @@ fn hip_and_its_host_link_agree_with_strace() {
     assert!(has_role(&audit, "libamdhip64-5", "hip-runtime") && has_role(&audit, "libc6-dev", "libc"));
 }
 
-#[test]
+#[apply(test!)]
 fn a_shim_started_by_a_compile_is_part_of_that_compile() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("inner.c", "int inner;\n");
     let script = format!(
         "#!/bin/sh\n'{}' -c inner.c && exec /usr/bin/ld \"$@\"\n",

@@ -1,6 +1,6 @@
 //! Finding the compiles behind a file that was linked, archived, copied, stripped or edited.
 
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::project::Project;
 use crate::support::workspace::{Run, assert_mentions};
 
@@ -10,9 +10,10 @@ fn write_functions(project: &Project, names: &[&str]) {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_program_leads_back_through_archives_and_libraries_even_once_installed() {
-    let Some(project) = Project::new().filter(|_| have(&["/usr/bin/patchelf"])) else { return };
+    need(&["/usr/bin/patchelf"]);
+    let project = Project::new();
     write_functions(&project, &["packed", "shared", "thin"]);
     project.write("main.c", "int packed(void), shared(void), thin(void);\nint main(void) { return packed() + shared() + thin(); }\n");
     project.shell(
@@ -40,9 +41,9 @@ fn a_program_leads_back_through_archives_and_libraries_even_once_installed() {
     assert!(audit.is_complete());
 }
 
-#[test]
+#[apply(test!)]
 fn an_input_without_a_record_is_unknown_and_never_left_out() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     write_functions(&project, &["by_gcc", "ours", "unrecorded"]);
     project.shell(
         "gcc -c by_gcc.c; $CC -c ours.c; ar rcs libmixed.a by_gcc.o ours.o
@@ -71,9 +72,9 @@ fn an_input_without_a_record_is_unknown_and_never_left_out() {
     assert_mentions(&failure("nothing"), &["nothing has no audit record"]);
 }
 
-#[test]
+#[apply(test!)]
 fn gpu_code_is_recognised_in_a_library_that_another_compiler_linked() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("bare.hip", "extern \"C\" int hipLaunchKernel(const void *, struct dim3, struct dim3, void **, unsigned long, void *);\nstruct dim3 { unsigned x, y, z; };\n__attribute__((global)) void bare(int *x) { *x = 1; }\n");
     project.shell("$CC -nogpuinc -fPIC -c bare.hip; gcc -shared bare.o -o libbare.so");
     let audit = project.audit("libbare.so");
@@ -81,9 +82,9 @@ fn gpu_code_is_recognised_in_a_library_that_another_compiler_linked() {
     assert_eq!((audit.names("sources"), audit.names("unknown")), (vec!["bare.hip"], vec!["libbare.so"]));
 }
 
-#[test]
+#[apply(test!)]
 fn of_two_compiles_with_the_same_bytes_the_latest_for_the_path_wins_or_else_both() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell(
         "echo '// one' > one.h; echo '// two' > two.h
          for round in 1 2; do $CC -c main.c -include one.h -o a.o; done; cp a.o copy.o",
@@ -104,25 +105,25 @@ fn of_two_compiles_with_the_same_bytes_the_latest_for_the_path_wins_or_else_both
     assert_eq!(project.audit("app").names("sources"), ["main.c", "one.h"], "it was linked before that");
 }
 
-#[test]
+#[apply(test!)]
 fn an_output_that_clang_names_itself_is_recorded() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("empty.hip", "");
     project.shell("mkdir out; cd out; $CC -nogpuinc --cuda-device-only -c ../empty.hip");
     let audit = project.audit("out");
     assert!(audit.is_complete() && audit.names("sources") == ["empty.hip"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_call_that_writes_nothing_does_not_claim_an_older_file() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell("gcc main.c; $CC -Wl,--version main.c");
     assert!(project.path("a.out").exists() && project.records().is_empty());
 }
 
-#[test]
+#[apply(test!)]
 fn diff_passes_over_a_moved_checkout_and_names_an_added_package() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell(
         "mkdir moved; cp main.c moved; $CC -c main.c -o a.o; $CC -c moved/main.c -o b.o
          $CC -c main.c -include errno.h -o c.o",
@@ -132,9 +133,10 @@ fn diff_passes_over_a_moved_checkout_and_names_an_added_package() {
     assert_mentions(&project.gpushim(["diff", "c.o", "a.o"]).outcome().stdout, &["- package libc6-dev@"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_ccache_hit_is_found() {
-    let Some(project) = Project::new().filter(|_| have(&["/usr/bin/ccache"])) else { return };
+    need(&["/usr/bin/ccache"]);
+    let project = Project::new();
     let statistics = project
         .shell("ccache $CC -c main.c -o a.o; rm a.o; ccache $CC -c main.c -o b.o; ccache --print-stats");
     assert_mentions(&statistics, &["direct_cache_hit\t1"]);

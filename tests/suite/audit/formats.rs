@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use super::owners::install_with_conda;
-use crate::support::components::{checkout, component, have, skip};
+use crate::support::components::{checkout, component, need, need_user_namespaces};
 use crate::support::project::Project;
 use crate::support::small::under;
 use crate::support::workspace::{Run, assert_mentions};
@@ -14,8 +14,8 @@ const PACKAGE: &str = "<b id=p>\"&amp;' $(x) é";
 const SOURCE: &str = "<img src=x onerror=\"document.title='run'\">&lt;\\N\"];.c";
 
 /// Makes `out/app`, and an object beside it, from oddly named sources and an oddly named package.
-fn awkward_project() -> Option<Project> {
-    let project = Project::new()?;
+fn awkward_project() -> Project {
+    let project = Project::new();
     let header = install_with_conda(&project, PACKAGE, "1.0+a");
     let unprintable = OsStr::from_bytes(b"caf\xe9 \x1b[2J\n.c");
     project.write(SOURCE, "int odd;\n");
@@ -23,7 +23,7 @@ fn awkward_project() -> Option<Project> {
     project.shell("mkdir out; gcc -c main.c -o out/main.o");
     project.clang("-c -o").arg(format!("out/{SOURCE}.o")).arg(SOURCE).arg("-include").arg(header).succeeds();
     project.clang("out/main.o -o out/app").arg(format!("out/{SOURCE}.o")).arg(unprintable).succeeds();
-    Some(project)
+    project
 }
 
 fn save(project: &Project, format: &str, path: &str, name: &str) -> String {
@@ -32,10 +32,10 @@ fn save(project: &Project, format: &str, path: &str, name: &str) -> String {
     document
 }
 
-#[test]
+#[apply(test!)]
 fn the_sboms_pass_the_outside_validators() {
     let python = component("venv/bin/python");
-    let Some(project) = awkward_project().filter(|_| have(&[&python])) else { return };
+    let project = awkward_project();
     let checksum = project.command("sha256sum").arg("out/app").succeeds();
     for path in ["out/app", "out"] {
         let names = ["cyclonedx", "spdx", "slsa"].map(|format| {
@@ -53,25 +53,25 @@ fn the_sboms_pass_the_outside_validators() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_purl_names_the_distribution_that_compiled_wherever_the_audit_runs() {
-    let Some(project) = Project::new() else { return };
+    need_user_namespaces();
+    let project = Project::new();
     project.clang("-c main.c").succeeds();
     project.write("os-release", "ID=fedora\n");
     let script = r#"mount --bind os-release /etc/os-release && exec "$@""#;
     let on_fedora = |command: &Command| under(&["unshare", "-Urm", "sh", "-c", script, "sh"], command);
-    if on_fedora(project.command("cat").arg("/etc/os-release")).outcome().stdout != "ID=fedora\n" {
-        return skip("this machine allows no user namespace, in which to pose as another distribution");
-    }
+    assert_eq!(on_fedora(project.command("cat").arg("/etc/os-release")).succeeds(), "ID=fedora\n");
     for format in ["cyclonedx", "spdx", "slsa"] {
         let document = on_fedora(&project.gpushim(["audit", "--format", format, "main.o"])).succeeds();
         assert!(document.contains("pkg:deb/debian/clang-15@") && !document.contains("fedora"), "{document}");
     }
 }
 
-#[test]
+#[apply(test!)]
 fn names_stay_text_in_a_terminal_and_in_graphviz() {
-    let Some(project) = awkward_project().filter(|_| have(&["/usr/bin/dot"])) else { return };
+    need(&["/usr/bin/dot"]);
+    let project = awkward_project();
     let text = project.gpushim(["audit", "--files", "out/app"]).succeeds();
     assert_mentions(&text, &[PACKAGE, SOURCE, "caf\u{fffd} \\u{1b}[2J\\n.c", "/usr/lib/llvm-15/bin/clang\n"]);
     assert!(!text.contains('\x1b'));
@@ -95,9 +95,10 @@ fn names_stay_text_in_a_terminal_and_in_graphviz() {
     assert!(leads(PACKAGE, SOURCE) && leads(SOURCE, "app") && !leads(PACKAGE, "app"));
 }
 
-#[test]
+#[apply(test!)]
 fn a_browser_shows_the_page_with_its_graph_and_its_names_as_text() {
-    let Some(project) = awkward_project().filter(|_| have(&["/usr/bin/chromium"])) else { return };
+    need(&["/usr/bin/chromium"]);
+    let project = awkward_project();
     let page = save(&project, "html", "out", "audit.html");
     assert!(!page.contains("<script") && !page.contains("://"));
     // Without its policy, the page would run any script that a name had let in.

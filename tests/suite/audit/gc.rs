@@ -12,9 +12,9 @@ fn is_recorded(project: &Project, output: &str) -> bool {
     outcome.code == Some(0)
 }
 
-#[test]
+#[apply(test!)]
 fn old_records_go_unless_a_kept_link_needs_them() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell("echo 'int old;' > old.c; $CC -c main.c; $CC -c old.c");
     backdate_files_below(&project.state(), 40 * 24);
     project.shell("$CC main.o -o app");
@@ -25,9 +25,9 @@ fn old_records_go_unless_a_kept_link_needs_them() {
     assert!(!is_recorded(&project, "old.o") && is_recorded(&project, "app"));
 }
 
-#[test]
+#[apply(test!)]
 fn a_kept_link_keeps_every_step_behind_it_whatever_their_times() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     // Each record is dated before its input's, as a coarse clock or a copy of the store can leave them.
     for (step, days) in [("-E main.c -o main.i", 40), ("-S main.i", 41), ("-c main.s", 42)] {
         let earlier = project.records();
@@ -44,9 +44,9 @@ fn a_kept_link_keeps_every_step_behind_it_whatever_their_times() {
     assert!(project.records().is_empty());
 }
 
-#[test]
+#[apply(test!)]
 fn the_oldest_records_go_until_the_rest_fit() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell("echo 'int old;' > old.c; $CC -c old.c");
     backdate_files_below(&project.state(), 24);
     project.shell("$CC -c main.c");
@@ -60,9 +60,9 @@ fn the_oldest_records_go_until_the_rest_fit() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn only_gpushims_own_files_are_removed() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell(
         "head -c 2000000 /dev/zero | tr '\\0' ' ' > large.h; sleep 2.1; $CC -c main.c -include large.h",
     );
@@ -91,9 +91,9 @@ fn only_gpushims_own_files_are_removed() {
     assert_eq!(fs::read(elsewhere).unwrap(), b"mine");
 }
 
-#[test]
+#[apply(test!)]
 fn a_build_that_races_with_gc_is_fully_recorded() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell("$CC -c main.c");
     backdate_files_below(&project.state(), 365 * 24);
     std::thread::scope(|scope| {

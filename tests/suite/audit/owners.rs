@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::support::components::have;
+use crate::support::components::{need, need_debians_hip};
 use crate::support::nix::Store;
 use crate::support::project::{Audit, Project};
-use crate::support::rpm::{self, RpmRoot};
+use crate::support::rpm::RpmRoot;
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -30,9 +30,9 @@ pub fn install_with_conda(project: &Project, name: &str, version: &str) -> PathB
     project.write(prefix.join("include/blas.h"), format!("// {version}\n"))
 }
 
-#[test]
+#[apply(test!)]
 fn a_record_keeps_its_package_through_an_upgrade_and_a_removal() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let header = install_with_conda(&project, "blas", "1.0");
     let before = audit_using(&project, &header, "old");
     assert_eq!((before.foreign(), &before.package("blas")["files"]), (vec!["blas"], &json!([header])));
@@ -53,9 +53,9 @@ fn a_record_keeps_its_package_through_an_upgrade_and_a_removal() {
     assert_eq!(project.audit("old").0, before.0);
 }
 
-#[test]
+#[apply(test!)]
 fn a_spack_prefix_and_a_nix_store_path_are_known_without_being_sources() {
-    let (Some(project), Some(store)) = (Project::new(), Store::toolchain()) else { return };
+    let (project, store) = (Project::new(), Store::toolchain());
     let installed = Site::metadata(&project, "0.23", "plain").package("hip");
     let header = project.write(installed.prefix.unwrap().join("include/extra.h"), "// extra\n");
     let audit = audit_using(&project, &header, "by_spack");
@@ -68,11 +68,9 @@ fn a_spack_prefix_and_a_nix_store_path_are_known_without_being_sources() {
     assert_eq!((&package["id"], &package["foreign"]), (&json!(path), &json!(true)));
 }
 
-#[test]
+#[apply(test!)]
 fn a_file_under_a_spack_external_belongs_to_its_system_package() {
-    if Project::new().is_none() {
-        return;
-    }
+    need_debians_hip();
     let workspace = Workspace::new();
     let site = Site::metadata(&workspace, "0.23", "external-usr");
     let profile = workspace.outside("profile");
@@ -89,9 +87,10 @@ fn a_file_under_a_spack_external_belongs_to_its_system_package() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn a_system_library_outside_the_profile_is_foreign_and_a_loose_file_is_unowned() {
-    let Some(project) = Project::new().filter(|_| have(&["/usr/share/doc/strace/copyright"])) else { return };
+    need(&["/usr/share/doc/strace/copyright"]);
+    let project = Project::new();
     let loose = project.write(project.outside("loose/loose.h"), "// loose\n");
     let audit = audit_using(&project, &loose, "loose");
     assert!(audit.names("unowned").contains(&"loose.h") && audit.names("sources") == ["user.c"]);
@@ -106,11 +105,9 @@ fn a_system_library_outside_the_profile_is_foreign_and_a_loose_file_is_unowned()
     );
 }
 
-#[test]
+#[apply(test!)]
 fn rpm_names_the_owner_of_a_file_in_a_source_of_the_profile() {
-    if Project::new().is_none() || !have(&rpm::PROGRAMS) {
-        return;
-    }
+    need_debians_hip();
     let workspace = Workspace::new();
     let root = RpmRoot::new(&workspace);
     root.install(

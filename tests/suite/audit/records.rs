@@ -7,15 +7,15 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::support::components::{checkout, have};
+use crate::support::components::{checkout, need};
 use crate::support::project::{Audit, Project, files_below};
 use crate::support::small::backdate_files_below;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn a_parallel_build_records_every_compile_in_little_space() {
     const OBJECTS: usize = 64;
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let headers: Vec<_> =
         (0..40).map(|number| project.write(format!("include/{number}.h"), "// shared\n")).collect();
     let includes: String =
@@ -41,9 +41,10 @@ fn a_parallel_build_records_every_compile_in_little_space() {
     assert!(bytes < 4000 * OBJECTS as u64, "{bytes} bytes");
 }
 
-#[test]
+#[apply(test!)]
 fn a_second_compile_asks_for_no_owner_and_reads_no_toolchain_file() {
-    let Some(project) = Project::new().filter(|_| have(&["/usr/bin/strace"])) else { return };
+    need(&["/usr/bin/strace"]);
+    let project = Project::new();
     project.write("main.c", "#include <stdio.h>\n");
     sleep(Duration::from_millis(2100));
     project.shell("$CC -c main.c; echo 'int edited;' >> main.c");
@@ -59,9 +60,9 @@ fn a_second_compile_asks_for_no_owner_and_reads_no_toolchain_file() {
     assert!(project.audit("main.o").has_file_below("/usr/include/stdio.h"));
 }
 
-#[test]
+#[apply(test!)]
 fn a_damaged_record_or_list_is_reported_and_compiling_again_mends_it() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell("$CC -c main.c");
     let intact = project.audit("main.o").files();
     for part in ["records", "shared"] {
@@ -93,7 +94,7 @@ fn audit_sample(workspace: &Workspace, format: &str) -> Command {
     audit
 }
 
-#[test]
+#[apply(test!)]
 fn records_of_format_1_still_open() {
     let workspace = workspace_with_sample();
     let audit = Audit(audit_sample(&workspace, "json").json());
@@ -106,7 +107,7 @@ fn records_of_format_1_still_open() {
     assert_mentions(&audit_sample(&workspace, "spdx").succeeds(), &["pkg:deb/debian/clang-15@"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_newer_record_is_refused_and_gc_leaves_what_it_may_need() {
     let workspace = workspace_with_sample();
     let state = workspace.home().join("gpushim");
@@ -120,9 +121,9 @@ fn a_newer_record_is_refused_and_gc_leaves_what_it_may_need() {
     assert_eq!(files_below(&state), before);
 }
 
-#[test]
+#[apply(test!)]
 fn a_call_that_overwrites_its_own_input_makes_the_audit_incomplete() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.shell("$CC -S -emit-llvm main.c; $CC -O2 -S -emit-llvm main.ll -o main.ll");
     let audit = project.audit("main.ll");
     assert!(!audit.is_complete());

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::remove_old_generations;
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::oracles::{readelf, section};
 use crate::support::profiles;
 use crate::support::small::Small;
@@ -20,11 +20,11 @@ extern \"C\" __attribute__((global)) void isa(int *x) { *x = __oclc_ISA_version;
 const COMPILE: &str = ".gpushim/bin/clang++ -x hip -O1 -nogpuinc --cuda-device-only --no-gpu-bundle-output \
                        -MD -MF isa.d -c isa.cpp -o isa.o";
 
-fn project() -> Option<Small> {
-    let small =
-        Small::assembled().filter(|_| have(&["/usr/bin/ninja", "/usr/bin/ccache", "/usr/bin/sccache"]))?;
+fn project() -> Small {
+    need(&["/usr/bin/ninja", "/usr/bin/ccache", "/usr/bin/sccache"]);
+    let small = Small::assembled();
     small.workspace.write("isa.cpp", SOURCE);
-    Some(small)
+    small
 }
 
 fn change_device_libraries(small: &Small) {
@@ -49,16 +49,16 @@ fn check_rebuilds(small: &Small, compiles: impl Fn() -> bool) {
     assert!(!compiles());
 }
 
-#[test]
+#[apply(test!)]
 fn make_rebuilds_when_the_device_libraries_change() {
-    let Some(small) = project() else { return };
+    let small = project();
     small.workspace.write("Makefile", format!("isa.o: isa.cpp\n\t{COMPILE}\n-include isa.d\n"));
     check_rebuilds(&small, || small.workspace.command("make").succeeds().contains("clang++"));
 }
 
-#[test]
+#[apply(test!)]
 fn ninja_and_ccache_rebuild_when_the_device_libraries_change() {
-    let Some(small) = project() else { return };
+    let small = project();
     let rules = format!(
         "rule hip\n  command = ccache {COMPILE}\n  depfile = isa.d\n  deps = gcc\nbuild isa.o: hip isa.cpp\n"
     );
@@ -83,9 +83,9 @@ fn ninja_and_ccache_rebuild_when_the_device_libraries_change() {
     assert_mentions(&audit.to_string(), &["oclc_isa_version_90a.bc"]);
 }
 
-#[test]
+#[apply(test!)]
 fn ccache_tells_profiles_apart_where_all_times_are_equal() {
-    let Some(small) = project() else { return };
+    let small = project();
     let compile = || {
         let script = format!("touch -d @1 .gpushim/bin/clang++; ccache {COMPILE}");
         small.workspace.command("sh").args(["-ec", &script]).succeeds();
@@ -105,9 +105,9 @@ impl Drop for Server {
 }
 
 /// Debian's sccache is too old for HIP, so this is C for the profile's default GPU.
-#[test]
+#[apply(test!)]
 fn a_running_sccache_server_notices_the_new_profile() {
-    let Some(small) = project() else { return };
+    let small = project();
     let workspace = &small.workspace;
     workspace.write("one.c", "int one(void) { return 1; }\n");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
@@ -138,9 +138,9 @@ fn a_running_sccache_server_notices_the_new_profile() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn every_way_to_ask_for_dependencies_names_the_lock_and_no_generation() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     workspace.write("a.c", "#include <hip/hip_version.h>\n");
     let lock = profile.join("gpushim.lock");

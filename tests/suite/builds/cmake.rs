@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{BARE_KERNEL, assemble, remove_old_generations, through};
-use crate::support::components::{checkout, have};
+use crate::support::components::{checkout, need};
 use crate::support::guide;
 use crate::support::oracles::{hip_images, offload_image, readelf};
 use crate::support::profiles;
@@ -15,13 +15,12 @@ use crate::support::workspace::{Run, Workspace, assert_mentions};
 const PROGRAM: &str =
     "#include <hip/hip_runtime.h>\n__global__ void fill(int *x) { *x = 1; }\nint main() {}\n";
 
-fn project(languages: &str, body: &str) -> Option<Workspace> {
-    have(&["/usr/bin/cmake", "/usr/bin/ninja", "/usr/lib/llvm-15/bin/clang", "/usr/include/hip"])
-        .then_some(())?;
+fn project(languages: &str, body: &str) -> Workspace {
+    need(&["/usr/bin/cmake", "/usr/bin/ninja", "/usr/lib/llvm-15/bin/clang", "/usr/include/hip"]);
     let workspace = Workspace::new();
     let head = format!("cmake_minimum_required(VERSION 3.21)\nproject(test LANGUAGES {languages})\n");
     workspace.write("CMakeLists.txt", head + body);
-    Some(workspace)
+    workspace
 }
 
 fn cmake(workspace: &Workspace, profile: impl AsRef<Path>, args: &[&str]) -> Command {
@@ -42,9 +41,9 @@ fn archs(workspace: &Workspace, file: &str) -> Vec<String> {
     hip_images(workspace, 15, file).into_iter().map(arch).collect()
 }
 
-#[test]
+#[apply(test!)]
 fn the_guide_works_as_written() {
-    let Some(workspace) = project("NONE", "") else { return };
+    let workspace = project("NONE", "");
     for file in ["CMakeLists.txt", "saxpy.hip"] {
         fs::copy(checkout("examples").join(file), workspace.path(file)).unwrap();
     }
@@ -55,11 +54,11 @@ fn the_guide_works_as_written() {
     assert_eq!(archs(&workspace, "build/saxpy"), ["gfx1030"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_build_directory_follows_the_profile_and_outlives_its_generations() {
     let body = "find_package(hip REQUIRED)\nfind_library(RUNTIME amdhip64 REQUIRED)\n\
                 add_executable(app main.hip)\ntarget_link_libraries(app ${RUNTIME})\n";
-    let Some(workspace) = project("HIP", body) else { return };
+    let workspace = project("HIP", body);
     workspace.write("main.hip", PROGRAM);
     assemble(&workspace, &[]);
     cmake(&workspace, ".gpushim", &[]).succeeds();
@@ -79,15 +78,13 @@ fn a_build_directory_follows_the_profile_and_outlives_its_generations() {
     assert_eq!(search.outcome().stdout, "");
 }
 
-#[test]
+#[apply(test!)]
 fn architectures_from_the_user_or_the_project_are_kept_when_the_profile_has_none() {
     let body = "add_library(given a.hip)\nset(CMAKE_HIP_ARCHITECTURES gfx906)\nadd_library(own a.hip)\n";
-    let Some(workspace) = project(
+    let workspace = project(
         "HIP",
         &format!("add_compile_options(-nogpuinc --cuda-device-only --no-gpu-bundle-output)\n{body}"),
-    ) else {
-        return;
-    };
+    );
     let profile = profiles::shared("no-default", &["--use=clang=clang-15"]);
     workspace.write("a.hip", BARE_KERNEL);
     cmake(&workspace, profile, &["-GNinja", "-DCMAKE_HIP_ARCHITECTURES=gfx908"]).succeeds();
@@ -97,14 +94,14 @@ fn architectures_from_the_user_or_the_project_are_kept_when_the_profile_has_none
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_profile_without_the_hip_runtime_is_still_identified() {
-    let (Some(workspace), Some(profile)) = (project("HIP", ""), profiles::llvm22()) else { return };
+    let (workspace, profile) = (project("HIP", ""), profiles::llvm22());
     let mut configure = cmake(&workspace, profile, &["-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]);
     assert_mentions(&configure.succeeds(), &["HIP compiler identification is Clang 22"]);
 }
 
-#[test]
+#[apply(test!)]
 fn find_package_gives_the_profiles_packages_though_the_project_prefers_another_prefix() {
     let body = r#"
         list(APPEND CMAKE_PREFIX_PATH /usr)
@@ -119,7 +116,7 @@ fn find_package_gives_the_profiles_packages_though_the_project_prefers_another_p
         add_executable(app main.cpp)
         target_link_libraries(app hip::device hiprtc::hiprtc amd_comgr hsa-runtime64::hsa-runtime64)
     "#;
-    let (Some(workspace), Some(real)) = (project("CXX", body), profiles::debian()) else { return };
+    let (workspace, real) = (project("CXX", body), profiles::debian());
     let profile = workspace.path("my [é] profile");
     std::os::unix::fs::symlink(real, &profile).unwrap();
     workspace.write("main.cpp", PROGRAM);
@@ -133,9 +130,9 @@ fn find_package_gives_the_profiles_packages_though_the_project_prefers_another_p
     workspace.command("build/app").succeeds();
 }
 
-#[test]
+#[apply(test!)]
 fn what_the_profile_lacks_is_never_taken_from_the_machine() {
-    let (Some(small), Some(with_hip)) = (Small::assembled(), profiles::debian()) else { return };
+    let (small, with_hip) = (Small::assembled(), profiles::debian());
     let without_hip = small.workspace.path(".gpushim");
     for (profile, body, message) in [
         (&without_hip, "find_package(hip REQUIRED)", "has no HIP headers"),
@@ -145,7 +142,7 @@ fn what_the_profile_lacks_is_never_taken_from_the_machine() {
         (&with_hip, "find_package(hip 6.1 REQUIRED)", "has no HIP 6.1, but 5.2"),
         (&with_hip, "find_package(hip 5.1 EXACT REQUIRED)", "has no HIP 5.1, but 5.2"),
     ] {
-        let Some(workspace) = project("NONE", body) else { return };
+        let workspace = project("NONE", body);
         assert_mentions(
             &cmake(&workspace, profile, &["-DCMAKE_LIBRARY_ARCHITECTURE=x86_64-linux-gnu"]).fails(),
             &[message],
@@ -153,7 +150,7 @@ fn what_the_profile_lacks_is_never_taken_from_the_machine() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_older_find_module_builds_marked_sources_as_hip() {
     let body = r#"
         list(APPEND CMAKE_MODULE_PATH "$ENV{ROCM_PATH}/lib/cmake/hip")
@@ -161,22 +158,22 @@ fn the_older_find_module_builds_marked_sources_as_hip() {
         set_source_files_properties(main.cpp PROPERTIES HIP_SOURCE_PROPERTY_FORMAT 1)
         hip_add_executable(app main.cpp HIPCC_OPTIONS --amdgpu-target=gfx908 NVCC_OPTIONS -lineinfo)
     "#;
-    let (Some(workspace), Some(profile)) = (project("NONE", body), profiles::debian()) else { return };
+    let (workspace, profile) = (project("NONE", body), profiles::debian());
     workspace.write("main.cpp", PROGRAM);
     cmake(&workspace, profile, &[]).succeeds();
     build(&workspace).succeeds();
     assert_eq!(archs(&workspace, "build/app"), ["gfx908"]);
 }
 
-#[test]
+#[apply(test!)]
 fn openmp_offloads_to_the_profiles_architecture() {
     let body = "find_package(OpenMP REQUIRED)\nadd_executable(app main.c)\n\
                 target_link_libraries(app OpenMP::OpenMP_C)\n\
                 set(offload -fopenmp -fopenmp-targets=amdgcn-amd-amdhsa)\n\
                 target_compile_options(app PRIVATE ${offload})\ntarget_link_options(app PRIVATE ${offload})\n";
-    let Some(profile) = profiles::llvm19() else { return };
+    let profile = profiles::llvm19();
     for generator in ["-GNinja", "-GUnix Makefiles"] {
-        let Some(workspace) = project("C", body) else { return };
+        let workspace = project("C", body);
         workspace.write(
             "main.c",
             "int main(void) {\nint x = 1;\n#pragma omp target map(x)\nx = 0;\nreturn x;\n}\n",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::components::{component, have};
+use crate::support::components::{component, need};
 use crate::support::profiles;
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
@@ -12,7 +12,8 @@ const AWKWARD: &str = r#"my "pro'file" $HOME `id` [é] {ü \n !x #;*"#;
 
 /// Runs `script`, which loads the profile, and compares the variables that it leaves with `--json`.
 fn check(program: &[&str], script: &str) {
-    let Some(profile) = profiles::debian().filter(|_| have(&[program[0]])) else { return };
+    need(&[program[0]]);
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     let root = workspace.path(AWKWARD);
     symlink(profile, &root).unwrap();
@@ -38,46 +39,41 @@ fn check(program: &[&str], script: &str) {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn bash_zsh_and_dash_read_it() {
     check(&["/bin/bash", "-euc"], r#"eval "$("$G" env)""#);
     check(&["/bin/dash", "-euc"], r#"eval "$("$G" env --shell sh)""#);
     check(&["/usr/bin/zsh", "-feuc"], r#"eval "$("$G" env --shell zsh)""#);
 }
 
-#[test]
+#[apply(test!)]
 fn fish_reads_it() {
     check(&["/usr/bin/fish", "--no-config", "-c"], "$G env --shell fish | source");
 }
 
-#[test]
+#[apply(test!)]
 fn csh_reads_it() {
     check(&["/usr/bin/tcsh", "-fc"], r#"eval "`$G env --shell csh`""#);
     check(&["/usr/bin/tcsh", "-fc"], "$G env --shell csh > rocm.csh; source rocm.csh");
 }
 
-#[test]
+#[apply(test!)]
 fn environment_modules_loads_it() {
-    if have(&["/usr/bin/modulecmd"]) {
-        check(
-            &["/bin/bash", "-ec"],
-            r#""$G" env --shell tcl >modules/gpu; eval "$(modulecmd bash load gpu)""#,
-        );
-    }
+    need(&["/usr/bin/modulecmd"]);
+    check(&["/bin/bash", "-ec"], r#""$G" env --shell tcl >modules/gpu; eval "$(modulecmd bash load gpu)""#);
 }
 
-#[test]
+#[apply(test!)]
 fn lmod_loads_it() {
     let lmod = component("lmod/usr/share/lmod/lmod/libexec/lmod");
-    if have(&[&lmod]) {
-        let script = format!(r#""$G" env --shell lua >modules/gpu.lua; eval "$({lmod:?} bash load gpu)""#);
-        check(&["/bin/bash", "-ec"], &script);
-    }
+
+    let script = format!(r#""$G" env --shell lua >modules/gpu.lua; eval "$({lmod:?} bash load gpu)""#);
+    check(&["/bin/bash", "-ec"], &script);
 }
 
-#[test]
+#[apply(test!)]
 fn it_names_the_link_and_never_a_generation() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     for given in [profile.clone(), profile.join(""), profile.join("bin/.."), profile.canonicalize().unwrap()]
     {
@@ -88,7 +84,7 @@ fn it_names_the_link_and_never_a_generation() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn without_a_profile_it_prints_nothing_to_evaluate() {
     let outcome = Workspace::new().gpushim(["env", "-p", "missing"]).outcome();
     assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(1), ""));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::{BARE_KERNEL, through};
-use crate::support::components::{component, have};
+use crate::support::components::{component, need};
 use crate::support::oracles::{hip_images, readelf, section, unbundle};
 use crate::support::profiles;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -16,9 +16,9 @@ struct Both {
 }
 
 impl Both {
-    fn new() -> Option<Self> {
-        let profile = profiles::debian().filter(|_| have(&["/usr/bin/hipcc"]))?;
-        Some(Self { workspace: Workspace::new(), profile })
+    fn new() -> Self {
+        need(&["/usr/bin/hipcc"]);
+        Self { workspace: Workspace::new(), profile: profiles::debian() }
     }
 
     fn ours(&self, line: &str) -> Command {
@@ -64,9 +64,9 @@ fn decisions(command: &mut Command) -> Vec<Vec<String>> {
     jobs
 }
 
-#[test]
+#[apply(test!)]
 fn flags_and_variables_give_the_jobs_that_debians_hipcc_gives() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     for name in ["a.cpp", "a.cc", "a.cxx", "a.cu", "a.hip", "a.c"] {
         both.workspace.write(name, "");
     }
@@ -94,9 +94,9 @@ fn flags_and_variables_give_the_jobs_that_debians_hipcc_gives() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn genco_gives_the_machine_code_that_debians_hipcc_gives() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     both.workspace.write("wave.cpp", profiles::HIP_KERNEL);
     let line = "hipcc --genco wave.cpp -o wave.co";
     let code = |mut command: Command| {
@@ -106,9 +106,9 @@ fn genco_gives_the_machine_code_that_debians_hipcc_gives() {
     assert_eq!(code(both.ours(&format!("{line} -parallel-jobs=4"))), code(both.debians(line)));
 }
 
-#[test]
+#[apply(test!)]
 fn it_links_c_objects_and_sources_with_the_runtime() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     both.workspace.write("lib.c", "int new = 0;\n");
     both.workspace
         .write("object.c", "int hipRuntimeGetVersion(int *); void f(int *v) { hipRuntimeGetVersion(v); }\n");
@@ -124,9 +124,9 @@ fn it_links_c_objects_and_sources_with_the_runtime() {
     both.workspace.command("./program").succeeds();
 }
 
-#[test]
+#[apply(test!)]
 fn device_code_links_across_objects_and_archives() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     both.workspace.write("one.cpp", "__attribute__((device)) int one() { return 1; }\n");
     let main = "#include <hip/hip_runtime.h>\n__device__ int one();\n__global__ void k(int *x) { *x = one(); }\nint main() {}\n";
     both.workspace.write("main.cpp", main);
@@ -146,10 +146,10 @@ fn device_code_links_across_objects_and_archives() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn toolchain_paths_in_its_variables_are_dropped_and_other_headers_are_kept() {
     let other = component("debian13/usr");
-    let Some(both) = Both::new().filter(|_| have(&[&other])) else { return };
+    let both = Both::new();
     both.workspace.write("extra dir/extra.h", "");
     both.workspace
         .write("a.cpp", "#include <extra.h>\n#include <hip/hip_version.h>\nminor HIP_VERSION_MINOR KEPT\n");
@@ -165,9 +165,9 @@ fn toolchain_paths_in_its_variables_are_dropped_and_other_headers_are_kept() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn questions_get_the_answers_that_debians_programs_give() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     let shared = ["--version", "-v", "--platform", "-P", "--compiler", "-c", "--runtime", "-r", "-rPcn"];
     for line in
         shared.map(|option| format!("hipconfig {option}")).into_iter().chain(["hipcc --short-version".into()])
@@ -188,9 +188,9 @@ fn questions_get_the_answers_that_debians_programs_give() {
     assert_mentions(&both.ours("hipcc -c a.cpp").env("HIP_PLATFORM", "nvidia").fails(), &["HIP_PLATFORM"]);
 }
 
-#[test]
+#[apply(test!)]
 fn the_flags_that_it_prints_serve_a_host_compiler() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     both.workspace.write(
         "a.c",
         "#include <hip/hip_runtime_api.h>\nint main(void) { int v; hipRuntimeGetVersion(&v); }\n",
@@ -201,9 +201,9 @@ fn the_flags_that_it_prints_serve_a_host_compiler() {
     assert_mentions(&linked, &[both.profile.join("lib/libamdhip64.so").to_str().unwrap()]);
 }
 
-#[test]
+#[apply(test!)]
 fn hipcxx_is_hipcc_to_a_makefile_and_clang_to_cmake() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     both.workspace.write("a.cpp", BARE_KERNEL);
     let jobs = |line| decisions(&mut both.ours(line));
     assert_eq!(jobs("hip-clang++ --genco a.cpp"), jobs("hipcc --genco a.cpp"));
@@ -211,9 +211,9 @@ fn hipcxx_is_hipcc_to_a_makefile_and_clang_to_cmake() {
     assert_eq!(jobs("hip-clang++ -x hip -c a.cpp"), jobs("amdclang++ -x hip -c a.cpp"));
 }
 
-#[test]
+#[apply(test!)]
 fn an_appended_runtime_does_not_replace_the_profiles() {
-    let Some(both) = Both::new() else { return };
+    let both = Both::new();
     both.workspace.write("main.c", "int hipInit(unsigned); int main(void) { return hipInit(0); }\n");
     both.workspace.write("other.c", "int hipInit(unsigned flags) { return 0; }\n");
     let other = both.workspace.outside("other");

@@ -6,12 +6,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use super::through;
+use crate::support::components::{need, need_landlock};
 use crate::support::profiles;
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn it_only_adds_variables() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     let mut command = through(&workspace, &profile, &["env"]);
     command.env("CPATH", "/mine").env("ROCM_PATH", "/opt/rocm").env("CC", "gcc").env("CXX", "amdclang++");
@@ -29,9 +30,9 @@ fn it_only_adds_variables() {
     assert_mentions(&own, &[&filters]);
 }
 
-#[test]
+#[apply(test!)]
 fn it_passes_on_the_status_or_the_signal() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     let run = |words: &[&str]| through(&workspace, &profile, words).output().unwrap().status;
     assert_eq!(run(&["sh", "-c", "exit 42"]).code(), Some(42));
@@ -41,9 +42,9 @@ fn it_passes_on_the_status_or_the_signal() {
     assert_eq!(run(&["./text"]).code(), Some(126));
 }
 
-#[test]
+#[apply(test!)]
 fn a_signal_reaches_the_command_which_decides_the_status() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     for signal in ["TERM", "USR1"] {
         let script = format!("trap 'exit 7' {signal}; echo ready; for i in $(seq 600); do sleep 0.1; done");
@@ -57,9 +58,9 @@ fn a_signal_reaches_the_command_which_decides_the_status() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_typed_ctrl_c_reaches_the_command_once() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     workspace.write(
         "count.sh",
@@ -78,9 +79,10 @@ fn a_typed_ctrl_c_reaches_the_command_once() {
     assert!(terminal.wait().unwrap().success());
 }
 
-#[test]
+#[apply(test!)]
 fn the_closing_line_names_foreign_packages_once_however_deep_it_is_nested() {
-    let Some(profile) = profiles::debian() else { return };
+    need(&["/usr/bin/jq"]);
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     workspace.write("plain.c", "int f(void) { return 1; }\n");
     let outcome = through(&workspace, &profile, &["clang", "-c", "plain.c"]).outcome();
@@ -94,9 +96,10 @@ fn the_closing_line_names_foreign_packages_once_however_deep_it_is_nested() {
     assert_mentions(&outcome.stderr, &["gpushim: 2 compiles used", "foreign: jq"]);
 }
 
-#[test]
+#[apply(test!)]
 fn hermetic_and_allow_reach_the_compiles() {
-    let Some(profile) = profiles::debian() else { return };
+    need_landlock();
+    let profile = profiles::debian();
     let workspace = Workspace::new();
     let header = workspace.outside("extra.h");
     fs::write(&header, "int extra;\n").unwrap();

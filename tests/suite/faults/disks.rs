@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::support::components::skip;
+use crate::support::components::need_user_namespaces;
 use crate::support::small::{Small, backdate, children, under};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -17,17 +17,16 @@ struct Disk {
 }
 
 impl Disk {
-    fn mount(workspace: &Workspace) -> Option<Self> {
+    fn mount(workspace: &Workspace) -> Self {
+        need_user_namespaces();
         let dir = workspace.outside("disk");
         fs::create_dir(&dir).unwrap();
         let mut holder = workspace.command("unshare");
         holder.args(["-Urm", "sh", "-ec", r#"mount -t tmpfs tmpfs "$0"; echo; read -r _"#]).arg(&dir);
         let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let is_mounted = BufReader::new(holder.stdout.take().unwrap()).lines().next().is_some();
-        if !is_mounted {
-            skip("this machine allows no user namespace, in which to mount a small disk");
-        }
-        is_mounted.then_some(Self { holder, dir })
+        assert!(is_mounted);
+        Self { holder, dir }
     }
 
     fn enter(&self, command: &Command) -> Command {
@@ -53,11 +52,11 @@ impl Drop for Disk {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_full_disk_loses_nothing() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let workspace = &small.workspace;
-    let Some(disk) = Disk::mount(workspace) else { return };
+    let disk = Disk::mount(workspace);
     let profile = disk.dir.join("profile");
     let on_disk =
         |command: &mut Command| disk.enter(command.env("GPUSHIM_PROFILE", &profile).env("HOME", &disk.dir));
@@ -83,9 +82,9 @@ fn a_full_disk_loses_nothing() {
     assert_mentions(&workspace.gpushim(["inspect", "wave.co"]).succeeds(), &["gfx90a"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_damaged_cache_changes_nothing() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let workspace = &small.workspace;
     let build = || {
         let lock = small.assemble("gfx90a").arg("--json").succeeds();
@@ -108,9 +107,9 @@ fn a_damaged_cache_changes_nothing() {
     assert!(build() == sound);
 }
 
-#[test]
+#[apply(test!)]
 fn assemble_never_replaces_what_is_not_a_profile() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     let workspace = &small.workspace;
     for file in ["file", "dir/notes", "checkout/gpushim.lock", "prefix/bin/tool"] {
         workspace.write(file, "mine");
@@ -132,9 +131,9 @@ fn assemble_never_replaces_what_is_not_a_profile() {
     assert_eq!(state(), before);
 }
 
-#[test]
+#[apply(test!)]
 fn nothing_is_asked_of_the_disk_that_nfs_or_lustre_may_refuse() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let (workspace, first) = (&small.workspace, small.generation());
     let log = workspace.outside("calls");
     let check = |command: &Command| {

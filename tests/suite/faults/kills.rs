@@ -17,9 +17,9 @@ fn is_killed_at(calls: &str, nth: usize, command: &Command) -> bool {
     is_killed
 }
 
-#[test]
+#[apply(test!)]
 fn a_killed_assemble_leaves_the_previous_profile_or_the_new_one() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let (workspace, previous) = (&small.workspace, small.generation());
     let assemble = small.assemble("gfx908");
     let midway = [("?mkdir,mkdirat", 3), ("?symlink,symlinkat", 1), ("?symlink,symlinkat", 60), ("write", 2)];
@@ -50,9 +50,9 @@ fn a_killed_assemble_leaves_the_previous_profile_or_the_new_one() {
     assert_eq!(small.generations(), [previous]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_killed_compile_leaves_a_whole_record_or_none() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let mut kills = 0;
     for calls in [RENAMES, "write", "?mkdir,mkdirat"] {
         for nth in [1, 3] {
@@ -73,9 +73,9 @@ fn a_killed_compile_leaves_a_whole_record_or_none() {
     assert!(kills >= 4, "{kills}");
 }
 
-#[test]
+#[apply(test!)]
 fn a_killed_gc_leaves_no_half_generation_and_the_next_one_finishes() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let (workspace, old) = (&small.workspace, small.generation());
     small.assemble("gfx908").succeeds();
     small.compile("wave.co").succeeds();

@@ -30,9 +30,9 @@ fn compile_around(small: &Small, flags: &[&str], meanwhile: impl FnOnce()) -> st
     compile.wait_with_output().unwrap()
 }
 
-#[test]
+#[apply(test!)]
 fn racing_assembles_all_succeed() {
-    let Some(small) = Small::new() else { return };
+    let small = Small::new();
     all_succeed_at_once(["gfx90a", "gfx908"].repeat(3).into_iter().map(|arch| small.assemble(arch)));
     assert_eq!(small.generations().len(), 2, "{:?}", small.generations());
     for generation in small.generations() {
@@ -41,9 +41,9 @@ fn racing_assembles_all_succeed() {
     assert!(["gfx90a", "gfx908"].contains(&&*small.compiled_arch()));
 }
 
-#[test]
+#[apply(test!)]
 fn a_compile_stays_on_the_generation_that_it_started_with() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     small.compile("before.co").succeeds();
     let first = small.generation();
     let output = compile_around(&small, &[], || {
@@ -56,11 +56,11 @@ fn a_compile_stays_on_the_generation_that_it_started_with() {
     assert_eq!(small.generations(), [first]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_verbose_compile_that_a_new_generation_overtakes_leaves_no_output() {
     // The second case switches there and back.
     for archs in [&["gfx908"][..], &["gfx908", "gfx90a"]] {
-        let Some(small) = Small::assembled() else { return };
+        let small = Small::assembled();
         let output = compile_around(&small, &["-v"], || {
             archs.iter().for_each(|arch| _ = small.assemble(arch).succeeds());
         });
@@ -70,17 +70,17 @@ fn a_verbose_compile_that_a_new_generation_overtakes_leaves_no_output() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_verbose_compile_outlasts_an_assemble_that_changes_nothing() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let output = compile_around(&small, &["-v"], || _ = small.assemble("gfx90a").succeeds());
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(readelf(&small.workspace, "wave.co")["arch"], "gfx90a");
 }
 
-#[test]
+#[apply(test!)]
 fn a_source_that_is_saved_during_its_compile_makes_the_audit_incomplete() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     let output = compile_around(&small, &[], || _ = small.workspace.write("wave.cl", "// edited\n"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let audit = small.workspace.gpushim(["audit", "--deny-incomplete", "wave.co"]).outcome();
@@ -88,9 +88,9 @@ fn a_source_that_is_saved_during_its_compile_makes_the_audit_incomplete() {
     assert_mentions(&audit.stdout, &["wave.cl was changed or removed during the compile"]);
 }
 
-#[test]
+#[apply(test!)]
 fn sixty_four_shims_at_once_are_all_recorded() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     fs::create_dir(small.workspace.path("build")).unwrap();
     // Otherwise each of them reads the system's package lists, which takes an unoptimised build a second.
     small.compile("first.co").succeeds();
@@ -105,9 +105,9 @@ fn sixty_four_shims_at_once_are_all_recorded() {
     assert_eq!(BTreeSet::from_iter(outputs).len(), 64);
 }
 
-#[test]
+#[apply(test!)]
 fn a_package_that_is_removed_during_a_build_is_named_and_never_replaced() {
-    let Some(small) = Small::assembled() else { return };
+    let small = Small::assembled();
     // The system has the same libraries, in the place where this clang looks by itself.
     let during = compile_around(&small, &[], || fs::remove_dir_all(&small.libs).unwrap());
     // Clang may have read them already.

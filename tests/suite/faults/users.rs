@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::support::components::skip;
+use crate::support::components::{need_landlock, need_root};
 use crate::support::nix::PROGRAMS;
 use crate::support::profiles::HIP_KERNEL;
 use crate::support::small::{Small, backdate, under};
@@ -14,12 +14,11 @@ use crate::support::workspace::{NOBODY, Run, assert_mentions};
 const USER: u32 = NOBODY;
 const OWNER: u32 = NOBODY - 1;
 
-#[test]
+#[apply(test!)]
 fn the_main_paths_work_on_another_users_profile() {
-    if !rustix::process::geteuid().is_root() {
-        return skip("acting as two users needs root");
-    }
-    let Some(small) = Small::new() else { return };
+    need_root();
+    need_landlock();
+    let small = Small::new();
     let workspace = &small.workspace;
     let (site, bin) = (workspace.outside("site"), workspace.outside("bin"));
     for dir in [&site, &bin] {

@@ -2,12 +2,13 @@
 
 use std::fs;
 
+use crate::support::components::need_landlock;
 use crate::support::project::{Project, SYSTEM_BITCODE};
 use crate::support::workspace::{Run, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn without_tracing_clangs_own_lists_are_recorded_and_the_audit_says_so() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("device only.h", "");
     project.write(
         "bare.hip",
@@ -36,17 +37,18 @@ fn without_tracing_clangs_own_lists_are_recorded_and_the_audit_says_so() {
     assert!(project.audit("exact").files().contains(&project.path("libmain.a")));
 }
 
-#[test]
+#[apply(test!)]
 fn a_container_that_only_filters_reading_memory_still_gets_a_full_trace() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.clang_without("process_vm_readv", "-c main.c").succeeds();
     let audit = project.audit("main.o");
     assert!(audit.is_complete() && audit.names("sources") == ["main.c"]);
 }
 
-#[test]
+#[apply(test!)]
 fn strict_refuses_to_run_without_landlock_or_tracing() {
-    let Some(project) = Project::new() else { return };
+    need_landlock();
+    let project = Project::new();
     for (facility, need) in [("landlock", "needs Landlock"), ("seccomp", "needs tracing")] {
         let message = project.clang_without(facility, "-c main.c").env("GPUSHIM_HERMETIC", "strict").fails();
         assert_mentions(&message, &[need, "hint: GPUSHIM_HERMETIC=guard"]);
@@ -56,9 +58,10 @@ fn strict_refuses_to_run_without_landlock_or_tracing() {
     assert!(project.audit("main.o").is_complete());
 }
 
-#[test]
+#[apply(test!)]
 fn with_a_read_only_home_the_compile_succeeds_and_the_audit_says_so() {
-    let Some(project) = Project::new() else { return };
+    need_landlock();
+    let project = Project::new();
     let temporary = project.outside("tmp");
     project.shell("mkdir ../tmp; chmod a-w ../home");
     let compile = |mode: &str| {

@@ -10,15 +10,17 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use crate::support::components::need_landlock;
 use crate::support::project::{Project, files_below};
 use crate::support::workspace::{Run, assert_mentions};
 
 const PLAIN_CLANG: &str = "/usr/lib/llvm-15/bin/clang";
 const MODES: [&str; 3] = ["guard", "strict", "off"];
 
-#[test]
+#[apply(test!)]
 fn statuses_streams_and_response_files_are_plain_clangs() {
-    let Some(project) = Project::new() else { return };
+    need_landlock();
+    let project = Project::new();
     project.write("wrong.c", "int f() { return x; }\n");
     project.write("warns.c", "#warning careful\n");
     project.write("a name.c", "int value = VALUE;\n");
@@ -48,9 +50,10 @@ fn statuses_streams_and_response_files_are_plain_clangs() {
     assert!(project.audit("piped.o").is_complete());
 }
 
-#[test]
+#[apply(test!)]
 fn a_terminal_gets_colours() {
-    let Some(project) = Project::new() else { return };
+    need_landlock();
+    let project = Project::new();
     project.write("warns.c", "#warning careful\n");
     let on_terminal =
         |compiler: &str| project.shell(&format!("TERM=xterm script -qec '{compiler} -c warns.c' /dev/null"));
@@ -113,9 +116,10 @@ fn assert_nothing_made(project: &Project) {
     assert!(!project.path("main.o").exists() && project.records().is_empty());
 }
 
-#[test]
+#[apply(test!)]
 fn ctrl_c_and_termination_leave_no_process_no_file_and_no_record() {
-    let Some(project) = Project::new() else { return };
+    need_landlock();
+    let project = Project::new();
     for (mode, signal) in MODES.iter().flat_map(|mode| [(mode, Signal::INT), (mode, Signal::TERM)]) {
         let mut stuck = Stuck::start(&project, mode);
         // A terminal signals the whole group, and a batch system may signal its own child alone.
@@ -129,9 +133,9 @@ fn ctrl_c_and_termination_leave_no_process_no_file_and_no_record() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_killed_compiler_leaves_no_process_and_no_record() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     for generation in [2, 1, 0] {
         let mut stuck = Stuck::start(&project, "guard");
         kill_process(stuck.process(generation), Signal::KILL).unwrap();

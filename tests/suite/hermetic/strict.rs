@@ -3,18 +3,19 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::components::have;
+use crate::support::components::{need, need_landlock};
 use crate::support::project::Project;
 use crate::support::workspace::{Run, assert_mentions};
 
 fn strict(mut command: Command) -> Command {
+    need_landlock();
     command.env("GPUSHIM_HERMETIC", "strict");
     command
 }
 
-#[test]
+#[apply(test!)]
 fn declared_compiles_give_the_same_bytes_and_the_same_audit() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project
         .write("one.hip", "#include <hip/hip_runtime.h>\n__global__ void one(float *x) { *x = sinf(*x); }\n");
     let commands = || [project.compile("kernel.cl -o kernel.co"), project.clang("one.hip main.c -o ../app")];
@@ -32,11 +33,12 @@ fn declared_compiles_give_the_same_bytes_and_the_same_audit() {
     assert_eq!(project.audit("../app").0["compiles"][0]["hermetic"], "strict");
 }
 
-#[test]
+#[apply(test!)]
 fn a_refusal_names_the_file_its_package_and_the_flag_that_admits_it() {
     // Its directory also holds the files of declared packages.
     const UNDECLARED: &str = "/usr/bin/strace-log-merge";
-    let Some(project) = Project::new().filter(|_| have(&[UNDECLARED])) else { return };
+    need(&[UNDECLARED]);
+    let project = Project::new();
     project.write("data.s", format!(".incbin \"{UNDECLARED}\"\n"));
     let message = strict(project.clang("-c data.s")).fails();
     assert_mentions(&message, &["Could not find incbin", "from strace@", &format!("--allow {UNDECLARED}")]);
@@ -46,9 +48,9 @@ fn a_refusal_names_the_file_its_package_and_the_flag_that_admits_it() {
     assert_eq!(project.audit("data.o").foreign(), ["strace"]);
 }
 
-#[test]
+#[apply(test!)]
 fn only_the_command_line_opens_a_directory() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let dir = project.outside("it's mine");
     let header = project.write(dir.join("mine.h"), "#error read\n");
     project.write("by_name.c", "#include <mine.h>\n");
@@ -74,18 +76,18 @@ fn only_the_command_line_opens_a_directory() {
     assert!(!dir.join("out.o").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn an_ordinary_error_is_not_blamed_on_strict_mode() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("wrong.hip", "wrong\n");
     for args in ["-c -nogpuinc wrong.hip", "main.c -lmissing"] {
         assert_eq!(strict(project.clang(args)).fails(), project.clang(args).fails());
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_steps_of_one_call_can_read_each_others_files() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("one.hip", "int one() { return 0; }\n");
     project.write("two.hip", "int one();\nint main() { return one(); }\n");
     strict(project.clang("-nogpuinc one.hip two.hip -o app")).succeeds();
@@ -93,9 +95,10 @@ fn the_steps_of_one_call_can_read_each_others_files() {
     assert!(project.audit("app").is_complete() && project.audit("kernel.co").is_complete());
 }
 
-#[test]
+#[apply(test!)]
 fn a_path_that_is_only_text_admits_nothing() {
-    let Some(project) = Project::new() else { return };
+    need(&["/usr/bin/strace"]);
+    let project = Project::new();
     project.write("data.s", ".incbin \"/usr/bin/strace\"\n");
     let message = strict(project.clang("-c data.s -ffile-compilation-dir=/usr -Wp,-DPREFIX=/usr")).fails();
     assert_mentions(&message, &["--allow /usr/bin/strace"]);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::project::{Project, SYSTEM_BITCODE};
 use crate::support::spack::lay_part;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -18,11 +18,11 @@ const SMALL: &str = "#include <stddef.h>\n#include <hip/hip_version.h>\nextern \
 const COMPILE_SMALL: &str = "-nogpuinc -c small.hip";
 
 /// Clang 19 with each part in a prefix of its own, on a machine that also has Debian's HIP.
-fn scattered(archs: &[&str]) -> Option<Project> {
+fn scattered(archs: &[&str]) -> Project {
     let workspace = Workspace::new();
-    have(&[SYSTEM_HIP, SYSTEM_RUNTIME, SYSTEM_BITCODE]).then_some(())?;
+    need(&[SYSTEM_HIP, SYSTEM_RUNTIME, SYSTEM_BITCODE]);
     for part in ["clang-19", "lld-19", "device-libs-15", "hip-5.2"] {
-        lay_part(part, &workspace.outside(part))?;
+        lay_part(part, &workspace.outside(part));
     }
     fs::remove_file(workspace.outside("hip-5.2/include/hip/hip_profile.h")).unwrap();
     let mut assemble = workspace.gpushim(["assemble", "--no-check", "--from", "system", "--lang", "hip"]);
@@ -39,7 +39,7 @@ fn scattered(archs: &[&str]) -> Option<Project> {
     let profile = workspace.outside("profile");
     assemble.args(["--code-object-version", "4"]).args(archs).arg("-o").arg(&profile).succeeds();
     workspace.write("small.hip", SMALL);
-    Some(Project::with(workspace, profile))
+    Project::with(workspace, profile)
 }
 
 /// Puts a program in place that leaves the file `ran` if anything runs it.
@@ -65,9 +65,9 @@ fn assert_undisturbed(project: &Project, command: &mut Command, expected: &[u8])
     assert!(!project.path("ran").exists() && audit.is_complete());
 }
 
-#[test]
+#[apply(test!)]
 fn no_neighbour_of_clang_and_no_variable_replaces_a_part() {
-    let Some(project) = scattered(&["--offload-arch", "gfx90a"]) else { return };
+    let project = scattered(&["--offload-arch", "gfx90a"]);
     project.clang(COMPILE_SMALL).succeeds();
     let expected = fs::read(project.path("small.o")).unwrap();
 
@@ -76,7 +76,7 @@ fn no_neighbour_of_clang_and_no_variable_replaces_a_part() {
     plant_tool(&project, beside.join("bin/lld"));
     project.write(beside.join("lib/clang/19/include/stddef.h"), "#error beside clang\n");
     project.write(beside.join("bin/clang.cfg"), "--offload-arch=gfx906\n");
-    lay_part("device-libs-15", &beside.join("lib/clang/19/lib")).unwrap();
+    lay_part("device-libs-15", &beside.join("lib/clang/19/lib"));
     assert_mentions(
         &project.command(beside.join("bin/clang")).args(COMPILE_SMALL.split(' ')).fails(),
         &["beside clang"],
@@ -84,7 +84,7 @@ fn no_neighbour_of_clang_and_no_variable_replaces_a_part() {
     assert_undisturbed(&project, &mut project.clang(COMPILE_SMALL), &expected);
 
     for part in ["hip-5.2", "device-libs-15"] {
-        lay_part(part, &other).unwrap();
+        lay_part(part, &other);
     }
     for tool in ["lld", "ld.lld", "clang-offload-bundler", "llvm-objcopy"] {
         plant_tool(&project, other.join("bin").join(tool));
@@ -109,9 +109,9 @@ fn no_neighbour_of_clang_and_no_variable_replaces_a_part() {
     assert!(!project.path("ran").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn gpushim_toml_extends_the_allow_list() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let settings = "from = ['system']\nlang = ['opencl']\noffload-arch = ['gfx90a']\nkeep-env = ['CCC_OVERRIDE_OPTIONS']\n";
     project.write("gpushim.toml", settings);
     project.write("probe.c", "KEPT\n");
@@ -123,9 +123,9 @@ fn gpushim_toml_extends_the_allow_list() {
     assert_eq!(preprocess(project.command(project.path(".gpushim/bin/clang"))), "yes\n");
 }
 
-#[test]
+#[apply(test!)]
 fn the_systems_hip_is_used_only_when_it_is_asked_for() {
-    let Some(project) = scattered(&[]) else { return };
+    let project = scattered(&[]);
     assert_mentions(&project.clang(COMPILE_SMALL).fails(), &["--offload-arch"]);
     assert!(!project.path("small.o").exists());
     let clang = |args: &str| project.clang(&format!("--offload-arch=gfx90a {args}"));
@@ -165,7 +165,7 @@ fn the_systems_hip_is_used_only_when_it_is_asked_for() {
     );
 
     // A copy has no package, and is another toolchain's all the same.
-    lay_part("device-libs-15", &project.path("vendored")).unwrap();
+    lay_part("device-libs-15", &project.path("vendored"));
     clang(&format!("{COMPILE_SMALL} --rocm-device-lib-path=vendored/amdgcn/bitcode")).succeeds();
     let audit = project.audit("small.o");
     assert!(audit.is_complete() && audit.names("unowned").contains(&"ocml.bc"));

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{LLVMS, clang, hip, opencl, workspace};
-use crate::support::components::have;
 use crate::support::oracles::{self, assert_agrees, inspect, llvm_tool, outline, readelf};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -16,9 +15,9 @@ fn assert_holds(workspace: &Workspace, file: &str, images: &[PathBuf]) {
     assert_agrees(&inspect(workspace, file).into(), &expected);
 }
 
-#[test]
+#[apply(test!)]
 fn code_objects_read_as_llvm_readelf_and_comgr_read_them() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     let cases = [
         (15, 4, "gfx906:sramecc-:xnack+"),
         (15, 4, "gfx1030"),
@@ -38,18 +37,17 @@ fn code_objects_read_as_llvm_readelf_and_comgr_read_them() {
             assert_ne!(found["kernels"][kernel][resource], 0, "{arch} {resource}");
         }
         let library = oracles::comgr_library(version);
-        if have(&[&library]) {
-            let mut read = oracles::comgr(&workspace, &library, &["k.co".into()]).remove(0);
-            // comgr adds the version of a generic processor.
-            read["arch"] = read["arch"].as_str().unwrap().trim_end_matches("-v1").into();
-            assert_agrees(found, &read);
-        }
+
+        let mut read = oracles::comgr(&workspace, &library, &["k.co".into()]).remove(0);
+        // comgr adds the version of a generic processor.
+        read["arch"] = read["arch"].as_str().unwrap().trim_end_matches("-v1").into();
+        assert_agrees(found, &read);
     }
 }
 
-#[test]
+#[apply(test!)]
 fn versions_2_and_3_show_what_version_4_does() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     let compile = |version: u32| {
         let option = format!("-mcode-object-version={version}");
         opencl(&workspace, 15, "gfx900:xnack+").args([&option, "-o", "k.co"]).succeeds();
@@ -63,9 +61,9 @@ fn versions_2_and_3_show_what_version_4_does() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn every_processor_number_has_the_name_that_llvm_gives_it() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     // Without a kernel the file has no note, which leaves only the ELF header to name the processor.
     workspace.write("empty.s", "");
     let mut assembler = clang(&workspace, 22);
@@ -89,9 +87,9 @@ fn every_processor_number_has_the_name_that_llvm_gives_it() {
     assert!(named > 40, "{headers}");
 }
 
-#[test]
+#[apply(test!)]
 fn plain_and_compressed_bundles_hold_what_the_bundler_takes_out() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     for (llvm, compress) in [(15, false), (19, false), (19, true), (22, false), (22, true)] {
         let mut compile = hip(&workspace, llvm, "fill");
         compile.args(compress.then_some("--offload-compress"));
@@ -102,9 +100,9 @@ fn plain_and_compressed_bundles_hold_what_the_bundler_takes_out() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn objects_archives_libraries_and_programs_show_every_unit() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     workspace.write("main.c", "int main(void) { return 0; }\n");
     clang(&workspace, 19).args(["-c", "main.c"]).succeeds();
     assert_eq!(workspace.gpushim(["inspect", "main.o"]).succeeds(), "main.o: no GPU code\n");
@@ -132,9 +130,9 @@ fn objects_archives_libraries_and_programs_show_every_unit() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn relocatable_device_code_is_shown_from_either_driver() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     let new = "--offload-new-driver";
     let old = "--no-offload-new-driver";
     // Clang 15 leaves its default version to the link.
@@ -156,9 +154,9 @@ fn relocatable_device_code_is_shown_from_either_driver() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_text_has_a_row_for_each_kernel_and_needs_no_llvm() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     opencl(&workspace, 19, "gfx90a").args(["-o", "k.co"]).succeeds();
     let text = workspace.gpushim(["inspect", "k.co"]).env("PATH", "").succeeds();
     assert_mentions(&text, &["k.co: gfx90a code object v5", "producer Linker: Debian LLD 19."]);

@@ -41,7 +41,7 @@ fn capped_inspect(workspace: &Workspace) -> Command {
     within("--as=300000000", &workspace.gpushim(["inspect"]))
 }
 
-#[test]
+#[apply(test!)]
 fn input_past_a_limit_is_refused_with_the_cause() {
     let workspace = Workspace::new();
     let small = bundle(&[(ID, b"contents")]);
@@ -75,7 +75,7 @@ fn input_past_a_limit_is_refused_with_the_cause() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_file_that_cannot_be_read_does_not_hide_the_others() {
     let workspace = Workspace::new();
     workspace.write("sound", bundle(&[(ID, b"contents")]));
@@ -118,9 +118,9 @@ fn assert_survives_damage(workspace: &Workspace, samples: &[&str]) {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn damaged_amd_files_end_in_a_result_or_a_message() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     opencl(&workspace, 19, "gfx90a").args(["-o", "v5.co"]).succeeds();
     opencl(&workspace, 15, "gfx900").args(["-mcode-object-version=2", "-o", "v2.co"]).succeeds();
     opencl(&workspace, 22, "gfx90a").args(["-c", "-emit-llvm", "-o", "k.bc"]).succeeds();
@@ -135,8 +135,8 @@ fn damaged_amd_files_end_in_a_result_or_a_message() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn damaged_nvidia_files_end_in_a_result_or_a_message() {
-    let Some(workspace) = workspace().filter(nvidia::build_samples) else { return };
+    let workspace = nvidia::workspace_with_samples();
     assert_survives_damage(&workspace, &["sm_80.ptx", "sm_80.cubin", "plain.fatbin", "small.fatbin"]);
 }

@@ -14,9 +14,9 @@ fn names_in(dir: &Path) -> Vec<String> {
     names
 }
 
-#[test]
+#[apply(test!)]
 fn extracted_files_are_the_bundlers_and_none_replaces_another() {
-    let Some(workspace) = workspace() else { return };
+    let workspace = workspace();
     let mut expected = Vec::new();
     for (dir, kernel) in [("a", "first"), ("b", "second")] {
         fs::create_dir(workspace.path(dir)).unwrap();
@@ -34,7 +34,7 @@ fn extracted_files_are_the_bundlers_and_none_replaces_another() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn no_name_in_a_bundle_places_a_file_outside_the_directory() {
     let workspace = Workspace::new();
     let absolute = format!("hip-amdgcn--{}", workspace.path("absolute").display());
@@ -49,7 +49,7 @@ fn no_name_in_a_bundle_places_a_file_outside_the_directory() {
     assert_eq!(names_in(&workspace.dir()), ["a", "odd.hipfb"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_link_in_the_directory_is_replaced_and_not_written_through() {
     let workspace = Workspace::new();
     workspace.write("k", bundle(&[("hip-amdgcn--gfx90a", b"contents")]));

@@ -7,17 +7,18 @@ mod nvidia;
 
 use std::process::Command;
 
-use crate::support::components::have;
 use crate::support::oracles::{kernel_source, llvm_tool};
 use crate::support::workspace::Workspace;
 
 const LLVMS: [u32; 3] = [15, 19, 22];
 const TWO_ARCHS: [&str; 2] = ["--offload-arch=gfx1030", "--offload-arch=gfx90a:xnack+"];
 
-fn workspace() -> Option<Workspace> {
+fn workspace() -> Workspace {
     let tools = ["clang", "lld", "llvm-readelf", "clang-offload-bundler"];
-    let needed = LLVMS.into_iter().flat_map(|llvm| tools.map(|tool| llvm_tool(llvm, tool)));
-    have(&Vec::from_iter(needed)).then(Workspace::new)
+    for llvm in LLVMS {
+        tools.iter().for_each(|tool| _ = llvm_tool(llvm, tool));
+    }
+    Workspace::new()
 }
 
 fn clang(workspace: &Workspace, llvm: u32) -> Command {

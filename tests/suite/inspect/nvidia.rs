@@ -4,7 +4,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{clang, workspace};
-use crate::support::components::{component, have};
+use crate::support::components::component;
 use crate::support::oracles::{assert_agrees, inspect, kernel_source, outline, readelf_cubin};
 use crate::support::workspace::{Run, Workspace};
 
@@ -15,15 +15,14 @@ fn cuda(workspace: &Workspace, arch: &str) -> Command {
     command
 }
 
-/// Writes `ARCH.ptx` and `ARCH.cubin` for sm_80 and sm_90a, and `plain.fatbin` and `small.fatbin` of them.
-pub fn build_samples(workspace: &Workspace) -> bool {
+/// With `ARCH.ptx` and `ARCH.cubin` for sm_80 and sm_90a, and `plain.fatbin` and `small.fatbin` of them.
+pub fn workspace_with_samples() -> Workspace {
+    let workspace = workspace();
     let [ptxas, fatbinary] = ["cuda/bin/ptxas", "cuda/bin/fatbinary"].map(component);
-    if !have(&[&ptxas, &fatbinary]) {
-        return false;
-    }
+
     for arch in ["sm_80", "sm_90a"] {
         let ptx = format!("{arch}.ptx");
-        cuda(workspace, arch).args(["--cuda-device-only", "-S", "-o", &ptx]).succeeds();
+        cuda(&workspace, arch).args(["--cuda-device-only", "-S", "-o", &ptx]).succeeds();
         workspace.command(&ptxas).args(["-arch", arch, &ptx, "-o", &format!("{arch}.cubin")]).succeeds();
     }
     let images = [
@@ -38,12 +37,12 @@ pub fn build_samples(workspace: &Workspace) -> bool {
             .args(images)
             .succeeds();
     }
-    true
+    workspace
 }
 
-#[test]
+#[apply(test!)]
 fn cubins_and_ptx_are_read_alone_in_fatbins_and_in_objects() {
-    let Some(workspace) = workspace().filter(build_samples) else { return };
+    let workspace = workspace_with_samples();
     assert_agrees(&inspect(&workspace, "sm_80.cubin")[0], &readelf_cubin(&workspace, "sm_80.cubin"));
     assert_eq!(inspect(&workspace, "sm_80.cubin")[0]["producers"], json!(["CUDA 12.4"]));
     assert_eq!(outline(&inspect(&workspace, "sm_90a.cubin")), ["sm_90a: fill"]);

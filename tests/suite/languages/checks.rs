@@ -1,14 +1,14 @@
 //! Each fault here is one with which plain clang exits 0.
 
 use super::Project;
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::oracles::{inspect, outline};
 use crate::support::profiles;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn an_rdc_link_that_would_lose_kernels_fails_and_leaves_nothing() {
-    for project in [15, 19, 22].into_iter().filter_map(Project::on) {
+    for project in [15, 19, 22].map(Project::on) {
         project.hip_object("first", "-fgpu-rdc --offload-arch=gfx908");
         project.hip_object("second", "-fgpu-rdc --offload-arch=gfx90a");
         // With no architecture named, the link takes the profile's gfx90a.
@@ -20,9 +20,9 @@ fn an_rdc_link_that_would_lose_kernels_fails_and_leaves_nothing() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_file_without_kernels_and_an_unused_archive_member_are_fine() {
-    for project in [15, 22].into_iter().filter_map(Project::on) {
+    for project in [15, 22].map(Project::on) {
         project.workspace.write("none.hip", "int main() {}\n");
         project.cxx("-nogpuinc none.hip -o plain").succeeds();
         project.hip_object("unused", "-fgpu-rdc --offload-arch=gfx908");
@@ -32,9 +32,9 @@ fn a_file_without_kernels_and_an_unused_archive_member_are_fine() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn an_openmp_object_linked_for_another_architecture_is_refused() {
-    let Some(project) = Project::on(19) else { return };
+    let project = Project::on(19);
     project.cc("-fopenmp --offload-arch=gfx90a -O1 -c squares.c").succeeds();
     let message = project.cc("-fopenmp --offload-arch=gfx942 squares.o -o program").fails();
     assert_mentions(&message, &["has no code for gfx942, only for gfx90a"]);
@@ -44,12 +44,10 @@ fn an_openmp_object_linked_for_another_architecture_is_refused() {
     assert_mentions(&message, &["lost the GPU code of", "squares.o"]);
 }
 
-#[test]
+#[apply(test!)]
 fn device_libraries_of_an_older_llvm_need_use_and_give_a_warning() {
     let libraries = "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode";
-    if !have(&[libraries, "/usr/lib/llvm-19/bin/clang"]) {
-        return;
-    }
+    need(&[libraries, "/usr/lib/llvm-19/bin/clang"]);
     let workspace = Workspace::new();
     let assemble = || {
         let args =
@@ -62,17 +60,17 @@ fn device_libraries_of_an_older_llvm_need_use_and_give_a_warning() {
     assert_mentions(&outcome.stderr, &["warning", "LLVM 15"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_code_object_of_another_version_is_removed() {
-    let Some(project) = Project::on(15) else { return };
+    let project = Project::on(15);
     let message = project.cxx("-nogpuinc -c bare.hip -mllvm --amdhsa-code-object-version=3").fails();
     assert_mentions(&message, &["bare.o has code object version 3 for gfx90a", "not 4"]);
     assert!(!project.has("bare.o"));
 }
 
-#[test]
+#[apply(test!)]
 fn a_hip_runtime_that_is_not_the_profiles_is_refused_unless_it_is_named() {
-    let Some(profile) = profiles::llvm22() else { return };
+    let profile = profiles::llvm22();
     let project = Project::with(profile, 22);
     project.hip_object("first", "");
     // Without the guard, which would stop it earlier.

@@ -1,14 +1,14 @@
 use std::fs;
 
 use super::Project;
-use crate::support::components::{component, have};
+use crate::support::components::component;
 use crate::support::oracles::{inspect, outline, readelf_cubin};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 /// Clang 15 needs headers that CUDA 12 has dropped.
-#[test]
+#[apply(test!)]
 fn compile_writes_ptx_a_cubin_or_a_fatbin() {
-    for project in [19, 22].into_iter().filter_map(Project::on) {
+    for project in [19, 22].map(Project::on) {
         let workspace = &project.workspace;
         project.compile("squares.cu -o squares.ptx").succeeds();
         let ptx = fs::read_to_string(workspace.path("squares.ptx")).unwrap();
@@ -22,9 +22,9 @@ fn compile_writes_ptx_a_cubin_or_a_fatbin() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn an_architecture_that_ptxas_does_not_know_names_its_package() {
-    let Some(project) = Project::on(22) else { return };
+    let project = Project::on(22);
     assert_mentions(
         &project.compile("squares.cu --offload-arch sm_120").fails(),
         &["cuda-nvcc-tools", "sm_120"],
@@ -32,12 +32,9 @@ fn an_architecture_that_ptxas_does_not_know_names_its_package() {
 }
 
 /// Clang takes the PTX version from cuda.h.
-#[test]
+#[apply(test!)]
 fn headers_that_are_newer_than_ptxas_are_refused() {
     let cuda = component("cuda");
-    if !have(&[&cuda]) {
-        return;
-    }
     let workspace = Workspace::new();
     let root = workspace.outside("cuda");
     fs::create_dir(&root).unwrap();

@@ -1,7 +1,6 @@
 use std::fs;
 
 use super::{Project, WAVEFRONT_SIZE};
-use crate::support::components::have;
 use crate::support::oracles::{self, outline, readelf, undefined_symbols};
 use crate::support::workspace::Run;
 
@@ -22,10 +21,10 @@ int main(int count, char **) {
 }
 ";
 
-#[test]
+#[apply(test!)]
 fn a_program_has_code_that_comgr_reads_and_finds_the_profiles_runtime() {
     for (llvm, version) in [(15, 4), (19, 5), (22, 6)] {
-        let Some(project) = Project::on(llvm) else { continue };
+        let project = Project::on(llvm);
         let workspace = &project.workspace;
         workspace.write("wave.hip", PROGRAM);
         project.cxx("-O2 wave.hip -o wave").args((llvm == 22).then_some(WAVEFRONT_SIZE)).succeeds();
@@ -35,9 +34,8 @@ fn a_program_has_code_that_comgr_reads_and_finds_the_profiles_runtime() {
         let images = oracles::hip_images(workspace, llvm, "wave");
         assert_eq!(undefined_symbols(workspace, &images[0]), [""; 0]);
         let comgr = oracles::comgr_library(version);
-        if have(&[&comgr]) {
-            oracles::assert_agrees(&code[0], &oracles::comgr(workspace, &comgr, &images)[0]);
-        }
+
+        oracles::assert_agrees(&code[0], &oracles::comgr(workspace, &comgr, &images)[0]);
 
         let loaded = workspace.command("ldd").arg("wave").succeeds();
         let runtime =
@@ -48,11 +46,11 @@ fn a_program_has_code_that_comgr_reads_and_finds_the_profiles_runtime() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn objects_go_into_shared_and_static_libraries() {
     let expected = ["gfx1030: first", "gfx90a:xnack+: first"];
     for (llvm, driver) in DRIVERS {
-        let Some(project) = Project::on(llvm) else { continue };
+        let project = Project::on(llvm);
         let compress = if llvm > 15 { "--offload-compress" } else { "" };
         project.hip_object("first", &format!("{ARCHS} {driver} {compress}"));
         project.cxx(&format!("--hip-link {driver} -shared first.o -o libfirst.so")).succeeds();
@@ -72,11 +70,11 @@ extern \"C\" __attribute__((global)) void ask(int *out) { *out = answer(); }
 ";
 const CALLEE: &str = "__attribute__((device)) int answer() { return 42; }\n";
 
-#[test]
+#[apply(test!)]
 fn relocatable_device_code_is_linked_across_files_and_archives() {
     let expected = ["gfx1030: ask fill", "gfx90a:xnack+: ask fill"];
     for (llvm, driver) in DRIVERS {
-        let Some(project) = Project::on(llvm) else { continue };
+        let project = Project::on(llvm);
         project.workspace.write("caller.hip", CALLER);
         project.workspace.write("callee.hip", CALLEE);
         let flags = format!("-fgpu-rdc {ARCHS} {driver}");
@@ -88,18 +86,18 @@ fn relocatable_device_code_is_linked_across_files_and_archives() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_static_library_can_carry_device_code_that_is_already_linked() {
-    let Some(project) = Project::on(19) else { return };
+    let project = Project::on(19);
     project.hip_object("first", "-fgpu-rdc");
     project.cxx("-fgpu-rdc --hip-link --emit-static-lib first.o -o libfirst.a").succeeds();
     project.cxx("main.cpp -Wl,-u,first libfirst.a -lamdhip64 -o program").succeeds();
     assert_eq!(outline(&project.hip_code("program")), ["gfx90a: first"]);
 }
 
-#[test]
+#[apply(test!)]
 fn compile_links_several_sources_into_one_code_object() {
-    for project in [15, 19, 22].into_iter().filter_map(Project::on) {
+    for project in [15, 19, 22].map(Project::on) {
         let workspace = &project.workspace;
         workspace.write("caller.hip", CALLER);
         workspace.write("callee.hip", CALLEE);

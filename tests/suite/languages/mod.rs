@@ -14,7 +14,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::components::{component, have};
+use crate::support::components::{component, debian_testing};
 use crate::support::lock::lock_of;
 use crate::support::oracles::{self, kernel_source};
 use crate::support::profiles;
@@ -31,13 +31,13 @@ struct Project {
 }
 
 impl Project {
-    fn on(llvm: u32) -> Option<Self> {
+    fn on(llvm: u32) -> Self {
         let profile = match llvm {
             15 => profiles::debian(),
             19 => profiles::llvm19(),
             _ => full_llvm22(),
         };
-        Some(Self::with(profile?, llvm))
+        Self::with(profile, llvm)
     }
 
     fn with(profile: PathBuf, llvm: u32) -> Self {
@@ -94,9 +94,8 @@ impl Project {
 }
 
 /// Like the shared one, with Debian 12's HIP runtime and CUDA.
-fn full_llvm22() -> Option<PathBuf> {
-    let [root, cuda] = ["debian-testing/usr", "cuda"].map(component);
-    have(&[&root, &cuda]).then_some(())?;
+fn full_llvm22() -> PathBuf {
+    let (root, cuda) = (debian_testing(), component("cuda"));
     let args = [
         "--use=clang=clang-22",
         &format!("--use=device-libs={}", root.display()),
@@ -105,5 +104,5 @@ fn full_llvm22() -> Option<PathBuf> {
         &format!("--from={}", cuda.display()),
         "--offload-arch=gfx90a,sm_90",
     ];
-    Some(profiles::shared("llvm22-full", &args))
+    profiles::shared("llvm22-full", &args)
 }

@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::Project;
-use crate::support::components::{component, have};
+use crate::support::components::{component, need_landlock};
 use crate::support::oracles::{self, inspect, offload_image, readelf, readelf_cubin};
 use crate::support::profiles;
 use crate::support::workspace::{Run, assert_mentions};
@@ -9,9 +9,8 @@ use crate::support::workspace::{Run, assert_mentions};
 const RUNTIMES: &str = "/usr/lib/llvm-19/lib";
 
 /// Clang 19 with the AMD runtime as one bitcode file under a misleading name, and no runtime for NVIDIA's sm_80.
-fn with_loose_runtimes() -> Option<Project> {
+fn with_loose_runtimes() -> Project {
     let [libraries, cuda] = ["conda/lib/amdgcn/bitcode", "cuda"].map(component);
-    have(&[&libraries, &cuda]).then_some(())?;
     let dir = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("loose-runtimes");
     fs::create_dir_all(&dir).unwrap();
     let amd = dir.join("libomptarget-amdgcn-gfx906.bc");
@@ -24,7 +23,7 @@ fn with_loose_runtimes() -> Option<Project> {
         &format!("--use=openmp-amdgcn={}", amd.display()),
         &format!("--use=openmp-nvptx={RUNTIMES}/libomptarget-nvptx-sm_90.bc"),
     ];
-    Some(Project::with(profiles::shared("loose-openmp", &args), 19))
+    Project::with(profiles::shared("loose-openmp", &args), 19)
 }
 
 #[track_caller]
@@ -40,9 +39,9 @@ fn assert_has_kernel(project: &Project, arch: &str) {
     oracles::assert_agrees(found.iter().find(|object| object["arch"] == arch).unwrap(), &read);
 }
 
-#[test]
+#[apply(test!)]
 fn one_command_targets_both_vendors_whatever_library_path_holds() {
-    let Some(project) = Project::on(19) else { return };
+    let project = Project::on(19);
     for name in ["libomptarget-nvptx-sm_80.bc", "libomptarget-amdgpu-gfx942.bc", "libomptarget.devicertl.a"] {
         project.workspace.write(format!("../decoy/{name}"), "not a runtime");
     }
@@ -55,18 +54,19 @@ fn one_command_targets_both_vendors_whatever_library_path_holds() {
     assert_eq!(run.env("OMP_TARGET_OFFLOAD", "disabled").succeeds(), "5559680 on the host\n");
 }
 
-#[test]
+#[apply(test!)]
 fn a_triple_alone_takes_the_profiles_architecture() {
-    let Some(project) = Project::on(19) else { return };
+    need_landlock();
+    let project = Project::on(19);
     let flags = "-fopenmp -fopenmp-targets=amdgcn-amd-amdhsa -O2";
     project.cc(&format!("{flags} -c squares.c")).succeeds();
     project.cc(&format!("{flags} squares.o -o program")).env("GPUSHIM_HERMETIC", "strict").succeeds();
     assert_has_kernel(&project, "gfx90a");
 }
 
-#[test]
+#[apply(test!)]
 fn each_vendors_runtime_is_overridden_by_itself_and_known_by_its_content() {
-    let Some(project) = with_loose_runtimes() else { return };
+    let project = with_loose_runtimes();
     project.cc("-fopenmp --offload-arch=gfx90a,sm_90 -O2 squares.c -o program").succeeds();
     assert_has_kernel(&project, "gfx90a");
     assert_has_kernel(&project, "sm_90");
@@ -81,9 +81,9 @@ fn each_vendors_runtime_is_overridden_by_itself_and_known_by_its_content() {
     assert_eq!(inspect(&project.workspace, "squares.o")[0]["arch"], "sm_80");
 }
 
-#[test]
+#[apply(test!)]
 fn without_a_runtime_only_nogpulib_compiles() {
-    let Some(project) = Project::on(22) else { return };
+    let project = Project::on(22);
     project.workspace.write(
         "runtime.c",
         "#pragma omp declare target\nint one(void) { return 1; }\n#pragma omp end declare target\n",
@@ -96,12 +96,9 @@ fn without_a_runtime_only_nogpulib_compiles() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn llvm_15_offloads_with_its_own_runtime() {
     let [root, cuda] = ["openmp15/usr/lib/llvm-15/lib", "cuda"].map(component);
-    if !have(&[&root, &cuda]) {
-        return;
-    }
     let pins = ["amdgcn", "nvptx", "runtime"].map(|role| format!("--use=openmp-{role}={}", root.display()));
     // CUDA 12 is too new for this clang to be chosen, but OpenMP needs only its ptxas and libdevice.
     let use_cuda = format!("--use=cuda={}", cuda.display());

@@ -19,9 +19,9 @@ fn elsewhere(project: &Project) -> Project {
     other
 }
 
-#[test]
+#[apply(test!)]
 fn outputs_do_not_depend_on_where_the_profile_and_the_checkout_are() {
-    for first in [15, 19, 22].into_iter().filter_map(Project::on) {
+    for first in [15, 19, 22].map(Project::on) {
         let projects = [elsewhere(&first), first];
         let mut outputs = vec!["a.o", "first.o", "libk.so", "k.co", "ir.co"];
         for project in &projects {
@@ -56,9 +56,9 @@ fn outputs_do_not_depend_on_where_the_profile_and_the_checkout_are() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_users_own_id_and_prefix_map_are_kept() {
-    let Some(project) = Project::on(19) else { return };
+    let project = Project::on(19);
     let printed =
         project.cxx("-### -nogpuinc -c bare.hip -cuid=mine -ffile-prefix-map=/src=/there").outcome().stderr;
     let ids = printed.split(' ').filter(|word| word.contains("-cuid="));

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::Project;
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::oracles::{inspect, readelf};
 use crate::support::profiles::OPENCL_KERNEL;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -15,10 +15,10 @@ fn version_of(project: &Project, args: &str) -> serde_json::Value {
     readelf(&project.workspace, "k.co")["code_object_version"].clone()
 }
 
-#[test]
+#[apply(test!)]
 fn clangs_default_is_recorded_and_not_passed() {
     for (llvm, default, other) in [(15, 4, 5), (19, 5, 4), (22, 6, 5)] {
-        let Some(project) = Project::on(llvm) else { continue };
+        let project = Project::on(llvm);
         assert_eq!(version_of(&project, ""), default);
         assert_eq!(
             project.lock()["components"]["clang"]["facts"]["clang"]["default_code_object_version"],
@@ -29,9 +29,9 @@ fn clangs_default_is_recorded_and_not_passed() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_old_spelling_of_version_3_is_translated_with_a_warning() {
-    let Some(project) = Project::on(15) else { return };
+    let project = Project::on(15);
     let outcome = project.cxx("-nogpuinc -c bare.hip -mcode-object-v3").outcome();
     assert_mentions(&outcome.stderr, &["warning: -mcode-object-v3 is deprecated"]);
     assert_eq!(inspect(&project.workspace, "bare.o")[0]["code_object_version"], 3);
@@ -39,11 +39,9 @@ fn the_old_spelling_of_version_3_is_translated_with_a_warning() {
 
 /// No package to be had lacks the backend. This stand-in is the real clang, except that it leaves
 /// AMDGPU out when asked for its targets, which is all that gpushim goes by.
-#[test]
+#[apply(test!)]
 fn a_clang_without_the_backend_still_emits_ir() {
-    if !have(&["/usr/lib/llvm-15/bin/clang"]) {
-        return;
-    }
+    need(&["/usr/lib/llvm-15/bin/clang"]);
     let home = Workspace::new();
     let script = "#!/bin/sh
 case \"$*\" in

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use super::pages;
-use crate::support::components::{checkout, component, have};
+use crate::support::components::{checkout, component, need, need_debians_hip, need_landlock};
 use crate::support::guide::{self, NOT_RUN, bash, follow, shows};
 use crate::support::oracles::{self, hip_images, offload_image, outline, readelf, readelf_cubin};
 use crate::support::profiles;
@@ -27,15 +27,11 @@ fn prepared(profile: Option<PathBuf>, script: &str) -> Workspace {
     workspace
 }
 
-fn have_debians_hip() -> bool {
-    have(&["/usr/lib/llvm-15/bin/clang", "/usr/include/hip", SYSTEM_BITCODE])
-}
-
 fn amd_code(workspace: &Workspace, images: Vec<PathBuf>) -> Vec<String> {
     outline(&Vec::from_iter(images.iter().map(|image| readelf(workspace, image))))
 }
 
-#[test]
+#[apply(test!)]
 fn no_command_on_any_page_is_left_out() {
     let sources = files_below(&checkout("tests/suite")).into_iter();
     let tests: String = sources.map(|file| fs::read_to_string(file).unwrap()).collect();
@@ -54,7 +50,7 @@ fn no_command_on_any_page_is_left_out() {
     assert_mentions(&left_out, &NOT_RUN.map(|(start, _)| start));
 }
 
-#[test]
+#[apply(test!)]
 fn only_dots_leave_out_lines_of_the_real_output() {
     let real = ["a  1", "b  2", "c  3"];
     for shown in ["a 1|b 2|c 3", "...|b 2|...", "a 1|...|b 2|c 3|..."] {
@@ -65,64 +61,79 @@ fn only_dots_leave_out_lines_of_the_real_output() {
     }
 }
 
-#[test]
-fn readme() {
-    if have_debians_hip() {
-        let workspace = prepared(None, r#"cp -r "$examples" ."#);
-        follow("README.md", || bash(&workspace));
-        assert_eq!(amd_code(&workspace, vec!["saxpy.co".into()]), ["gfx90a: saxpy"]);
+#[apply(test!)]
+fn what_an_update_of_a_package_changes_is_not_compared() {
+    for (shown, updated) in [
+        ("from zlib1g-dev@1:1.2.13.dfsg-1 (dpkg):", "from zlib1g-dev@1:1.2.13.dfsg-1+deb12u1 (dpkg):"),
+        ("lld-15 1:15.0.6-4+b1 dpkg 1 lld", "lld-15 1:15.0.6-5~deb12u1 dpkg 2 lld"),
+        ("1 compile used 24 packages;", "1 compile used 25 packages;"),
+        ("code object v4, 4464 bytes", "code object v4, 4472 bytes"),
+        ("unmanaged (path /3daf19b), the", "unmanaged (path /0c11e52), the"),
+    ] {
+        assert!(shows(&[shown], &[updated]), "{shown}");
+    }
+    for (shown, other) in [("lld-15", "lld-19"), ("hip@5.2.3-8", "hip@5.7.1-8"), ("1 compile", "2 compile")] {
+        assert!(!shows(&[shown], &[other]), "{shown}");
     }
 }
 
-#[test]
+#[apply(test!)]
+fn readme() {
+    need_debians_hip();
+    let workspace = prepared(None, r#"cp -r "$examples" ."#);
+    follow("README.md", || bash(&workspace));
+    assert_eq!(amd_code(&workspace, vec!["saxpy.co".into()]), ["gfx90a: saxpy"]);
+}
+
+#[apply(test!)]
 fn audit() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let script = "gpushim compile saxpy.hip
         mkdir build; echo 'int main() {}' | .gpushim/bin/clang -x c - -o build/solver";
     let workspace = prepared(Some(profile), script);
     assert_mentions(&follow("docs/audit.md", || bash(&workspace)), &["audit records: removed 0"]);
 }
 
-#[test]
+#[apply(test!)]
 fn builds() {
-    let Some(profile) = profiles::debian() else { return };
+    let profile = profiles::debian();
     let workspace = prepared(Some(profile), r"printf 'saxpy: saxpy.hip\n\thipcc $< -o $@\n' > Makefile");
     follow("docs/builds.md", || bash(&workspace));
     assert_eq!(amd_code(&workspace, hip_images(&workspace, 15, "saxpy")), ["gfx90a: saxpy"]);
 }
 
-#[test]
+#[apply(test!)]
 fn commands() {
-    if have_debians_hip() {
-        let workspace = prepared(None, "");
-        let output = follow("docs/commands.md", || bash(&workspace));
-        assert_mentions(&output, &["chosen", "gfx90a code object", "none foreign", "HIP version"]);
-    }
+    need_debians_hip();
+    let workspace = prepared(None, "");
+    let output = follow("docs/commands.md", || bash(&workspace));
+    assert_mentions(&output, &["chosen", "gfx90a code object", "none foreign", "HIP version"]);
 }
 
-#[test]
+#[apply(test!)]
 fn hermetic() {
-    if have_debians_hip() && have(&["/usr/include/zlib.h"]) {
-        let script =
-            "mkdir -p hip/include; cp -r /usr/include/hip hip/include; rm hip/include/hip/hip_profile.h
-            gpushim assemble --no-check --lang hip --use hip=./hip --offload-arch gfx90a
-            echo '#include <hip/hip_profile.h>' > profiled.hip
-            echo '#include <zlib.h>' > z.c";
-        let workspace = prepared(None, script);
-        follow("docs/hermetic.md", || bash(&workspace));
-        assert!(!workspace.path("profiled.o").exists() && !workspace.path("z.o").exists());
-    }
+    need_debians_hip();
+    need(&["/usr/include/zlib.h"]);
+    need_landlock();
+    let script = "mkdir -p hip/include; cp -r /usr/include/hip hip/include; rm hip/include/hip/hip_profile.h
+        gpushim assemble --no-check --lang hip --use hip=./hip --offload-arch gfx90a
+        echo '#include <hip/hip_profile.h>' > profiled.hip
+        echo '#include <zlib.h>' > z.c";
+    let workspace = prepared(None, script);
+    follow("docs/hermetic.md", || bash(&workspace));
+    assert!(!workspace.path("profiled.o").exists() && !workspace.path("z.o").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn inspect() {
-    let Some(profile) = profiles::debian().filter(|_| have(&["/usr/bin/jq"])) else { return };
+    need(&["/usr/bin/jq"]);
+    let profile = profiles::debian();
     let workspace =
         prepared(Some(profile), r#"gpushim compile "$fixtures/kernels/resources.cl" -o kernels.co"#);
     follow("docs/inspect.md", || bash(&workspace));
 }
 
-#[test]
+#[apply(test!)]
 fn install() {
     let workspace = Workspace::new();
     follow("docs/install.md", || bash(&workspace));
@@ -132,9 +143,9 @@ fn install() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn ir() {
-    let Some(profile) = profiles::llvm19() else { return };
+    let profile = profiles::llvm19();
     let script = r#"cp "$fixtures/ir/triton-amd.ll" amd.ll; cp "$fixtures/ir/triton-nvidia.ll" nvidia.ll
         cp amd.ll a.ll; echo 'define amdgpu_kernel void @second() { ret void }' | llvm-as-19 -o b.bc"#;
     let workspace = prepared(Some(profile), script);
@@ -146,9 +157,9 @@ fn ir() {
     assert_eq!(amd_code(&workspace, both), ["gfx1030: second wave", "gfx90a: second wave"]);
 }
 
-#[test]
+#[apply(test!)]
 fn languages() {
-    let Some(profile) = profiles::llvm19() else { return };
+    let profile = profiles::llvm19();
     let script = r#"echo '__device__ int f(); extern "C" __global__ void a(int *x) { *x = f(); } int main() {}' > a.hip
         echo '__device__ int f() { return 1; }' > b.hip
         sed -i '1i #include <hip/hip_runtime.h>' a.hip b.hip
@@ -162,32 +173,31 @@ fn languages() {
     assert_eq!(outline(&oracles::inspect(&workspace, "kernel.fatbin")), ["sm_80: squares", "sm_90: squares"]);
 }
 
-#[test]
+#[apply(test!)]
 fn sources() {
     let conda = component("conda");
-    if have_debians_hip() && have(&[&conda]) {
-        let workspace = prepared(None, &format!("cp -r {SYSTEM_BITCODE} bitcode"));
-        symlink(Site::metadata(&workspace, "1.0", "plain").env(), workspace.path("my-spack-env")).unwrap();
-        let output = follow("docs/sources.md", || {
-            let mut bash = bash(&workspace);
-            bash.env("CONDA_PREFIX", &conda);
-            bash
-        });
-        assert_mentions(&output, &["clang-15", "\"llvm-amdgpu\"", "\"hip-runtime-amd\"", "unmanaged"]);
-    }
+    need_debians_hip();
+    let workspace = prepared(None, &format!("cp -r {SYSTEM_BITCODE} bitcode"));
+    symlink(Site::metadata(&workspace, "1.0", "plain").env(), workspace.path("my-spack-env")).unwrap();
+    let output = follow("docs/sources.md", || {
+        let mut bash = bash(&workspace);
+        bash.env("CONDA_PREFIX", &conda);
+        bash
+    });
+    assert_mentions(&output, &["clang-15", "\"llvm-amdgpu\"", "\"hip-runtime-amd\"", "unmanaged"]);
 }
 
-#[test]
+#[apply(test!)]
 fn verify() {
-    if have_debians_hip() && have(&["/usr/bin/git"]) {
-        let script = format!(
-            r#"printf 'lang = ["hip"]\noffload-arch = ["gfx90a"]\n' > gpushim.toml
-            gpushim assemble --no-check
-            git init; git add gpushim.lock; git -c user.name=me -c user.email=me commit -m Lock
-            cp -r {SYSTEM_BITCODE} bitcode
-            gpushim assemble --no-check --use device-libs=./bitcode --offload-arch gfx908"#
-        );
-        let workspace = prepared(None, &script);
-        follow("docs/verify.md", || bash(&workspace));
-    }
+    need_debians_hip();
+    need(&["/usr/bin/git"]);
+    let script = format!(
+        r#"printf 'lang = ["hip"]\noffload-arch = ["gfx90a"]\n' > gpushim.toml
+        gpushim assemble --no-check
+        git init; git add gpushim.lock; git -c user.name=me -c user.email=me commit -m Lock
+        cp -r {SYSTEM_BITCODE} bitcode
+        gpushim assemble --no-check --use device-libs=./bitcode --offload-arch gfx908"#
+    );
+    let workspace = prepared(None, &script);
+    follow("docs/verify.md", || bash(&workspace));
 }

@@ -14,7 +14,7 @@ fn anchors(page: &str) -> Vec<String> {
     headings.map(|heading| heading.to_lowercase().replace(' ', "-").replace(is_dropped, "")).collect()
 }
 
-#[test]
+#[apply(test!)]
 fn every_link_leads_to_a_file_or_a_heading() {
     for page in pages() {
         let text = read(&page);
@@ -28,14 +28,14 @@ fn every_link_leads_to_a_file_or_a_heading() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_readme_lists_every_page() {
     for page in pages().iter().filter(|page| *page != "README.md") {
         assert_mentions(&read("README.md"), &[&format!("({page})")]);
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_oldest_rust_is_the_manifests_and_only_two_pages_state_it() {
     let oldest = env!("CARGO_PKG_RUST_VERSION");
     for page in pages() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::read;
-use crate::support::components::{component, have};
+use crate::support::components::{component, need};
 use crate::support::guide::bash;
 use crate::support::oracles::kernel_source;
 use crate::support::profiles;
@@ -65,7 +65,7 @@ const CASES: [(&str, &str, &str); 16] = [
     ("no template named 'texture'", "clang-15 $cuda --offload-arch=sm_80", "clang-19 $cuda --offload-arch=sm_80"),
 ];
 
-#[test]
+#[apply(test!)]
 fn each_of_clangs_messages_on_the_page_has_a_case() {
     let page = read("docs/troubleshooting.md");
     let section = page.split("\n## ").find(|section| section.starts_with("By clang's")).unwrap();
@@ -74,12 +74,10 @@ fn each_of_clangs_messages_on_the_page_has_a_case() {
     assert_eq!(listed, CASES.map(|(message, ..)| message).into());
 }
 
-#[test]
+#[apply(test!)]
 fn clang_prints_each_message_until_its_cause_is_gone() {
-    let (Some(profile15), Some(profile19)) = (profiles::debian(), profiles::llvm19()) else { return };
-    if !have(&["/usr/bin/clang-22"]) {
-        return;
-    }
+    let (profile15, profile19) = (profiles::debian(), profiles::llvm19());
+    need(&["/usr/bin/clang-22"]);
     let workspace = Workspace::new();
     let places = [("profile15", profile15), ("profile19", profile19), ("conda", component("conda"))];
     let shell = |script: &str| {

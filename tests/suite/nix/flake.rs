@@ -7,9 +7,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::components::{checkout, component};
+use crate::support::components::{checkout, component, need_nix_sandbox};
 use crate::support::guide;
-use crate::support::nix::{Release, Store, can_sandbox, fixture};
+use crate::support::nix::{Release, Store, fixture};
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
 /// A copy of this checkout as a flake, locked to the stand-in.
@@ -20,12 +20,10 @@ struct Flakes {
 }
 
 impl Flakes {
-    fn new(release: Release) -> Option<Self> {
-        let store = Store::toolchain()?.under(release);
+    fn new(release: Release) -> Self {
+        need_nix_sandbox();
+        let store = Store::toolchain().under(release);
         let workspace = Workspace::new();
-        if !can_sandbox(&workspace) {
-            return None;
-        }
 
         // What earlier runs built is collected, unless another test is building now.
         let lock = File::create(store.root.join("building")).unwrap();
@@ -50,7 +48,7 @@ impl Flakes {
         let flakes = Self { workspace, store, _uncollected: lock };
         flakes.nix(&["registry", "add", "nixpkgs"]).arg(&nixpkgs).succeeds();
         flakes.nix(&["flake", "lock", "--override-input", "nixpkgs"]).args([&nixpkgs, &gpushim]).succeeds();
-        Some(flakes)
+        flakes
     }
 
     fn nix(&self, args: &[&str]) -> Command {
@@ -98,7 +96,7 @@ fn names(audit: &Value, foreign: bool) -> BTreeSet<&str> {
 }
 
 fn follow_the_guide(release: Release) {
-    let Some(flakes) = Flakes::new(release) else { return };
+    let flakes = Flakes::new(release);
     let Flakes { workspace, store, .. } = &flakes;
     let mut transcript = Vec::new();
     for step in guide::steps("docs/nix.md") {
@@ -144,19 +142,19 @@ fn follow_the_guide(release: Release) {
     assert!(!received.join(clang.file_name().unwrap()).exists());
 }
 
-#[test]
+#[apply(test!)]
 fn the_guide_works_with_nix_2_8() {
     follow_the_guide(Release::V2_8);
 }
 
-#[test]
+#[apply(test!)]
 fn the_guide_works_with_nix_2_26() {
     follow_the_guide(Release::V2_26);
 }
 
-#[test]
+#[apply(test!)]
 fn the_library_passes_each_argument_on_as_it_is() {
-    let Some(flakes) = Flakes::new(Release::V2_26) else { return };
+    let flakes = Flakes::new(Release::V2_26);
     flakes.workspace.write("own headers/scale.h", "#define SCALE 2\n");
     flakes.workspace.write(
         "-a $(kernel).cl",
@@ -201,9 +199,9 @@ fn the_library_passes_each_argument_on_as_it_is() {
     flakes.workspace.gpushim(["verify", "--deep", "-p"]).arg(&profile).succeeds();
 }
 
-#[test]
+#[apply(test!)]
 fn a_request_that_cannot_be_met_says_why() {
-    let Some(flakes) = Flakes::new(Release::V2_8) else { return };
+    let flakes = Flakes::new(Release::V2_8);
     let profile = r#"gpushim.lib.mkProfile {
         inherit pkgs;
         packages = [ pkgs.llvmPackages.clang ];
@@ -221,9 +219,9 @@ fn a_request_that_cannot_be_met_says_why() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_overlay_gives_the_package_and_its_source_holds_the_crate() {
-    let Some(flakes) = Flakes::new(Release::V2_26) else { return };
+    let flakes = Flakes::new(Release::V2_26);
     let overlaid = "(gpushim.overlays.default pkgs pkgs).gpushim";
     let package = flakes.build(overlaid);
     assert_eq!(package, flakes.build("gpushim.packages.x86_64-linux.default"));

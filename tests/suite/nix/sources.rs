@@ -28,7 +28,7 @@ impl Small {
     fn on_each_release(test: impl Fn(Small)) {
         for release in Release::ALL {
             let workspace = Workspace::new();
-            let Some(store) = Store::new(&workspace, release) else { continue };
+            let store = Store::new(&workspace, release);
             let [app, lib, _] =
                 ["app", "split.lib", "unrelated"].map(|name| store.build(&workspace, "small.nix", name));
             let closure = requisites(&store, &workspace, &[&app, &lib]);
@@ -66,7 +66,7 @@ fn names(packages: &[Value]) -> Vec<String> {
     names
 }
 
-#[test]
+#[apply(test!)]
 fn every_way_to_name_a_path_gives_its_closure() {
     Small::on_each_release(|small| {
         let packages = small.packages(&small.app);
@@ -86,9 +86,9 @@ fn every_way_to_name_a_path_gives_its_closure() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn clr_alone_reaches_the_whole_toolchain() {
-    let Some(store) = Store::toolchain() else { return };
+    let store = Store::toolchain();
     let workspace = Workspace::new();
     let packages = list(workspace.command(GPUSHIM), store.package("clr"));
     assert_eq!(ids(&packages), requisites(store, &workspace, &[&store.package("clr")]));
@@ -98,7 +98,7 @@ fn clr_alone_reaches_the_whole_toolchain() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn profiles_of_both_kinds_give_what_is_installed() {
     Small::on_each_release(|small| {
         let [old, new] = ["old", "new"].map(|name| small.workspace.path(name));
@@ -112,7 +112,7 @@ fn profiles_of_both_kinds_give_what_is_installed() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn a_chroot_store_of_substituted_paths_is_read_where_its_files_are() {
     Small::on_each_release(|small| {
         let root = small.workspace.outside("chroot");
@@ -130,11 +130,11 @@ fn a_chroot_store_of_substituted_paths_is_read_where_its_files_are() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn a_dangling_result_link_leads_into_the_chosen_chroot_store() {
     for release in Release::ALL {
         let workspace = Workspace::new();
-        let Some(store) = Store::new(&workspace, release) else { continue };
+        let store = Store::new(&workspace, release);
         let root = workspace.outside("chroot");
         let mut add = store.command(&workspace, "nix-store");
         add.env_remove("NIX_STORE_DIR").env("NIX_REMOTE", &root);
@@ -149,10 +149,10 @@ fn a_dangling_result_link_leads_into_the_chosen_chroot_store() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn an_ordinary_user_reads_the_database_or_asks_the_daemon() {
     Small::on_each_release(|small| {
-        let Some(as_user) = small.store.ordinary_user(&small.workspace) else { return };
+        let as_user = small.store.ordinary_user(&small.workspace);
         let expected = small.packages(&small.app);
         assert_eq!(list(as_user(), &small.app), expected);
 
@@ -175,8 +175,17 @@ fn an_ordinary_user_reads_the_database_or_asks_the_daemon() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn paths_that_are_only_in_the_write_ahead_log_are_seen() {
+    sees_the_write_ahead_log(|small| small.workspace.command(GPUSHIM));
+}
+
+#[apply(test!)]
+fn an_ordinary_user_sees_the_write_ahead_log_too() {
+    sees_the_write_ahead_log(|small| small.store.ordinary_user(&small.workspace)());
+}
+
+fn sees_the_write_ahead_log(gpushim: fn(&Small) -> Command) {
     Small::on_each_release(|small| {
         // While any connection is open, Nix's own do not fold the log into the database.
         let database = small.store.root.join("var/nix/db/db.sqlite");
@@ -186,13 +195,11 @@ fn paths_that_are_only_in_the_write_ahead_log_are_seen() {
             small.nix("nix-store").arg("--add").arg(small.workspace.write("late-1", "text")).succeeds();
         assert!(database.with_extension("sqlite-wal").metadata().unwrap().len() > 0);
 
-        assert_eq!(names(&small.packages(path.trim())), ["late@1"]);
-        let Some(as_user) = small.store.ordinary_user(&small.workspace) else { return };
-        assert_eq!(names(&list(as_user(), path.trim())), ["late@1"]);
+        assert_eq!(names(&list(gpushim(&small), path.trim())), ["late@1"]);
     });
 }
 
-#[test]
+#[apply(test!)]
 fn an_installable_is_realised_first() {
     Small::on_each_release(|small| {
         small.nix("nix-collect-garbage").succeeds();
@@ -209,7 +216,7 @@ fn an_installable_is_realised_first() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn an_active_shell_is_the_default_source() {
     Small::on_each_release(|small| {
         let shell = small.workspace.write(
@@ -234,7 +241,7 @@ fn an_active_shell_is_the_default_source() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn path_info_lists_the_same_paths_before_and_after_they_are_collected() {
     Small::on_each_release(|small| {
         let info = small.nix("nix").args(["path-info", "--json"]).args(&small.closure).succeeds();
@@ -252,7 +259,7 @@ fn path_info_lists_the_same_paths_before_and_after_they_are_collected() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn only_the_records_make_a_directory_a_package() {
     Small::on_each_release(|small| {
         let refusal = |path: &Path| small.workspace.gpushim(["packages", "--from"]).arg(path).fails();
@@ -267,9 +274,9 @@ fn only_the_records_make_a_directory_a_package() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn reads_the_files_of_other_nix_releases() {
-    let Some(data) = shared_data("nix") else { return };
+    let data = shared_data("nix");
     let workspace = Workspace::new();
     for (file, count, one) in [
         ("path-info-2.8.json", 17, "glibc@2.36-9"),

@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::components::{component, have};
+use crate::support::components::{component, need, need_nix_sandbox};
 use crate::support::lock::package_of;
-use crate::support::nix::{Release, Store, can_sandbox, fixture};
+use crate::support::nix::{Release, Store, fixture};
 use crate::support::project::Audit;
 use crate::support::workspace::{GPUSHIM, Run, Workspace, assert_mentions};
 
@@ -70,9 +70,9 @@ fn links_a_program_from_the_store_alone(workspace: &Workspace, store: &Store) {
     assert_eq!(audit.files().into_iter().find(is_from_host), None);
 }
 
-#[test]
+#[apply(test!)]
 fn clr_alone_gives_a_toolchain_that_takes_nothing_from_the_host() {
-    let Some(store) = Store::toolchain() else { return };
+    let store = Store::toolchain();
     let workspace = Workspace::new();
     let lock = assemble(&workspace, &[store.package("clr")]).json();
     for (role, package) in [
@@ -101,12 +101,10 @@ fn clr_alone_gives_a_toolchain_that_takes_nothing_from_the_host() {
     assert_mentions(&plain.fails(), &["the host's HIP won"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_clang_merged_with_its_tools_takes_nothing_from_the_host_either() {
-    let Some(store) = Store::toolchain() else { return };
-    if !have(&[Path::new("/usr/lib/llvm-19/bin/lld"), &component("conda/lib/amdgcn")]) {
-        return;
-    }
+    let store = Store::toolchain();
+    need(&["/usr/lib/llvm-19/bin/lld"]);
     let workspace = Workspace::new();
     let mut build = store.command(&workspace, "nix-build");
     build.arg(fixture("merged.nix")).args(["--attr", "clr", "--out-link"]).arg(store.package("merged"));
@@ -119,9 +117,9 @@ fn a_clang_merged_with_its_tools_takes_nothing_from_the_host_either() {
     links_a_program_from_the_store_alone(&workspace, store);
 }
 
-#[test]
+#[apply(test!)]
 fn a_set_of_paths_gives_one_profile_in_any_order_and_through_any_link() {
-    let Some(store) = Store::toolchain() else { return };
+    let store = Store::toolchain();
     let workspace = Workspace::new();
     let set = ["clang", "lld", "llvm", "rocm-device-libs", "hip-headers"];
     let paths = set.map(|name| store.package(name).canonicalize().unwrap());
@@ -139,9 +137,9 @@ fn a_set_of_paths_gives_one_profile_in_any_order_and_through_any_link() {
     assert!(!workspace.path("partial").exists());
 }
 
-#[test]
+#[apply(test!)]
 fn a_shell_gives_the_toolchain_and_its_other_libraries() {
-    let Some(store) = Store::toolchain() else { return };
+    let store = Store::toolchain();
     let workspace = Workspace::new();
     workspace.write("library/scale.h", "#define SCALE 2\n");
     workspace.write("wave.hip", format!("#include <scale.h>\n{KERNEL}"));
@@ -159,9 +157,9 @@ fn a_shell_gives_the_toolchain_and_its_other_libraries() {
     assert_eq!(package_of(&nix_shell.args(["--run", script]).json(), "hip")["name"], "clr");
 }
 
-#[test]
+#[apply(test!)]
 fn a_program_whose_store_is_not_mounted_is_explained() {
-    let Some(store) = Store::toolchain() else { return };
+    let store = Store::toolchain();
     let workspace = Workspace::new();
     let lld = workspace.path("lld");
     let mut move_loader = workspace.command("patchelf");
@@ -183,11 +181,10 @@ struct Unrooted {
 
 impl Unrooted {
     fn on_each_release(test: impl Fn(Self)) {
+        Store::toolchain();
         for release in Release::ALL {
             let workspace = Workspace::new();
-            let Some(store) = Store::toolchain().and_then(|_| Store::new(&workspace, release)) else {
-                continue;
-            };
+            let store = Store::new(&workspace, release);
             let paths = ["rocm-device-libs", "hip-headers"]
                 .map(|name| store.build(&workspace, "toolchain.nix", name));
             workspace.write("wave.cl", OPENCL);
@@ -199,7 +196,7 @@ impl Unrooted {
     fn assemble(&self, paths: &[PathBuf]) {
         let mut gpushim =
             self.workspace.gpushim(["assemble", "--no-check", "--lang=opencl", "--offload-arch=gfx90a"]);
-        let tools = ["clang", "lld", "llvm"].map(|name| Store::toolchain().unwrap().package(name));
+        let tools = ["clang", "lld", "llvm"].map(|name| Store::toolchain().package(name));
         for source in tools.iter().chain(paths) {
             gpushim.arg("--from").arg(source);
         }
@@ -223,7 +220,7 @@ impl Unrooted {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_profile_keeps_its_packages_from_the_collector() {
     Unrooted::on_each_release(|test| {
         test.assemble(&test.paths);
@@ -242,7 +239,7 @@ fn a_profile_keeps_its_packages_from_the_collector() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn a_deep_check_finds_what_nix_finds() {
     Unrooted::on_each_release(|test| {
         test.assemble(&test.paths);
@@ -256,7 +253,7 @@ fn a_deep_check_finds_what_nix_finds() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn a_profile_keeps_substituted_paths_in_a_chroot_store() {
     Unrooted::on_each_release(|test| {
         let Unrooted { workspace, store, paths } = &test;
@@ -272,11 +269,11 @@ fn a_profile_keeps_substituted_paths_in_a_chroot_store() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn an_ordinary_user_registers_roots_through_the_daemon() {
     Unrooted::on_each_release(|test| {
         let Unrooted { workspace, store, paths } = &test;
-        let Some(as_user) = store.ordinary_user(workspace) else { return };
+        let as_user = store.ordinary_user(workspace);
         let _daemon = store.daemon(workspace);
         let mut assemble = as_user();
         assemble.args(["assemble", "--no-check", "--lang", "opencl", "--from", "system", "--from"]);
@@ -288,13 +285,11 @@ fn an_ordinary_user_registers_roots_through_the_daemon() {
     });
 }
 
-#[test]
+#[apply(test!)]
 fn inside_nix_shell_a_chroot_store_is_found_where_it_is_mounted() {
     Unrooted::on_each_release(|test| {
         let Unrooted { workspace, store, paths } = &test;
-        if !can_sandbox(workspace) {
-            return;
-        }
+        need_nix_sandbox();
         let root = workspace.outside("chroot");
         store.command(workspace, "nix").args(["copy", "--to"]).arg(&root).args(paths).succeeds();
         store.command(workspace, "nix-collect-garbage").succeeds();

@@ -7,9 +7,9 @@ use super::{hip_version_check, lock_of, owner};
 use crate::support::project::Audit;
 use crate::support::workspace::{Run, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn it_works_on_the_environment_and_notices_when_that_changes() {
-    let Some(spack) = RealSpack::with_gpushim() else { return };
+    let spack = RealSpack::with_gpushim();
     let workspace = &spack.workspace;
     workspace.write("my env/spack.yaml", "spack:\n  specs: [saxpy amdgpu_target=gfx90a]\n  view: false\n");
     // A store that is in no configuration file.
@@ -37,9 +37,9 @@ fn it_works_on_the_environment_and_notices_when_that_changes() {
     assert_mentions(&refusal, &["llvm-amdgpu@5.7.1", "spack gpushim assemble"]);
 }
 
-#[test]
+#[apply(test!)]
 fn it_works_on_a_spec_and_passes_on_words_and_status() {
-    let Some(spack) = RealSpack::with_gpushim() else { return };
+    let spack = RealSpack::with_gpushim();
     spack.run(&["install", "saxpy", "amdgpu_target=gfx90a"]).succeeds();
 
     // The first `run` assembles, and keeps that out of stdout.
@@ -62,9 +62,9 @@ fn it_works_on_a_spec_and_passes_on_words_and_status() {
     );
 }
 
-#[test]
+#[apply(test!)]
 fn it_explains_itself_and_wrong_usage() {
-    let Some(spack) = RealSpack::with_gpushim() else { return };
+    let spack = RealSpack::with_gpushim();
     assert_mentions(&spack.run(&["gpushim", "--help"]).succeeds(), &["spack gpushim run", "examples"]);
     assert_mentions(&spack.run(&["gpushim", "assemble", "--help"]).succeeds(), &["--offload-arch"]);
     for words in [&["gpushim"][..], &["gpushim", "frobnicate"], &["gpushim", "run", "make"]] {

@@ -5,10 +5,10 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::{assemble, compiles_against_hip, owner};
-use crate::support::components::have;
+use crate::support::components::need_debians_hip;
 use crate::support::lock::{package_of, path_of};
 use crate::support::project::Project;
-use crate::support::rpm::{self, RpmRoot};
+use crate::support::rpm::RpmRoot;
 use crate::support::spack::{Site, VERSIONS, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -21,24 +21,24 @@ enum Shape {
     Rocm6,
 }
 
-fn lay_rocm(workspace: &Workspace, root: &Path, shape: Shape) -> Option<()> {
+fn lay_rocm(workspace: &Workspace, root: &Path, shape: Shape) {
     fs::remove_dir_all(root).unwrap();
     let llvm = root.join(match shape {
         Shape::Rocm5 => "llvm",
         Shape::Rocm6 => "lib/llvm",
     });
-    ["clang-15", "llvm-15", "lld-15"].iter().try_for_each(|part| lay_part(part, &llvm))?;
-    lay_part("hip-5.7", root)?;
+    ["clang-15", "llvm-15", "lld-15"].iter().for_each(|part| lay_part(part, &llvm));
+    lay_part("hip-5.7", root);
     match shape {
         Shape::Rocm5 => {
-            lay_part("device-libs-15", root)?;
+            lay_part("device-libs-15", root);
             for name in ["hip_runtime.h", "hip_runtime_api.h", "hip_version.h"] {
                 let forward = format!("#include \"../../../include/hip/{name}\"\n");
                 workspace.write(root.join("hip/include/hip").join(name), forward);
             }
         }
         Shape::Rocm6 => {
-            lay_part("device-libs-15", &llvm.join("lib/clang/15.0.6/lib"))?;
+            lay_part("device-libs-15", &llvm.join("lib/clang/15.0.6/lib"));
             symlink("lib/llvm/lib/clang/15.0.6/lib/amdgcn", root.join("amdgcn")).unwrap();
             symlink("lib/llvm", root.join("llvm")).unwrap();
         }
@@ -46,17 +46,16 @@ fn lay_rocm(workspace: &Workspace, root: &Path, shape: Shape) -> Option<()> {
     symlink("clang", llvm.join("bin/amdclang")).unwrap();
     fs::create_dir(root.join("bin")).unwrap();
     symlink("../llvm/bin/amdclang", root.join("bin/amdclang")).unwrap();
-    Some(())
 }
 
-#[test]
+#[apply(test!)]
 fn an_external_rocm_is_assembled_whichever_prefixes_declare_it() {
     for (version, shape) in VERSIONS.into_iter().zip([Shape::Rocm5, Shape::Rocm6]) {
         for name in ["external-root", "external-subdirs", "external-hip-alone"] {
             let workspace = Workspace::new();
             let site = Site::metadata(&workspace, version, name);
             let rocm = site.dir.join("opt/rocm-5.7.1");
-            let Some(()) = lay_rocm(&workspace, &rocm, shape) else { return };
+            lay_rocm(&workspace, &rocm, shape);
 
             let lock = assemble(&workspace, site.env()).arg("--json").json();
             for role in ["clang", "resource-dir", "lld", "llvm", "offload-bundler", "device-libs", "hip"] {
@@ -73,14 +72,12 @@ fn an_external_rocm_is_assembled_whichever_prefixes_declare_it() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_system_package_in_an_external_s_tree_is_foreign() {
     let workspace = Workspace::new();
     let site = Site::metadata(&workspace, "1.0", "external-root");
     let rocm = site.dir.join("opt/rocm-5.7.1");
-    let Some(()) = lay_rocm(&workspace, &rocm, Shape::Rocm6).filter(|()| have(&rpm::PROGRAMS)) else {
-        return;
-    };
+    lay_rocm(&workspace, &rocm, Shape::Rocm6);
     let mut system = RpmRoot::new(&workspace);
     system.dir = site.dir.join("opt");
     let script = "mkdir -p rocm-5.7.1/include; echo // > rocm-5.7.1/include/rocblas.h";
@@ -99,8 +96,9 @@ fn a_system_package_in_an_external_s_tree_is_foreign() {
     assert_eq!(audit_using("rocblas.h").foreign(), ["rocblas-devel"]);
 }
 
-#[test]
+#[apply(test!)]
 fn externals_under_usr_are_the_system_s_packages() {
+    need_debians_hip();
     let workspace = Workspace::new();
     let site = Site::metadata(&workspace, "1.0", "external-usr");
     let lock = assemble(&workspace, site.env()).arg("--json").json();
@@ -116,15 +114,16 @@ fn externals_under_usr_are_the_system_s_packages() {
     assert_eq!(by_external["id"], lock["id"]);
 }
 
-#[test]
+#[apply(test!)]
 fn an_external_libc_in_usr_does_not_offer_the_system_s_gpu_parts() {
+    need_debians_hip();
     let workspace = Workspace::new();
     // Spack 0.23 gives every package glibc, as an external in /usr. Nothing else here has any files.
     let site = Site::metadata(&workspace, "0.23", "plain");
     assemble(&workspace, site.env()).fails();
 }
 
-#[test]
+#[apply(test!)]
 fn an_external_that_is_gone_is_named_with_its_prefix() {
     let workspace = Workspace::new();
     let site = Site::metadata(&workspace, "1.0", "external-hip-alone");

@@ -10,9 +10,9 @@ use crate::support::components::shared_data;
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn public_specs_and_locks_have_their_stated_number_of_packages() {
-    let Some(dir) = shared_data("spack") else { return };
+    let dir = shared_data("spack");
     let workspace = Workspace::new();
     let table = fs::read_to_string(dir.join("SOURCES.tsv")).unwrap();
     let rows: Vec<Vec<_>> = table.lines().skip(1).map(|line| line.split('\t').collect()).collect();
@@ -23,7 +23,7 @@ fn public_specs_and_locks_have_their_stated_number_of_packages() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_spec_in_yaml_keeps_its_versions_as_written() {
     let workspace = Workspace::new();
     let spec = "spec:\n- hip:\n    version: 3.10\n    parameters:\n      cflags: &none []\n      ldlibs: *none\n    \
@@ -39,7 +39,7 @@ fn a_spec_in_yaml_keeps_its_versions_as_written() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_database_of_format_5_is_read() {
     let workspace = Workspace::new();
     let record = |name: &str, installed: bool| {
@@ -69,7 +69,7 @@ fn add_unknown_keys(value: &mut Value) {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn unknown_keys_are_ignored_and_newer_formats_are_tried() {
     let workspace = Workspace::new();
     let site = Site::metadata(&workspace, "1.0", "plain");
@@ -97,7 +97,7 @@ fn unknown_keys_are_ignored_and_newer_formats_are_tried() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn cycles_end() {
     let workspace = Workspace::new();
     let record = |needs: &str, replacement: Option<&str>| {
@@ -118,7 +118,7 @@ fn cycles_end() {
     assert_mentions(&warnings, &["loop@1 /c"]);
 }
 
-#[test]
+#[apply(test!)]
 fn deep_nesting_is_refused() {
     let workspace = Workspace::new();
     let opening = r#"{"concrete_specs":{},"include_concrete":{"e":"#.repeat(50_000);

@@ -15,10 +15,10 @@ fn write_project(workspace: &Workspace) {
     workspace.write("Makefile", "saxpy.o: saxpy.hip\n\t$(HIPCXX) -c saxpy.hip\n");
 }
 
-#[test]
+#[apply(test!)]
 fn the_commands_that_do_not_run_spack_work() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "1.0", "plain") else { return };
+    let site = Site::installed(&workspace, "1.0", "plain");
     symlink(site.env(), workspace.path("my-env")).unwrap();
     write_project(&workspace);
     let mut steps = guide::steps("docs/spack.md");
@@ -28,9 +28,9 @@ fn the_commands_that_do_not_run_spack_work() {
     assert_eq!(owner(&lock_of(workspace.path(".gpushim")), "hip"), site.package("hip").hash);
 }
 
-#[test]
+#[apply(test!)]
 fn every_command_works_under_a_real_spack() {
-    let Some(spack) = RealSpack::bare() else { return };
+    let spack = RealSpack::bare();
     let workspace = &spack.workspace;
     workspace.write("my-env/spack.yaml", "spack:\n  specs: [saxpy amdgpu_target=gfx90a]\n");
     spack.run(&["-e", "my-env", "install"]).succeeds();

@@ -8,7 +8,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::components::{checkout, skip};
+use crate::support::components::checkout;
+use crate::support::harness::skip;
 use crate::support::spack::lay_part;
 use crate::support::workspace::{GPUSHIM, Run, Workspace};
 
@@ -21,30 +22,27 @@ pub struct RealSpack {
 
 impl RealSpack {
     /// Knows nothing of gpushim, except that it is on PATH.
-    pub fn bare() -> Option<Self> {
-        let Some(root) = env::var_os("SPACK_ROOT") else {
-            skip("SPACK_ROOT names no Spack");
-            return None;
-        };
+    pub fn bare() -> Self {
+        let Some(root) = env::var_os("SPACK_ROOT") else { skip("needs a Spack in SPACK_ROOT") };
         let spack = Self { workspace: Workspace::new() };
-        spack.provide_parts(&PARTS)?;
+        spack.provide_parts(&PARTS);
         spack.write_programs(Path::new(&root));
         spack.write_configuration();
-        Some(spack)
+        spack
     }
 
     /// With the extension and the repository, and the gpushim under test as an external.
-    pub fn with_gpushim() -> Option<Self> {
-        let spack = Self::bare()?;
+    pub fn with_gpushim() -> Self {
+        let spack = Self::bare();
         let extension = checkout("spack/spack-gpushim");
         spack.run(&["config", "add", &format!("config:extensions:[{}]", extension.display())]).succeeds();
         spack.run(&["repo", "add"]).arg(checkout("spack/repo-0.23")).succeeds();
         spack.run(&["external", "find", "gpushim"]).succeeds();
-        Some(spack)
+        spack
     }
 
-    pub fn provide_parts(&self, parts: &[&str]) -> Option<()> {
-        parts.iter().try_for_each(|part| lay_part(part, &self.workspace.outside("parts").join(part)))
+    pub fn provide_parts(&self, parts: &[&str]) {
+        parts.iter().for_each(|part| lay_part(part, &self.workspace.outside("parts").join(part)))
     }
 
     fn write_programs(&self, root: &Path) {

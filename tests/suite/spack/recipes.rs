@@ -12,7 +12,7 @@ use crate::support::components::checkout;
 use crate::support::project::Audit;
 use crate::support::workspace::{GPUSHIM, Run, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn both_repositories_hold_the_same_recipes_for_this_version() {
     let recipes = |repo: &str| {
         let entries = fs::read_dir(checkout(repo).join("packages")).unwrap().flatten();
@@ -36,9 +36,9 @@ fn both_repositories_hold_the_same_recipes_for_this_version() {
     assert_mentions(&recipe, &[concat!("rust@", env!("CARGO_PKG_RUST_VERSION"), ":")]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_profile_in_a_build_cache_works_in_another_store() {
-    let Some(spack) = RealSpack::with_gpushim() else { return };
+    let spack = RealSpack::with_gpushim();
     let workspace = &spack.workspace;
     spack.run(&["install", "gpushim-profile", "amdgpu_target=gfx90a"]).succeeds();
     let profile = || Path::new(&spack.find("prefix", "gpushim-profile")).join("profile");
@@ -86,13 +86,10 @@ fn a_profile_in_a_build_cache_works_in_another_store() {
     assert!(audit.has_package("hip") && audit.has_package("llvm-amdgpu"), "{}", audit.0);
 }
 
-#[test]
+#[apply(test!)]
 fn a_profile_serves_the_languages_of_its_variants_or_is_not_installed() {
-    let Some(spack) = RealSpack::with_gpushim() else { return };
-    let Some(()) = spack.provide_parts(&["clang-19", "llvm-19", "lld-19", "device-libs-19", "openmp-19"])
-    else {
-        return;
-    };
+    let spack = RealSpack::with_gpushim();
+    spack.provide_parts(&["clang-19", "llvm-19", "lld-19", "device-libs-19", "openmp-19"]);
     spack.run(&["install", "gpushim-profile", "~hip+openmp", "amdgpu_target=gfx90a"]).succeeds();
     let lock = lock_of(Path::new(&spack.find("prefix", "gpushim-profile")).join("profile"));
     assert_eq!(owner(&lock, "openmp-amdgcn"), spack.find("hash", "rocm-openmp-extras"));
@@ -104,9 +101,9 @@ fn a_profile_serves_the_languages_of_its_variants_or_is_not_installed() {
     spack.find("hash", "gpushim-profile");
 }
 
-#[test]
+#[apply(test!)]
 fn gpushim_is_built_from_the_checkout() {
-    let Some(spack) = RealSpack::bare() else { return };
+    let spack = RealSpack::bare();
     let workspace = &spack.workspace;
     let rust = Command::new("rustc").args(["--print", "sysroot"]).succeeds();
     let external = json!({"spec": "rust@1.89.0", "prefix": rust.trim()});

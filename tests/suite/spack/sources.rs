@@ -33,7 +33,7 @@ fn install_tree(store: &Path) -> String {
     format!("config:\n  install_tree:\n    root: {}\n", store.display())
 }
 
-#[test]
+#[apply(test!)]
 fn every_layout_holds_the_same_packages() {
     for version in VERSIONS {
         let workspace = Workspace::new();
@@ -55,7 +55,7 @@ fn every_layout_holds_the_same_packages() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn what_older_spacks_installed_is_listed() {
     // Between them: specs 1 to 3, YAML included, locks 2 to 4, and databases 5 and 6.
     for version in ["0.16", "0.17", "0.19"] {
@@ -71,7 +71,7 @@ fn what_older_spacks_installed_is_listed() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_store_that_moved_behind_a_link_has_real_prefixes() {
     let (workspace, site) = plain();
     let moved = workspace.outside("moved");
@@ -82,7 +82,7 @@ fn a_store_that_moved_behind_a_link_has_real_prefixes() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn views_of_links_and_of_copies_give_the_installed_packages() {
     for version in VERSIONS {
         let workspace = Workspace::new();
@@ -94,7 +94,7 @@ fn views_of_links_and_of_copies_give_the_installed_packages() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_view_that_links_whole_directories_gives_them_too() {
     let (workspace, site) = plain();
     fs::create_dir_all(workspace.path("view/.spack")).unwrap();
@@ -102,7 +102,7 @@ fn a_view_that_links_whole_directories_gives_them_too() {
     assert_eq!(list(&mut packages(&workspace, "view")), without(site.found(), &["build-tool", "saxpy"]));
 }
 
-#[test]
+#[apply(test!)]
 fn an_environment_finds_its_store_through_its_view() {
     let (workspace, site) = plain();
     for manifest in ["spack:\n  specs: [saxpy]\n", "spack:\n  view: copies\n"] {
@@ -112,7 +112,7 @@ fn an_environment_finds_its_store_through_its_view() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn an_environment_without_a_view_finds_its_store_through_the_configuration() {
     let (workspace, site) = plain();
     forget_store(&site);
@@ -135,7 +135,7 @@ fn an_environment_without_a_view_finds_its_store_through_the_configuration() {
     assert_eq!(list(&mut packages(&workspace, &root)), site.found());
 }
 
-#[test]
+#[apply(test!)]
 fn a_manifest_is_read_as_people_write_it() {
     let (workspace, site) = plain();
     forget_store(&site);
@@ -155,7 +155,7 @@ fn a_manifest_is_read_as_people_write_it() {
     assert_mentions(&packages(&workspace, site.env()).fails(), &["spack.yaml", "line 3"]);
 }
 
-#[test]
+#[apply(test!)]
 fn environments_are_found_by_name() {
     let (workspace, site) = plain();
     let root = spack_root(&workspace);
@@ -170,7 +170,7 @@ fn environments_are_found_by_name() {
     assert_mentions(&packages(&workspace, "spack:rocm").fails(), &["`rocm`", "spack env list"]);
 }
 
-#[test]
+#[apply(test!)]
 fn the_shell_s_environment_or_loaded_packages_are_the_default() {
     let (workspace, site) = plain();
     let default = || workspace.gpushim(["packages", "--json"]);
@@ -188,7 +188,7 @@ fn the_shell_s_environment_or_loaded_packages_are_the_default() {
     assert_eq!(list(&mut packages(&workspace, by_hash)), closure);
 }
 
-#[test]
+#[apply(test!)]
 fn upstreams_and_included_environments_are_followed() {
     for version in VERSIONS {
         let workspace = Workspace::new();
@@ -207,7 +207,7 @@ fn upstreams_and_included_environments_are_followed() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_deprecated_package_gives_way_to_its_replacement() {
     for version in VERSIONS {
         let workspace = Workspace::new();
@@ -223,7 +223,7 @@ fn a_deprecated_package_gives_way_to_its_replacement() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn externals_and_several_versions_are_listed() {
     for version in VERSIONS {
         let workspace = Workspace::new();
@@ -235,7 +235,7 @@ fn externals_and_several_versions_are_listed() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_prefix_that_was_removed_by_hand_is_reported() {
     let (workspace, site) = plain();
     fs::remove_dir_all(site.prefix("comgr")).unwrap();
@@ -244,7 +244,7 @@ fn a_prefix_that_was_removed_by_hand_is_reported() {
     assert_mentions(&warnings, &["comgr@5.7.1", "spack reindex"]);
 }
 
-#[test]
+#[apply(test!)]
 fn unusable_metadata_is_named() {
     let (workspace, site) = plain();
     let database = site.store().join(".spack-db/index.json");

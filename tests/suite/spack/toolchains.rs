@@ -11,10 +11,10 @@ use crate::support::lock::package_of;
 use crate::support::spack::{GCC_INSTALL_DIR, Site, VERSIONS, lay_part};
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn an_environment_is_assembled_and_compiles_for_its_own_gpu() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "plain") else { return };
+    let site = Site::installed(&workspace, "0.23", "plain");
     let table = workspace.gpushim(["assemble"]).env("SPACK_ENV", site.env()).succeeds();
     assert_mentions(&table, &["llvm-amdgpu", "rocm-device-libs", "5.7.1"]);
     let lock = lock_of(workspace.path(".gpushim"));
@@ -39,10 +39,10 @@ fn an_environment_is_assembled_and_compiles_for_its_own_gpu() {
     assert_mentions(&notes, &["amdgcn-amd-amdhsa--gfx90a", object["kernels"][0]["name"].as_str().unwrap()]);
 }
 
-#[test]
+#[apply(test!)]
 fn spack_s_hip_wins_over_debian_s_where_plain_clang_takes_debian_s() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "1.0", "plain") else { return };
+    let site = Site::installed(&workspace, "1.0", "plain");
     assemble(&workspace, site.env()).succeeds();
     compiles_against_hip(&workspace, "5.7");
 
@@ -52,7 +52,7 @@ fn spack_s_hip_wins_over_debian_s_where_plain_clang_takes_debian_s() {
     assert_mentions(&plain.arg(hip_version_check(&workspace, "5.7")).fails(), &["another HIP"]);
 }
 
-#[test]
+#[apply(test!)]
 fn the_layout_of_a_store_and_the_way_to_it_do_not_change_the_profile() {
     let workspace = Workspace::new();
     let identify = |source| {
@@ -60,23 +60,23 @@ fn the_layout_of_a_store_and_the_way_to_it_do_not_change_the_profile() {
         let roles = lock["components"].as_object().unwrap().keys();
         (lock["id"].clone(), Vec::from_iter(roles.map(|role| (role.clone(), owner(&lock, role)))))
     };
-    let Some(plain) = Site::installed(&workspace, "1.0", "plain") else { return };
+    let plain = Site::installed(&workspace, "1.0", "plain");
     let expected = identify(plain.env());
     symlink(plain.env(), workspace.path("link")).unwrap();
     for source in [workspace.path("link"), plain.env().join(".spack-env/view"), plain.prefix("hip")] {
         assert_eq!(identify(source.clone()), expected, "{source:?}");
     }
     for layout in ["hashed", "padded", "misleading"] {
-        let site = Site::installed(&workspace, "1.0", layout).unwrap();
+        let site = Site::installed(&workspace, "1.0", layout);
         assert_eq!(identify(site.store()), expected, "{layout}");
     }
 }
 
-#[test]
+#[apply(test!)]
 fn hip_s_edge_tells_its_llvm_from_mesa_s() {
     for version in VERSIONS {
         let workspace = Workspace::new();
-        let Some(site) = Site::installed(&workspace, version, "two-llvms") else { return };
+        let site = Site::installed(&workspace, version, "two-llvms");
         // Both are LLVM 15 and would work, and as a package Mesa's is the newer: 15.0.6 against 5.7.1.
         let lock = assemble(&workspace, site.env()).arg("--json").json();
         for role in ["clang", "resource-dir", "lld", "llvm", "offload-bundler"] {
@@ -87,10 +87,10 @@ fn hip_s_edge_tells_its_llvm_from_mesa_s() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn of_several_stacks_each_hip_keeps_its_own_compiler() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "mixed") else { return };
+    let site = Site::installed(&workspace, "0.23", "mixed");
     let newest = assemble(&workspace, site.store()).args(["--dry-run", "--json"]).json();
     assert_eq!(owner(&newest, "hip"), site.package("hip@5.7.1").hash);
     assert_eq!(owner(&newest, "clang"), site.package("llvm-amdgpu@5.7.1").hash);
@@ -108,10 +108,10 @@ fn of_several_stacks_each_hip_keeps_its_own_compiler() {
     assert!(runtime.starts_with(site.prefix("hip@5.2.3")), "{loaded}");
 }
 
-#[test]
+#[apply(test!)]
 fn twin_builds_are_a_tie_that_a_hash_breaks() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "1.0", "twins") else { return };
+    let site = Site::installed(&workspace, "1.0", "twins");
     let twins = Vec::from_iter(site.found().into_iter().filter(|package| package.name == "llvm-amdgpu"));
     let refusal = assemble(&workspace, site.env()).fails();
     assert_mentions(&refusal, &[&twins[0].hash, &twins[1].hash, "--use"]);
@@ -126,10 +126,10 @@ fn twin_builds_are_a_tie_that_a_hash_breaks() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn the_variants_of_consumers_are_the_default_architectures() {
     let workspace = Workspace::new();
-    let Some(_upstream) = Site::installed(&workspace, "0.23", "plain") else { return };
+    Site::installed(&workspace, "0.23", "plain");
     // amdgpu_target=gfx908,gfx90a,gfx90a:xnack+ cuda_arch=90, and nothing here can compile for sm_90.
     let site = Site::metadata(&workspace, "0.23", "downstream");
     let lock = assemble(&workspace, site.env()).arg("--json").json();
@@ -144,10 +144,10 @@ fn the_variants_of_consumers_are_the_default_architectures() {
     assert_eq!(given["offload_archs"], json!(["gfx1030"]));
 }
 
-#[test]
+#[apply(test!)]
 fn the_gcc_and_the_flags_in_clang_cfg_are_carried_into_the_profile() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "1.0", "mixed") else { return };
+    let site = Site::installed(&workspace, "1.0", "mixed");
     let (llvm, gcc) = (site.prefix("llvm-amdgpu@6.4.3"), site.package("gnu-compilers"));
     let install_dir = gcc.prefix.unwrap().join(GCC_INSTALL_DIR);
     for name in ["clang.cfg", "clang++.cfg"] {
@@ -173,14 +173,14 @@ fn the_gcc_and_the_flags_in_clang_cfg_are_carried_into_the_profile() {
     assert_ne!(assemble(&workspace, &source).args(["--dry-run", "--json"]).json()["id"], lock["id"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_file_linked_into_another_prefix_belongs_to_the_package_that_holds_it() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "mixed") else { return };
+    let site = Site::installed(&workspace, "0.23", "mixed");
     // As rocm-openmp-extras does to llvm-amdgpu.
     let (llvm, extras) = (site.prefix("llvm-amdgpu@6.4.3"), site.package("rocm-core@5.7.1"));
     let prefix = extras.prefix.unwrap();
-    lay_part("openmp-19", &prefix).unwrap();
+    lay_part("openmp-19", &prefix);
     for file in fs::read_dir(prefix.join("lib")).unwrap().flatten() {
         symlink(file.path(), llvm.join("lib").join(file.file_name())).unwrap();
     }
@@ -190,10 +190,10 @@ fn a_file_linked_into_another_prefix_belongs_to_the_package_that_holds_it() {
     assert_eq!([owner(&lock, "openmp-amdgcn"), owner(&lock, "openmp-runtime")], [&*extras.hash; 2]);
 }
 
-#[test]
+#[apply(test!)]
 fn hip_s_headers_find_rocm_core_s() {
     let workspace = Workspace::new();
-    let Some(site) = Site::installed(&workspace, "0.23", "plain") else { return };
+    let site = Site::installed(&workspace, "0.23", "plain");
     let header = site.prefix("rocm-core").join("include/rocm-core/rocm_version.h");
     workspace.write(header, "#define ROCM_VERSION_MAJOR 5\n#define ROCM_VERSION_MINOR 7\n");
     assemble(&workspace, site.env()).succeeds();
@@ -202,7 +202,7 @@ fn hip_s_headers_find_rocm_core_s() {
     assert!(audit_without_foreign(&workspace, "core.o").has_package("rocm-core"));
 }
 
-#[test]
+#[apply(test!)]
 fn an_environment_that_is_not_installed_says_how_to_install_it() {
     let workspace = Workspace::new();
     let site = Site::metadata(&workspace, "1.0", "hashed");

@@ -6,16 +6,16 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::{Log, cached, clangxx, effects, same};
-use crate::support::components::have;
+use crate::support::components::need;
 use crate::support::project::Project;
 use crate::support::workspace::{Run, Workspace};
 
 const FLAGS: &str = "-O1 --offload-host-only -c";
 const SOURCE: &str = "double root(double x) { return sqrt(x); }\n";
 
-#[test]
+#[apply(test!)]
 fn they_are_built_once_when_wanted_twice_and_again_when_damaged() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("main.hip", SOURCE);
     let args = format!("{FLAGS} main.hip");
     assert!(same(&project, 1, &args).0.is_empty() && cached(&project, "headers.pch").is_empty());
@@ -53,9 +53,9 @@ fn they_are_built_once_when_wanted_twice_and_again_when_damaged() {
     assert!(cached(&project, "headers.pch").is_empty());
 }
 
-#[test]
+#[apply(test!)]
 fn further_headers_wait_until_many_sources_have_wanted_them() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let built = |index: usize| {
         project.write(format!("{index}.hip"), "#include <map>\n");
         let (_, log) = effects(&project, &mut clangxx(&project, &format!("{FLAGS} {index}.hip")));
@@ -64,11 +64,9 @@ fn further_headers_wait_until_many_sources_have_wanted_them() {
     assert_eq!(Vec::from_iter((1..=16).flat_map(built)), ["2: own ", "16: own <map>"]);
 }
 
-#[test]
+#[apply(test!)]
 fn an_edit_to_a_toolchain_header_is_seen() {
-    if !have(&["/usr/lib/llvm-15/bin/clang", "/usr/include/hip"]) {
-        return;
-    }
+    need(&["/usr/lib/llvm-15/bin/clang", "/usr/include/hip"]);
     let workspace = Workspace::new();
     let hip = workspace.outside("hip");
     for part in ["include", "share"] {
@@ -107,9 +105,9 @@ fn with_library_header(project: &Project, name: &str, text: &str) -> String {
     format!("{FLAGS} {}", dirs.map(|dir| format!("-stdlib++-isystem {dir}")).join(" "))
 }
 
-#[test]
+#[apply(test!)]
 fn headers_whose_definitions_would_change_places_are_not_precompiled() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let header = "#pragma once\nextern \"C\" { void second() {} void first() {} }\n";
     let flags = with_library_header(&project, "pair", header);
     project.write("main.hip", "#include <pair>\n");
@@ -117,9 +115,9 @@ fn headers_whose_definitions_would_change_places_are_not_precompiled() {
     assert_eq!((log.all("building"), log.used()), (vec!["", "<pair>"], vec![""]));
 }
 
-#[test]
+#[apply(test!)]
 fn a_header_that_redefines_assert_is_not_precompiled_after_cassert() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let header = "#pragma once\n#undef assert\n#define assert(x) if (!(x)) __builtin_trap()\n";
     let flags = with_library_header(&project, "trapping", header);
     project.write("main.hip", "#include <cassert>\n#include <trapping>\nvoid f(int x) { assert(x); }\n");
@@ -127,9 +125,9 @@ fn a_header_that_redefines_assert_is_not_precompiled_after_cassert() {
     assert_eq!((log.all("building"), log.used()), (vec!["", "<cassert> <trapping>"], vec![""]));
 }
 
-#[test]
+#[apply(test!)]
 fn a_cache_that_cannot_be_written_only_costs_time() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("main.hip", SOURCE);
     fs::write(project.home().join(".cache"), "").unwrap();
     assert!(same(&project, 1, &format!("{FLAGS} main.hip")).0.is_empty());

@@ -1,15 +1,16 @@
 //! Outputs, diagnostics, depfiles and audits under the flags that builds use.
 
 use super::{PROGRAM, clangxx, compare, effects, plainly, same};
+use crate::support::components::need_landlock;
 use crate::support::profiles::{self, HIP_KERNEL};
 use crate::support::project::Project;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
 const ALL: &str = "<hip/hip_runtime.h> <iostream> <vector>";
 
-#[test]
+#[apply(test!)]
 fn a_program_is_the_same_in_every_mode_and_under_each_flag() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("a b#$.hip", PROGRAM);
     project.write("main.hip", PROGRAM);
     let flags = "-O2 -Wall -DSCALE=3";
@@ -40,10 +41,9 @@ fn a_program_is_the_same_in_every_mode_and_under_each_flag() {
     assert_eq!(same(&project, 1, &format!("{flags} -include forced.h -c main.hip -MMD")).used(), [""; 2]);
 }
 
-#[test]
+#[apply(test!)]
 fn unoptimised_code_is_the_same_with_each_clang() {
-    let profiles = [profiles::debian(), profiles::llvm19(), profiles::llvm22()];
-    for profile in profiles.into_iter().flatten() {
+    for profile in [profiles::debian(), profiles::llvm19(), profiles::llvm22()] {
         let project = Project::with(Workspace::new(), profile);
         project.write("main.hip", PROGRAM);
         // Clang 22 no longer defines what HIP 5 reads. The others define the same.
@@ -52,27 +52,28 @@ fn unoptimised_code_is_the_same_with_each_clang() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn debug_information_and_bitcode_are_compiled_plainly() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("kernel.hip", "__device__ void wait() { asm(\"s_nop 0\"); }\n__device__ int shared = 1;");
     assert!(same(&project, 2, "-g -O1 -c kernel.hip").0.is_empty());
     // The host's pass writes no bitcode.
     assert_eq!(same(&project, 2, "-fgpu-rdc -O1 -c kernel.hip").used(), [""]);
 }
 
-#[test]
+#[apply(test!)]
 fn cuda_is_the_same() {
-    let Some(profile) = profiles::llvm19() else { return };
+    let profile = profiles::llvm19();
     let project = Project::with(Workspace::new(), profile);
     let code = "__global__ void k(float *x) { assert(x); *x = sinf(*x); }\nvoid f() { k<<<1, 1>>>(0); }";
     project.write("kernel.cu", format!("#include <cassert>\n#include <map>\n{code}"));
     assert_eq!(same(&project, 2, "-O2 -c kernel.cu -MD").used(), ["<cassert> <map>"; 2]);
 }
 
-#[test]
+#[apply(test!)]
 fn compile_is_the_same_under_strict_and_reports_errors_as_clang_does() {
-    let Some(project) = Project::new() else { return };
+    need_landlock();
+    let project = Project::new();
     let command = || {
         let mut command = project.compile("kernel.hip -o out");
         command.env("GPUSHIM_HERMETIC", "strict");

@@ -8,9 +8,9 @@ const CODE: &str =
     "std::vector<int> values(HOW_MANY);\nint first() { assert(values.size()); return values[0]; }\n";
 const BOTH: &str = "<cassert> <vector>";
 
-#[test]
+#[apply(test!)]
 fn they_go_through_the_projects_headers_and_stop_at_what_could_change_them() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let used = |runs, top: &str| {
         project.write("main.hip", format!("{top}\n{CODE}"));
         same(&project, runs, FLAGS).used().concat()
@@ -39,9 +39,9 @@ fn they_go_through_the_projects_headers_and_stop_at_what_could_change_them() {
     assert!(same(&project, 1, FLAGS).0.is_empty());
 }
 
-#[test]
+#[apply(test!)]
 fn clangs_own_unit_id_is_the_same() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     project.write("main.hip", "static __attribute__((device)) int v;\nint *f() { return &v; }\n");
     same(&project, 1, "-nogpuinc -nogpulib -fgpu-rdc -fuse-cuid=hash -c main.hip");
 }

@@ -21,24 +21,24 @@ __attribute__((global)) void kernel(int *x) { *x = 1; }
 const SLOW: &str =
     "constexpr int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }\nstatic_assert(f(24), \"\");\n";
 
-fn project(source: &str) -> Option<Project> {
-    let project = Project::new()?;
+fn project(source: &str) -> Project {
+    let project = Project::new();
     project.write("kernel.hip", format!("{KERNEL}{source}"));
-    Some(project)
+    project
 }
 
-#[test]
+#[apply(test!)]
 fn warnings_come_in_the_drivers_order() {
     let source = format!("#if __gfx906__\n{SLOW}#endif\n#warning here\n");
-    let Some(project) = project(&source) else { return };
+    let project = project(&source);
     let (effects, _) = compare(&project, 1, || clangxx(&project, &format!("{FLAGS} -lm -MD")));
     assert_mentions(&effects.stderr, &["'linker' input unused", "for gfx906", "for gfx90a", "for host"]);
     assert!(effects.output.is_some() && effects.depfile.is_some());
 }
 
-#[test]
+#[apply(test!)]
 fn a_terminal_gets_its_colours() {
-    let Some(project) = project("#warning here\n") else { return };
+    let project = project("#warning here\n");
     let (effects, _) = compare(&project, 1, || {
         let mut command = project.command("script");
         command.args(["-qec", &format!("unset GPUSHIM_LOG; \"$CC\" {FLAGS} -lm -o out"), "/dev/null"]);
@@ -48,7 +48,7 @@ fn a_terminal_gets_its_colours() {
     assert_mentions(&effects.stdout, &["\x1b[0;1;35mwarning", "for host"]);
 }
 
-#[test]
+#[apply(test!)]
 fn a_failure_is_reported_as_by_the_driver_and_leaves_nothing() {
     let undefined =
         "__attribute__((device)) void missing();\n__attribute__((global)) void k() { missing(); }";
@@ -57,7 +57,7 @@ fn a_failure_is_reported_as_by_the_driver_and_leaves_nothing() {
         ("#ifndef __HIP_DEVICE_COMPILE__\n#error there\n#endif", "for host"),
         (undefined, "amdgcn-link command failed"),
     ] {
-        let Some(project) = project(source) else { return };
+        let project = project(source);
         let (effects, _) = compare(&project, 1, || clangxx(&project, FLAGS));
         assert_mentions(&effects.stderr, &[message]);
         assert!(effects.code == Some(1) && effects.output.is_none());
@@ -65,16 +65,16 @@ fn a_failure_is_reported_as_by_the_driver_and_leaves_nothing() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn gpu_code_larger_than_a_pipe_reaches_the_host() {
-    let Some(project) = project("__attribute__((device)) int table[100000] = {1};") else { return };
+    let project = project("__attribute__((device)) int table[100000] = {1};");
     same(&project, 1, FLAGS);
     assert!(project.path("out").metadata().unwrap().len() > 1_200_000);
 }
 
-#[test]
+#[apply(test!)]
 fn opencl_ir_and_openmp_are_the_same() {
-    let Some(profile) = profiles::llvm19() else { return };
+    let profile = profiles::llvm19();
     let project = Project::with(Workspace::new(), profile);
     let (effects, _) =
         compare(&project, 1, || project.compile("kernel.cl --offload-arch gfx906,gfx90a -o out"));
@@ -109,9 +109,9 @@ fn most_at_once(project: &Project, command: &mut Command) -> usize {
     most
 }
 
-#[test]
+#[apply(test!)]
 fn no_more_passes_run_than_make_and_the_variable_allow() {
-    let Some(project) = project(SLOW) else { return };
+    let project = project(SLOW);
     assert_eq!(most_at_once(&project, &mut plainly(clangxx(&project, FLAGS))), 1);
     assert_eq!(most_at_once(&project, clangxx(&project, FLAGS).env("GPUSHIM_JOBS", "2")), 2);
 
@@ -128,9 +128,9 @@ fn no_more_passes_run_than_make_and_the_variable_allow() {
     assert!(most_at_once(&project, &mut make("-j2 closed")) <= 2);
 }
 
-#[test]
+#[apply(test!)]
 fn a_busy_machine_gets_no_further_pass() {
-    let Some(project) = project(SLOW) else { return };
+    let project = project(SLOW);
     let busy = Arc::new(());
     for _ in 0..=thread::available_parallelism().unwrap().get() {
         let busy = Arc::downgrade(&busy);
@@ -139,9 +139,9 @@ fn a_busy_machine_gets_no_further_pass() {
     assert_eq!(most_at_once(&project, &mut clangxx(&project, FLAGS)), 1);
 }
 
-#[test]
+#[apply(test!)]
 fn a_bad_number_of_jobs_is_named() {
-    let Some(project) = project("") else { return };
+    let project = project("");
     assert_mentions(
         &clangxx(&project, FLAGS).env("GPUSHIM_JOBS", "0").fails(),
         &["GPUSHIM_JOBS is `0`", "hint"],

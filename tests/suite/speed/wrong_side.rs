@@ -5,10 +5,10 @@ use crate::support::profiles;
 use crate::support::project::Project;
 use crate::support::workspace::{Workspace, assert_mentions};
 
-#[test]
+#[apply(test!)]
 fn a_gpu_function_behind_a_header_is_refused_on_the_host() {
     // HIP 5.7's header also has builtins that the host lacks.
-    for profile in [profiles::debian(), profiles::llvm19()].into_iter().flatten() {
+    for profile in [profiles::debian(), profiles::llvm19()] {
         let project = Project::with(Workspace::new(), profile);
         let source = |side: &str| {
             let code = format!("{side} void f(__half2 *x) {{ h2sin(*x); }}");
@@ -23,12 +23,11 @@ fn a_gpu_function_behind_a_header_is_refused_on_the_host() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_host_function_behind_a_header_is_refused_on_the_gpu_with_each_clang() {
     let hip =
         [profiles::debian(), profiles::llvm19(), profiles::llvm22()].map(|profile| (profile, "main.hip"));
     for (profile, name) in hip.into_iter().chain([(profiles::llvm19(), "main.cu")]) {
-        let Some(profile) = profile else { continue };
         let project = Project::with(Workspace::new(), profile);
         // The optimiser removes the call, and nothing that comes before any code names the class.
         project.write("view.h", "using View = std::string_view;\n");
@@ -41,9 +40,9 @@ fn a_host_function_behind_a_header_is_refused_on_the_gpu_with_each_clang() {
     }
 }
 
-#[test]
+#[apply(test!)]
 fn a_string_view_in_a_constant_is_refused_on_the_gpu() {
-    let Some(project) = Project::new() else { return };
+    let project = Project::new();
     let kernel = "__global__ void k() { constexpr char b = std::string_view(\"ab\", 2).substr(1)[0]; }";
     project.write("main.hip", format!("#include <string_view>\n{kernel}\n"));
     let (effects, _) =

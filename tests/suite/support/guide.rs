@@ -96,12 +96,27 @@ pub fn shows(shown: &[impl AsRef<str>], real: &[&str]) -> bool {
     }
 }
 
-/// Leaves out spacing, since a column is as wide as the rows that are not shown, and counts of packages,
-/// which vary with the locale and with what else is installed.
+/// The words of a line, less what varies with an update of a package or with what else is installed:
+/// revisions, counts of packages and of their files, sizes, and hashes of their content. Spacing goes too,
+/// since a column is as wide as the rows that are not shown.
 fn stable(line: &str) -> Vec<&str> {
-    let words: Vec<_> = line.split_whitespace().collect();
-    let is_count = |at: usize| {
-        words[at].parse::<u32>().is_ok() && words.get(at + 1).is_some_and(|next| next.starts_with("packages"))
+    let words: Vec<_> = [""].into_iter().chain(line.split_whitespace()).chain([""]).collect();
+    let varies = |before: &str, word: &str, after: &str| {
+        let is_counted = before == "dpkg" || after.starts_with("packages") || after == "bytes";
+        before == "(path" || is_counted && word.parse::<u32>().is_ok()
     };
-    (0..words.len()).map(|at| if is_count(at) { "N" } else { words[at] }).collect()
+    let masked =
+        words.windows(3).map(|three| if varies(three[0], three[1], three[2]) { "" } else { three[1] });
+    masked.map(without_revision).collect()
+}
+
+/// Of `VERSION-REVISION` or `NAME@VERSION-REVISION`. Any other word stays whole.
+fn without_revision(word: &str) -> &str {
+    let is_numeric = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
+    match word.rsplit_once('-') {
+        Some((rest, revision)) if is_numeric(revision) && rest.rsplit('@').next().is_some_and(is_numeric) => {
+            rest
+        }
+        _ => word,
+    }
 }

@@ -1,5 +1,8 @@
 //! What the tests share.
 
+#[macro_use]
+pub mod harness;
+
 pub mod components;
 pub mod guide;
 pub mod lock;

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::components::{checkout, component, have, skip};
+use super::components::{checkout, component, components_dir, need, need_debians_hip, need_root};
 use super::workspace::{GPUSHIM, NOBODY, Run, Workspace};
 
 pub const PROGRAMS: [&str; 2] = [GPUSHIM, env!("CARGO_BIN_EXE_gpushim-shim")];
@@ -51,29 +51,27 @@ pub struct Store {
 
 impl Store {
     /// An empty store that goes away with the workspace.
-    pub fn new(workspace: &Workspace, release: Release) -> Option<Self> {
+    pub fn new(workspace: &Workspace, release: Release) -> Self {
         Self::at(workspace.outside("nix"), release)
     }
 
     /// The store of `tests/fixtures/nix/toolchain.nix`, built once for all runs with the same inputs.
-    pub fn toolchain() -> Option<&'static Self> {
-        static STORE: OnceLock<Option<Store>> = OnceLock::new();
-        let needed = ["/usr/lib/llvm-15/bin/lld", "/usr/bin/patchelf", "/bin/bash-static", "/bin/busybox"];
-        if !have(&needed) || !have(&[Release::V2_8.bin().join("nix"), component("debian13/usr/include/hip")])
-        {
-            return None;
-        }
-        STORE.get_or_init(Self::build_toolchain).as_ref()
+    pub fn toolchain() -> &'static Self {
+        static STORE: OnceLock<Store> = OnceLock::new();
+        need_debians_hip();
+        need(&["/usr/bin/patchelf", "/bin/bash-static", "/bin/busybox"]);
+        STORE.get_or_init(Self::build_toolchain)
     }
 
-    fn build_toolchain() -> Option<Self> {
+    fn build_toolchain() -> Self {
         let workspace = Workspace::new();
         let mut inputs = Sha256::new();
         inputs.update(workspace.command("dpkg-query").arg("-W").args(REPACKAGED).succeeds());
         for file in ["toolchain.nix", "repackage.nix", "repackage.sh"] {
             inputs.update(fs::read(fixture(file)).unwrap());
         }
-        let store = Self::at(component("nix").join(hex::encode(&inputs.finalize()[..4])), Release::V2_8)?;
+        let store =
+            Self::at(components_dir().join("nix").join(hex::encode(&inputs.finalize()[..4])), Release::V2_8);
 
         let lock = File::create(store.root.join("lock")).unwrap();
         lock.lock().unwrap();
@@ -89,13 +87,11 @@ impl Store {
             }
             fs::write(store.root.join("done"), "").unwrap();
         }
-        Some(store)
+        store
     }
 
-    fn at(root: PathBuf, release: Release) -> Option<Self> {
-        if !have(&[release.bin().join("nix")]) {
-            return None;
-        }
+    fn at(root: PathBuf, release: Release) -> Self {
+        need(&[release.bin().join("nix")]);
         let settings = root.join("etc");
         if !settings.join("nix.conf").exists() {
             fs::create_dir_all(&settings).unwrap();
@@ -107,7 +103,7 @@ impl Store {
             fs::write(settings.join("nix.conf"), format!("{conf}flake-registry = {}\n", registry.display()))
                 .unwrap();
         }
-        Some(Self { root: root.canonicalize().unwrap(), release })
+        Self { root: root.canonicalize().unwrap(), release }
     }
 
     /// The same store, as another release of Nix uses it.
@@ -150,11 +146,8 @@ impl Store {
     }
 
     /// Makes `gpushim` commands for a user who does not own the store. Only root can be two users.
-    pub fn ordinary_user<'a>(&self, workspace: &'a Workspace) -> Option<impl Fn() -> Command + use<'a>> {
-        if !rustix::process::geteuid().is_root() {
-            skip("acting as a second user needs root");
-            return None;
-        }
+    pub fn ordinary_user<'a>(&self, workspace: &'a Workspace) -> impl Fn() -> Command + use<'a> {
+        need_root();
         // The checkout may be in a home that others cannot enter.
         for program in PROGRAMS.map(Path::new) {
             fs::copy(program, workspace.home().join(program.file_name().unwrap())).unwrap();
@@ -163,11 +156,11 @@ impl Store {
             chown(dir, Some(NOBODY), Some(NOBODY)).unwrap();
         }
         let (path, settings) = (self.release.path(), self.root.join("etc"));
-        Some(move || {
+        move || {
             let mut command = workspace.command(workspace.home().join("gpushim"));
             command.uid(NOBODY).gid(NOBODY).env("PATH", &path).env("NIX_CONF_DIR", &settings);
             command
-        })
+        }
     }
 
     /// Serves this store on a socket in its own state directory.
@@ -187,16 +180,6 @@ impl Drop for Daemon {
     fn drop(&mut self) {
         self.0.kill().and_then(|()| self.0.wait()).unwrap();
     }
-}
-
-/// Whether Nix can make the namespaces that its sandbox and its chroot stores need.
-pub fn can_sandbox(workspace: &Workspace) -> bool {
-    let can =
-        workspace.command("unshare").args(["-Urmpfn", "--mount-proc", "true"]).outcome().code == Some(0);
-    if !can {
-        skip("this machine does not allow the namespaces that Nix needs");
-    }
-    can
 }
 
 pub fn fixture(name: &str) -> PathBuf {

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::components::{checkout, component};
+use super::components::{checkout, component, need};
 use super::workspace::{Run, Workspace};
 
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 /// One of Debian's LLVM tools.
 pub fn llvm_tool(llvm: u32, name: &str) -> PathBuf {
-    format!("/usr/lib/llvm-{llvm}/bin/{name}").into()
+    let tool = format!("/usr/lib/llvm-{llvm}/bin/{name}");
+    need(&[&tool]);
+    tool.into()
 }
 
 pub fn kernel_source(name: &str) -> PathBuf {
@@ -107,7 +109,11 @@ pub fn undefined_symbols(workspace: &Workspace, file: impl AsRef<Path>) -> Vec<S
 /// Debian's reads code objects up to version 4, and conda's the later ones.
 pub fn comgr_library(code_object_version: u64) -> PathBuf {
     match code_object_version {
-        ..=4 => "/usr/lib/x86_64-linux-gnu/libamd_comgr.so".into(),
+        ..=4 => {
+            let library = "/usr/lib/x86_64-linux-gnu/libamd_comgr.so";
+            need(&[library]);
+            library.into()
+        }
         _ => component("conda/lib/libamd_comgr.so"),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::components::{component, have};
+use super::components::{component, debian_testing, need, need_debians_hip};
 use super::workspace::{GPUSHIM, Run};
 
 pub const HIP_KERNEL: &str = "#include <hip/hip_runtime.h>
@@ -14,16 +14,15 @@ extern \"C\" __global__ void wave(float *x) { x[threadIdx.x] = sin(x[0]); }
 pub const OPENCL_KERNEL: &str = "kernel void wave(global float *x) { x[get_global_id(0)] = sin(x[0]); }\n";
 
 /// Debian 12's clang 15 with HIP 5.2 and its runtime, for gfx90a.
-pub fn debian() -> Option<PathBuf> {
-    have(&["/usr/lib/llvm-15/bin/clang", "/usr/include/hip"])
-        .then(|| shared("debian", &["--use=clang=clang-15", "--offload-arch=gfx90a"]))
+pub fn debian() -> PathBuf {
+    need_debians_hip();
+    shared("debian", &["--use=clang=clang-15", "--offload-arch=gfx90a"])
 }
 
 /// Clang 19 with conda's device libraries, HIP 5.7's headers, OpenMP and CUDA, for gfx90a and sm_90.
-pub fn llvm19() -> Option<PathBuf> {
+pub fn llvm19() -> PathBuf {
     let (libraries, hip, cuda) =
         (component("conda/lib/amdgcn/bitcode"), component("debian13/usr/include/hip"), component("cuda"));
-    have(&[&libraries, &hip, &cuda]).then_some(())?;
     let args = [
         "--use=clang=clang-19",
         &format!("--use=device-libs={}", libraries.display()),
@@ -31,15 +30,16 @@ pub fn llvm19() -> Option<PathBuf> {
         &format!("--from={}", cuda.display()),
         "--offload-arch=gfx90a,sm_90",
     ];
-    Some(shared("llvm19", &args))
+    need(&["/usr/lib/llvm-19/bin/clang"]);
+    shared("llvm19", &args)
 }
 
 /// Clang 22 with Debian testing's older device libraries and its HIP headers, for gfx90a. No runtime.
-pub fn llvm22() -> Option<PathBuf> {
-    let root = component("debian-testing/usr");
-    have(&[&root]).then_some(())?;
+pub fn llvm22() -> PathBuf {
+    let root = debian_testing();
     let pins = ["device-libs", "hip"].map(|role| format!("--use={role}={}", root.display()));
-    Some(shared("llvm22", &["--use=clang=clang-22", &pins[0], &pins[1], "--offload-arch=gfx90a"]))
+    need(&["/usr/lib/llvm-22/bin/clang"]);
+    shared("llvm22", &["--use=clang=clang-22", &pins[0], &pins[1], "--offload-arch=gfx90a"])
 }
 
 /// `assemble --from system --no-check ARGS`, the first time that `name` is asked for.

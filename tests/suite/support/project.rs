@@ -31,8 +31,8 @@ impl Deref for Project {
 
 impl Project {
     /// With Debian's clang 15 and HIP, and the files `kernel.cl` and `main.c`.
-    pub fn new() -> Option<Self> {
-        Some(Self::with(Workspace::new(), profiles::debian()?))
+    pub fn new() -> Self {
+        Self::with(Workspace::new(), profiles::debian())
     }
 
     pub fn with(workspace: Workspace, profile: impl Into<PathBuf>) -> Self {

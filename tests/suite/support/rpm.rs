@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::components::need;
 use super::workspace::{Run, Workspace};
 
-pub const PROGRAMS: [&str; 4] = ["/usr/bin/rpm", "/usr/bin/rpmbuild", "/usr/bin/sqlite3", "/usr/bin/db_load"];
+const PROGRAMS: [&str; 4] = ["/usr/bin/rpm", "/usr/bin/rpmbuild", "/usr/bin/sqlite3", "/usr/bin/db_load"];
 
 pub struct RpmRoot<'a> {
     workspace: &'a Workspace,
@@ -15,6 +16,7 @@ pub struct RpmRoot<'a> {
 
 impl<'a> RpmRoot<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
+        need(&PROGRAMS);
         Self { workspace, dir: workspace.outside("rpm-root") }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use super::components::have;
+use super::components::need;
 use super::oracles::readelf;
 use super::profiles::OPENCL_KERNEL;
 use super::project::{SYSTEM_BITCODE, files_below};
@@ -19,19 +19,21 @@ pub struct Small {
 
 impl Small {
     /// With `wave.cl` in the project, and no profile yet.
-    pub fn new() -> Option<Self> {
-        have(&["/usr/lib/llvm-15/bin/clang", SYSTEM_BITCODE, "/usr/bin/strace"]).then_some(())?;
+    pub fn new() -> Self {
+        need(&["/usr/lib/llvm-15/bin/clang", SYSTEM_BITCODE, "/usr/bin/strace"]);
         let workspace = Workspace::new();
         workspace.write("wave.cl", OPENCL_KERNEL);
         fs::create_dir_all(workspace.outside("empty/conda-meta")).unwrap();
         let libs = workspace.outside("libs");
         workspace.command("cp").arg("-r").arg(SYSTEM_BITCODE).arg(&libs).succeeds();
-        Some(Self { workspace, libs })
+        Self { workspace, libs }
     }
 
     /// With a profile for gfx90a at `.gpushim`.
-    pub fn assembled() -> Option<Self> {
-        Self::new().inspect(|small| _ = small.assemble("gfx90a").succeeds())
+    pub fn assembled() -> Self {
+        let small = Self::new();
+        small.assemble("gfx90a").succeeds();
+        small
     }
 
     pub fn assemble(&self, arch: &str) -> Command {

@@ -9,7 +9,7 @@ use std::process::Command;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::components::{checkout, component, have};
+use super::components::{checkout, component, need};
 use super::workspace::{Run, Workspace};
 
 /// The Spacks whose metadata is recorded. `tests/fixtures/spack/regenerate.py` describes the sites.
@@ -76,14 +76,14 @@ impl Site {
     }
 
     /// Lays down the metadata and, in each prefix, the parts that its recipe installs.
-    pub fn installed(workspace: &Workspace, version: &str, name: &str) -> Option<Self> {
+    pub fn installed(workspace: &Workspace, version: &str, name: &str) -> Self {
         let site = Self::metadata(workspace, version, name);
         for package in site.found() {
             let prefix = package.prefix.unwrap();
             let parts = fs::read_to_string(prefix.join("share/parts").join(package.name)).unwrap_or_default();
-            parts.lines().try_for_each(|part| lay_part(part, &prefix))?;
+            parts.lines().for_each(|part| lay_part(part, &prefix));
         }
-        Some(site)
+        site
     }
 
     pub fn env(&self) -> PathBuf {
@@ -125,8 +125,8 @@ pub fn parse_found(text: &str) -> BTreeSet<Listed> {
     text.lines().map(read).collect()
 }
 
-/// Copies a part into `prefix`, where Spack's ROCm recipes put it. `None` if it is not installed.
-pub fn lay_part(part: &str, prefix: &Path) -> Option<()> {
+/// Copies a part into `prefix`, where Spack's ROCm recipes put it.
+pub fn lay_part(part: &str, prefix: &Path) {
     let (kind, version) = part.rsplit_once('-').unwrap();
     let llvm = PathBuf::from(format!("/usr/lib/llvm-{version}"));
     let of_llvm = |paths: &[&str]| paths.iter().map(|path| (llvm.join(path), path.to_string())).collect();
@@ -171,7 +171,7 @@ pub fn lay_part(part: &str, prefix: &Path) -> Option<()> {
         }
         _ => panic!("there is no part named {part}"),
     };
-    have(&copies.iter().map(|(from, _)| from).collect::<Vec<_>>()).then_some(())?;
+    need(&copies.iter().map(|(from, _)| from).collect::<Vec<_>>());
     for (from, to) in &copies {
         let to = prefix.join(to);
         fs::create_dir_all(to.parent().unwrap()).unwrap();
@@ -193,7 +193,6 @@ pub fn lay_part(part: &str, prefix: &Path) -> Option<()> {
             symlink(target, prefix.join(link)).unwrap();
         }
     }
-    Some(())
 }
 
 /// Below the prefix of the part `gcc-12`, what `--gcc-install-dir` names.

@@ -8,6 +8,8 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use super::components::need;
+
 pub const GPUSHIM: &str = env!("CARGO_BIN_EXE_gpushim");
 /// The user and group to act as, where a test needs someone without privileges.
 pub const NOBODY: u32 = 65534;
@@ -86,7 +88,13 @@ pub trait Run {
 impl Run for Command {
     #[track_caller]
     fn outcome(&mut self) -> Outcome {
-        let output = self.output().unwrap_or_else(|error| panic!("cannot run {self:?}: {error}"));
+        let output = self.output().unwrap_or_else(|error| {
+            let program = Path::new(self.get_program());
+            if program.starts_with("/usr") || program.components().count() == 1 {
+                need(&[Path::new("/usr/bin").join(program)]);
+            }
+            panic!("cannot run {self:?}: {error}")
+        });
         Outcome {
             code: output.status.code(),
             stdout: String::from_utf8_lossy(&output.stdout).into(),

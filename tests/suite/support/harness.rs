@@ -1,0 +1,67 @@
+//! Runs the tests. Unlike Rust's own harness, it lets a test find out while it runs that it cannot.
+//!
+//! A test is a function marked `#[apply(test!)]`. It, or any helper that it calls, may [`skip`] it.
+
+use std::any::Any;
+use std::process::ExitCode;
+use std::{env, panic, thread};
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+pub struct Test {
+    /// From the crate's name on.
+    pub path: &'static str,
+    pub body: fn(),
+}
+
+inventory::collect!(Test);
+
+macro_rules! test {
+    ($(#[$attribute:meta])* fn $name:ident() $body:block) => {
+        $(#[$attribute])*
+        fn $name() $body
+
+        inventory::submit!($crate::support::harness::Test {
+            path: concat!(module_path!(), "::", stringify!($name)),
+            body: $name,
+        });
+    };
+}
+
+struct Skipped(String);
+
+/// Ends the current test, which is reported as ignored however much of it has run.
+pub fn skip(reason: impl Into<String>) -> ! {
+    panic::resume_unwind(Box::new(Skipped(reason.into())))
+}
+
+pub fn main() -> ExitCode {
+    let mut arguments = Arguments::from_args();
+    if let Ok(threads) = env::var("RUST_TEST_THREADS") {
+        arguments.test_threads.get_or_insert(threads.parse().expect("RUST_TEST_THREADS is a number"));
+    }
+    let mut tests = Vec::from_iter(inventory::iter::<Test>);
+    tests.sort_by_key(|test| test.path);
+    let trial = |test: &'static Test| {
+        let name = test.path.split_once("::").unwrap().1;
+        Trial::ignorable_test(name, || run(name, test.body))
+    };
+    libtest_mimic::run(&arguments, tests.into_iter().map(trial).collect()).exit_code()
+}
+
+/// In a thread of that name, which a panic's message then gives.
+pub fn run(name: &str, body: fn()) -> Result<Completion, Failed> {
+    match thread::Builder::new().name(name.into()).spawn(body)?.join().map_err(|end| end.downcast()) {
+        Ok(()) => Ok(Completion::Completed),
+        Err(Ok(skipped)) => {
+            let Skipped(reason) = *skipped;
+            Ok(Completion::ignored_with(reason))
+        }
+        Err(Err(panic)) => Err(message(&*panic).into()),
+    }
+}
+
+fn message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked")
+}
