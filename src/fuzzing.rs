@@ -5,20 +5,20 @@ use std::ffi::OsString;
 
 use crate::cli::gc::parse_size;
 use crate::execute::untraced;
-use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, ptx, response};
+use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, response};
 use crate::model::request::Selector;
 use crate::model::target::TargetId;
 use crate::model::version::Version;
 pub use crate::plan::fuzzing::arguments;
 use crate::plan::{CommandLine, jobs, precompile};
 pub use crate::sources::fuzzing::{records, spack};
-use crate::sys::trace::interpreter;
+use crate::sys::trace::interpreter_named_in;
 
 /// ELF files, `#!` lines, archives, bundles, fat binaries, offload binaries, AMDGPU notes and PTX.
 pub fn binaries(bytes: &[u8]) {
     let _ = gpu_code::visit(bytes, &mut |object, contents| assert_eq!(object.size, contents.len()));
     let _ = (elf::dynamic_in(bytes), fingerprint::gpu_code(bytes), fingerprint::thin_members(bytes));
-    let _ = interpreter::named_in(bytes);
+    let _ = interpreter_named_in(bytes);
     assert_eq!(fingerprint::parts(bytes, String::new())[0].member, None);
 }
 
@@ -30,7 +30,7 @@ pub fn bitcode(bytes: &[u8]) {
 /// What compilers write as text: LLVM IR, PTX, Makefile rules and job lists. Also C headers.
 pub fn text(bytes: &[u8]) {
     let _ = ir::describe(bytes);
-    assert!([0, ", debug".len()].contains(&(bytes.len() - ptx::without_debug_target(bytes).len())));
+    assert!([0, ", debug".len()].contains(&(bytes.len() - gpu_code::without_debug_target(bytes).len())));
     let amended = depfile::rewrite(bytes, "\0".as_ref(), |_| None);
     if !bytes.contains(&0) {
         let [before, after] = [bytes, &amended].map(String::from_utf8_lossy);

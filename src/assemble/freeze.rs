@@ -1,6 +1,6 @@
 //! Turns a choice into a lock and an inventory: every file hashed, every needed package named.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::error::AssembleError;
 use crate::model::candidate::{Candidate, RESOURCE_DIR, TRIPLE};
-use crate::model::inventory::{Holding, PinnedFile};
+use crate::model::inventory::{PackageFiles, PinnedFile};
 use crate::model::lock::{self, Component, Lock, Settings};
 use crate::model::package::{Package, is_system_prefix};
 use crate::model::profile::{self, TOOLS};
@@ -16,12 +16,13 @@ use crate::model::request::Request;
 use crate::model::role::Role;
 use crate::probe::{self, Catalog, EntryId, external};
 use crate::resolve::Choice;
+use crate::sys::dir::{self, Links};
 use crate::sys::identity::Identity;
-use crate::sys::{digest, hash_cache, parallel};
+use crate::sys::{digest, parallel};
 
 pub struct Frozen {
     pub lock: Lock,
-    pub holdings: Vec<Holding>,
+    pub packages: Vec<PackageFiles>,
     pub pinned: Vec<PinnedFile>,
     /// Where the catalog has the lock's packages.
     pub entries: BTreeSet<EntryId>,
@@ -40,7 +41,7 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
     }
     let files: Vec<_> = roles.into_iter().collect();
     let hash = |file: &Utf8Path| {
-        io::Result::Ok((Identity::of(file.as_std_path())?, hash_cache::sha256(file.as_std_path())?))
+        io::Result::Ok((Identity::of(file.as_std_path())?, digest::of_file_cached(file.as_std_path())?))
     };
     let mut hashes = BTreeMap::new();
     for ((file, role), hashed) in files.iter().zip(parallel::map(&files, |(file, _)| hash(file))) {
@@ -67,22 +68,22 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
     roots.extend(parts.iter().flat_map(|part| part.packages()).flat_map(|package| catalog.ids_of(package)));
     let entries = with_shared_externals(catalog.closure(roots).into_keys().collect(), catalog);
 
-    let mut holdings = BTreeMap::<Package, Option<Vec<Utf8PathBuf>>>::new();
+    let mut packages = BTreeMap::<Package, Option<Vec<Utf8PathBuf>>>::new();
     for id in &entries {
         let entry = catalog.entry(*id);
         let has_whole_system =
             entry.external && entry.package.prefix.as_deref().is_some_and(is_system_prefix);
         let files =
             || if has_whole_system { Some(Vec::new()) } else { catalog.source(id.source).files(id.index) };
-        holdings.entry(entry.package.clone()).or_insert_with(files);
+        packages.entry(entry.package.clone()).or_insert_with(files);
     }
-    components.values().for_each(|component| _ = holdings.entry(component.package.clone()).or_default());
-    let index: BTreeMap<&Package, usize> = holdings.keys().zip(0..).collect();
+    components.values().for_each(|component| _ = packages.entry(component.package.clone()).or_default());
+    let index: BTreeMap<&Package, usize> = packages.keys().zip(0..).collect();
     let pin = |((file, role), owner): (&(&Utf8Path, Role), &Option<EntryId>)| {
         let installer = owner.map(|id| catalog.entry(id)).filter(|entry| !entry.external);
         let (identity, sha256) = hashes[file].clone();
-        let holding = index[installer.map_or(&components[role].package, |entry| &entry.package)];
-        PinnedFile { path: file.into(), holding, size: identity.size, modified: identity.modified, sha256 }
+        let package = index[installer.map_or(&components[role].package, |entry| &entry.package)];
+        PinnedFile { path: file.into(), package, size: identity.size, modified: identity.modified, sha256 }
     };
     let pinned = files.iter().zip(&owners).map(pin).collect();
 
@@ -93,7 +94,7 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
         id: String::new(),
         languages: choice.languages.clone(),
         offload_archs: request.offload_archs.clone(),
-        needed: holdings.keys().filter(|package| !is_component(package)).cloned().collect(),
+        needed: packages.keys().filter(|package| !is_component(package)).cloned().collect(),
         components,
         settings: Settings {
             code_object_version: choice.code_object_version,
@@ -101,8 +102,8 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
         },
     };
     lock.id = identity(&lock, catalog);
-    let holdings = holdings.into_iter().map(|(package, files)| Holding { package, files }).collect();
-    Ok(Frozen { lock, holdings, pinned, entries })
+    let packages = packages.into_iter().map(|(package, files)| PackageFiles { package, files }).collect();
+    Ok(Frozen { lock, packages, pinned, entries })
 }
 
 /// A candidate with its places settled, and with the libraries that its programs load.
@@ -181,27 +182,13 @@ pub fn files_behind(target: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + us
 }
 
 fn list(name: &str, root: &Utf8Path, files: &mut Vec<(String, Utf8PathBuf)>) {
-    // Links may lead in circles, so each directory is entered through one link only: the first by name.
-    let mut linked_to = BTreeSet::new();
-    let mut pending = VecDeque::from([(name.to_owned(), root.to_owned())]);
-    while let Some((name, real)) = pending.pop_front() {
-        let Ok(children) = real.read_dir_utf8() else {
-            files.extend(real.is_file().then_some((name, real)));
-            continue;
-        };
-        let mut children: Vec<_> = children.flatten().collect();
-        children.sort_by(|a, b| a.file_name().cmp(b.file_name()));
-        for child in children {
-            let is_link = child.file_type().is_ok_and(|kind| kind.is_symlink());
-            let is_new = |target: &Utf8PathBuf| {
-                !real.starts_with(target) && (!target.is_dir() || linked_to.insert(target.clone()))
-            };
-            let target = match is_link {
-                true => child.path().canonicalize_utf8().ok().filter(is_new),
-                false => Some(child.path().into()),
-            };
-            pending.extend(target.map(|target| (format!("{name}/{}", child.file_name()), target)));
-        }
+    if root.is_file() {
+        return files.push((name.into(), root.into()));
+    }
+    for entry in dir::walk(root.as_std_path(), Links::Followed, |_| true).flatten() {
+        let real = if entry.kind.is_symlink() { entry.path.canonicalize().ok() } else { Some(entry.path) };
+        let real = real.and_then(|real| Utf8PathBuf::try_from(real).ok()).filter(|real| real.is_file());
+        files.extend(entry.name.to_str().map(|rest| format!("{name}/{rest}")).zip(real));
     }
 }
 

@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::inventory;
 use crate::sys::identity::Identity;
-use crate::sys::{atomic, digest, user_dirs};
+use crate::sys::{digest, dir, file};
 
 /// Beyond this, looking at them all again saves little over searching.
 const MAX_WATCHED: usize = 50_000;
 
 /// A file in the cache that is named by all that went into it, this program included.
-pub struct Slot(Option<PathBuf>);
+pub struct CacheFile(Option<PathBuf>);
 
-impl Slot {
+impl CacheFile {
     pub fn new(kind: &str, key: &str) -> Self {
         let program = stamp(Path::new("/proc/self/exe"));
         let name = digest::of_bytes(format!("{program} {key}").as_bytes());
-        Self(user_dirs::cache().map(|cache| cache.join(kind).join(name)))
+        Self(dir::user_cache().map(|cache| cache.join(kind).join(name)))
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {
@@ -31,7 +31,7 @@ impl Slot {
     pub fn write(&self, contents: &[u8]) {
         if let Some(path) = &self.0 {
             let _ = fs::create_dir_all(path.parent().unwrap_or(path))
-                .and_then(|()| atomic::write(path, contents));
+                .and_then(|()| file::write_atomically(path, contents));
         }
     }
 }
@@ -46,14 +46,14 @@ pub struct Memo {
 }
 
 impl Memo {
-    pub fn recall(slot: &Slot) -> Option<Self> {
-        let memo: Self = serde_json::from_slice(&slot.read()?).ok()?;
+    pub fn recall(cache_file: &CacheFile) -> Option<Self> {
+        let memo: Self = serde_json::from_slice(&cache_file.read()?).ok()?;
         (stamps(&memo.generation, &memo.watched) == memo.stamps).then_some(memo)
     }
 
     /// Nothing is kept if a file changed after `started`, since the outcome may be from before that.
     pub fn keep(
-        slot: &Slot,
+        cache_file: &CacheFile,
         generation: Utf8PathBuf,
         warnings: Vec<String>,
         mut watched: Vec<Utf8PathBuf>,
@@ -67,7 +67,7 @@ impl Memo {
         };
         if watched.len() <= MAX_WATCHED && watched.iter().all(is_quiet) {
             let memo = Self { stamps: stamps(&generation, &watched), generation, warnings, watched };
-            slot.write(serde_json::json!(memo).to_string().as_bytes());
+            cache_file.write(serde_json::json!(memo).to_string().as_bytes());
         }
     }
 }

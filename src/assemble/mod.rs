@@ -15,7 +15,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use self::error::AssembleError;
 use self::freeze::Frozen;
 pub use self::freeze::files_behind;
-use self::memo::{Memo, Slot};
+use self::memo::{CacheFile, Memo};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::{self, Explanation};
 use crate::model::inventory::{self, Inventory};
@@ -28,7 +28,7 @@ use crate::probe::{self, Catalog};
 use crate::profile::{self, Destination, Layout, ProfileError};
 use crate::resolve::{self, Resolution};
 use crate::sources::Source;
-use crate::sys::{atomic, identity};
+use crate::sys::{file, identity};
 
 /// In a generation, the links that keep its packages from their manager's collector.
 const ROOTS: &str = "roots";
@@ -54,8 +54,8 @@ pub struct Assembled {
 
 pub fn assemble(job: &Job, sources: Vec<Box<dyn Source>>) -> Result<Assembled, AssembleError> {
     let started = identity::now();
-    let slot = memo_slot(job, &sources);
-    if let Some(unchanged) = recall(job, &slot, &sources) {
+    let memo_file = memo_file(job, &sources);
+    if let Some(unchanged) = recall(job, &memo_file, &sources) {
         return Ok(unchanged);
     }
     let mut catalog = Catalog::new(sources)?;
@@ -86,7 +86,7 @@ pub fn assemble(job: &Job, sources: Vec<Box<dyn Source>>) -> Result<Assembled, A
             frozen.pinned.iter().flat_map(|file| file.path.ancestors().take(2)).map(Utf8PathBuf::from),
         );
         let generation = install(job, destination, frozen, &catalog, started, &mut assembled)?;
-        Memo::keep(&slot, generation, assembled.warnings.clone(), watched, started);
+        Memo::keep(&memo_file, generation, assembled.warnings.clone(), watched, started);
     }
     Ok(assembled)
 }
@@ -132,7 +132,7 @@ fn install(
     started: i64,
     assembled: &mut Assembled,
 ) -> Result<Utf8PathBuf, AssembleError> {
-    let Frozen { lock, holdings, pinned, entries } = frozen;
+    let Frozen { lock, packages, pinned, entries } = frozen;
     let layout = Layout::new(&lock, &shim_program(job.gpushim))?;
     let mut staged = destination.stage(&layout)?;
     let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
@@ -143,7 +143,7 @@ fn install(
         assembled_at: if is_nix_build { i64::MAX } else { started },
         gpushim: job.gpushim.into(),
         sources,
-        holdings,
+        packages,
         pinned,
         placed: layout.placed(),
     };
@@ -153,10 +153,11 @@ fn install(
         (explanation::FILE_NAME, profile::to_json(&assembled.explanation)),
     ] {
         let path = staged.dir.join(name);
-        atomic::write(path.as_std_path(), text.as_bytes()).map_err(ProfileError::unwritable(&path))?;
+        file::write_atomically(path.as_std_path(), text.as_bytes())
+            .map_err(ProfileError::unwritable(&path))?;
     }
 
-    let passed = Slot::new("self-tests", &profile::to_json(&lock));
+    let passed = CacheFile::new("self-tests", &profile::to_json(&lock));
     if job.is_checked && passed.read().is_none() {
         readability::check(&lock, job.gpushim)?;
         self_test::run(
@@ -182,7 +183,7 @@ pub fn shim_program(gpushim: &Utf8Path) -> Utf8PathBuf {
     Some(gpushim.with_file_name("gpushim-shim")).filter(|shim| shim.exists()).unwrap_or(gpushim.into())
 }
 
-fn memo_slot(job: &Job, sources: &[Box<dyn Source>]) -> Slot {
+fn memo_file(job: &Job, sources: &[Box<dyn Source>]) -> CacheFile {
     // An origin such as `nix:INSTALLABLE` can come to mean other packages without any file changing.
     let describe = |source: &dyn Source| {
         (
@@ -201,12 +202,12 @@ fn memo_slot(job: &Job, sources: &[Box<dyn Source>]) -> Slot {
         env::var_os("LD_LIBRARY_PATH"),
         sources,
     );
-    Slot::new("assemblies", &format!("{key:?}"))
+    CacheFile::new("assemblies", &format!("{key:?}"))
 }
 
-fn recall(job: &Job, slot: &Slot, sources: &[Box<dyn Source>]) -> Option<Assembled> {
+fn recall(job: &Job, memo_file: &CacheFile, sources: &[Box<dyn Source>]) -> Option<Assembled> {
     let profile = profile::open(job.destination?.path.as_std_path()).ok()?;
-    let memo = Memo::recall(slot).filter(|memo| memo.generation == profile.dir)?;
+    let memo = Memo::recall(memo_file).filter(|memo| memo.generation == profile.dir)?;
     let layout = Layout::new(&profile.lock, &shim_program(job.gpushim)).ok()?;
     let is_whole = layout.differences(&profile.dir).is_empty();
     let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name();

@@ -51,10 +51,6 @@ impl<'a> Differences<'a> {
         differences
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.packages.is_empty() && self.files.is_empty()
-    }
-
     /// A file that only moved, as between two checkouts, is no difference.
     fn compare(&mut self, package: Option<&'a Package>, a: View<'a>, b: View<'a>) {
         let contents_apart = |of: &View<'a>, from: &View<'a>| -> HashSet<_> {

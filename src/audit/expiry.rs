@@ -4,9 +4,10 @@
 use std::collections::HashSet;
 use std::fs::Metadata;
 
-use crate::model::record::{FileList, Record, Shared, Standing};
+use crate::model::record::{DocumentId, FileList, Origin, Record};
+use crate::sys::digest;
 use crate::sys::dir::{directories_in, names_in};
-use crate::sys::store::{self, INDEX, Index, SHARED, Store, StoreError};
+use crate::sys::store::{INDEX, Index, SHARED, Store, StoreError};
 use crate::sys::sweep::{self, Limits, Sweeper};
 
 pub fn expire(store: &Store, limits: Limits, sweeper: &mut Sweeper) {
@@ -38,14 +39,14 @@ pub fn expire(store: &Store, limits: Limits, sweeper: &mut Sweeper) {
     sweeper.remove_abandoned(&records.dir);
     sweep_index(store, &expired, sweeper);
     if !kept.has_unknown_needs {
-        sweep_shelves(store, &kept.shared, sweeper);
+        sweep_shared(store, &kept.shared, sweeper);
     }
 }
 
 #[derive(Default)]
 struct Kept {
     bytes: u64,
-    shared: HashSet<Shared>,
+    shared: HashSet<DocumentId>,
     /// The records of the objects that kept links read. They last as long as those links.
     inputs: HashSet<String>,
     /// A record could not be read now, or only by a later gpushim, so any list may be one of its.
@@ -54,7 +55,7 @@ struct Kept {
 
 impl Kept {
     /// Gives the shared documents that no earlier record needed.
-    fn add(&mut self, record: Result<Record, StoreError>, index: &mut Index) -> Vec<Shared> {
+    fn add(&mut self, record: Result<Record, StoreError>, index: &mut Index) -> Vec<DocumentId> {
         let record = match record {
             Ok(record) => record,
             Err(fault) => {
@@ -65,10 +66,10 @@ impl Kept {
         self.add_inputs(&record.own, index);
         let added: Vec<_> =
             record.shared().filter(|shared| self.shared.insert((*shared).clone())).cloned().collect();
-        for Shared { shelf, name } in &added {
-            let shelf = index.store.shelf(shelf);
-            self.bytes += shelf.dir.join(name).metadata().map_or(0, |metadata| metadata.len());
-            if let Ok(list) = shelf.get(name) {
+        for DocumentId { group, name } in &added {
+            let group = index.store.shared(group);
+            self.bytes += group.dir.join(name).metadata().map_or(0, |metadata| metadata.len());
+            if let Ok(list) = group.get(name) {
                 self.add_inputs(&list, index);
             }
         }
@@ -85,7 +86,7 @@ impl Kept {
         for sha256 in list
             .files
             .iter()
-            .filter(|file| file.standing == Standing::Source)
+            .filter(|file| file.origin == Origin::Source)
             .filter_map(|file| file.sha256.as_ref())
         {
             self.inputs.extend(index.records_of(sha256).iter().cloned());
@@ -101,22 +102,22 @@ fn sweep_index(store: &Store, expired: &HashSet<String>, sweeper: &mut Sweeper) 
             // A record is written before its entries, so one that is absent is gone for good.
             let is_gone =
                 || expired.contains(record) || records.join(record).try_exists().is_ok_and(|exists| !exists);
-            if store::is_name(key) && store::is_name(record) && is_gone() {
+            if digest::is_name(key) && digest::is_name(record) && is_gone() {
                 sweeper.remove(&shard.join(&entry));
             }
         }
     }
 }
 
-fn sweep_shelves(store: &Store, needed: &HashSet<Shared>, sweeper: &mut Sweeper) {
+fn sweep_shared(store: &Store, needed: &HashSet<DocumentId>, sweeper: &mut Sweeper) {
     for dir in directories_in(&store.root.join(SHARED)) {
-        let Some(shelf) = dir.file_name().and_then(|name| name.to_str()).filter(|name| store::is_name(name))
+        let Some(group) = dir.file_name().and_then(|name| name.to_str()).filter(|name| digest::is_name(name))
         else {
             continue;
         };
-        for name in names_in(&dir).filter(|name| store::is_name(name)) {
+        for name in names_in(&dir).filter(|name| digest::is_name(name)) {
             let path = dir.join(&name);
-            if !needed.contains(&Shared { shelf: shelf.into(), name }) && sweep::is_idle(&path) {
+            if !needed.contains(&DocumentId { group: group.into(), name }) && sweep::is_idle(&path) {
                 sweeper.remove(&path);
             }
         }

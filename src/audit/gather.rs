@@ -8,9 +8,9 @@ use super::lookup::{Found, Records};
 use super::subjects::Opened;
 use crate::formats::fingerprint;
 use crate::model::package::Package;
-use crate::model::record::{FileList, Fingerprint, Part, Shared, Standing, Toolchain, UsedFile};
+use crate::model::record::{DocumentId, FileList, Fingerprint, Origin, Part, Toolchain, UsedFile};
 use crate::model::role::Role;
-use crate::sys::distribution;
+use crate::sys::machine;
 
 pub struct Gatherer {
     records: Records,
@@ -20,14 +20,14 @@ pub struct Gatherer {
     compile_numbers: HashMap<String, usize>,
     package_numbers: HashMap<Package, usize>,
     /// What each file of a shared list contributes. It is worked out once, however many compiles used it.
-    shares: HashMap<(usize, Shared), Vec<Option<Share>>>,
+    contributions: HashMap<(usize, DocumentId), Vec<Option<Contribution>>>,
     /// Each component of each profile, with whether any compile used it.
     components: HashMap<(Role, Package), bool>,
 }
 
 /// What one file adds to each compile that used it.
 #[derive(Clone)]
-struct Share {
+struct Contribution {
     package: Option<usize>,
     made_by: BTreeSet<usize>,
 }
@@ -40,7 +40,7 @@ impl Gatherer {
             pending: Vec::new(),
             compile_numbers: HashMap::new(),
             package_numbers: HashMap::new(),
-            shares: HashMap::new(),
+            contributions: HashMap::new(),
             components: HashMap::new(),
         }
     }
@@ -88,7 +88,7 @@ impl Gatherer {
         }
         // Older records do not name the distribution.
         for used in audit.packages.iter_mut().filter(|used| used.package.manager.is_system()) {
-            used.distribution.get_or_insert_with(distribution::of_this_machine);
+            used.distribution.get_or_insert_with(machine::distribution);
         }
         sort_packages(&mut audit);
         pass_packages_on(&mut audit);
@@ -154,29 +154,31 @@ impl Gatherer {
         let intruders: HashMap<_, _> =
             record.intruders.iter().map(|intruder| (&intruder.path, intruder.role)).collect();
         let mut roles = BTreeSet::<Role>::new();
-        let mut count = |gatherer: &mut Self, file: &UsedFile, share: &Share| {
+        let mut count = |gatherer: &mut Self, file: &UsedFile, contribution: &Contribution| {
             roles.extend(&file.roles);
             let compile = &mut gatherer.audit.compiles[number];
-            compile.packages.extend(share.package);
-            compile.inputs.extend(share.made_by.iter().filter(|maker| **maker != number));
+            compile.packages.extend(contribution.package);
+            compile.inputs.extend(contribution.made_by.iter().filter(|maker| **maker != number));
             if let Some(role) = intruders.get(&file.path) {
-                gatherer.add_intruder(file, *role, share.package, toolchain.as_deref());
+                gatherer.add_intruder(file, *role, contribution.package, toolchain.as_deref());
             }
         };
         for file in &record.own.files {
-            let share = self.add_file(&record.own, file, record.finished);
-            count(self, file, &share);
+            let contribution = self.add_file(&record.own, file, record.finished);
+            count(self, file, &contribution);
         }
         for selection in &record.selections {
             let Some(list) = self.records.list(*store, &selection.list) else { continue };
             let key = (*store, selection.list.clone());
-            let mut shares = self.shares.remove(&key).unwrap_or_else(|| vec![None; list.files.len()]);
+            let mut contributions =
+                self.contributions.remove(&key).unwrap_or_else(|| vec![None; list.files.len()]);
             for index in selection.indices().filter(|index| *index < list.files.len()) {
                 let file = &list.files[index];
-                let share = shares[index].get_or_insert_with(|| self.add_file(&list, file, record.finished));
-                count(self, file, share);
+                let contribution =
+                    contributions[index].get_or_insert_with(|| self.add_file(&list, file, record.finished));
+                count(self, file, contribution);
             }
-            self.shares.insert(key, shares);
+            self.contributions.insert(key, contributions);
         }
         self.audit.gaps.extend(record.gaps.iter().cloned());
         if let Some(toolchain) = toolchain {
@@ -184,39 +186,39 @@ impl Gatherer {
         }
     }
 
-    fn add_file(&mut self, list: &FileList, file: &UsedFile, read_at: i64) -> Share {
+    fn add_file(&mut self, list: &FileList, file: &UsedFile, read_at: i64) -> Contribution {
         if let Some(owner) = list.owner(file) {
             let number = self.package_number(owner);
             let used = &mut self.audit.packages[number];
             used.distribution = used.distribution.take().or_else(|| list.distribution(file).cloned());
-            used.foreign |= file.standing == Standing::Foreign;
+            used.foreign |= file.origin == Origin::Foreign;
             used.roles.extend(&file.roles);
             used.executed.extend(file.executed.then(|| file.path.clone()));
             insert(&mut used.files, file);
-            return Share { package: Some(number), made_by: BTreeSet::new() };
+            return Contribution { package: Some(number), made_by: BTreeSet::new() };
         }
         let made_by = match &file.sha256 {
             // Text can be a compiler's output too, as from -E or -S, but it need not be.
-            Some(sha256) if file.parts.is_empty() && file.standing == Standing::Source => {
+            Some(sha256) if file.parts.is_empty() && file.origin == Origin::Source => {
                 self.makers(sha256, &file.path.to_string_lossy(), Some(&file.path), read_at)
             }
             _ => self.follow(&file.path, &file.parts, read_at).1,
         };
         let is_compiled = !file.parts.is_empty();
-        let files = match file.standing {
-            Standing::Generated => &mut self.audit.generated,
-            Standing::Source if !is_compiled => &mut self.audit.sources,
-            Standing::Source => &mut self.audit.intermediates,
+        let files = match file.origin {
+            Origin::Generated => &mut self.audit.generated,
+            Origin::Source if !is_compiled => &mut self.audit.sources,
+            Origin::Source => &mut self.audit.intermediates,
             _ if !made_by.is_empty() => &mut self.audit.intermediates,
             _ => &mut self.audit.unowned,
         };
         insert(files, file);
-        if file.standing == Standing::Undetermined {
+        if file.origin == Origin::Undetermined {
             let gap =
                 "no gpushim program was at hand during the compile, so some files' owners are not known";
             self.audit.gaps.insert(gap.into());
         }
-        Share { package: None, made_by }
+        Contribution { package: None, made_by }
     }
 
     /// Its package is foreign even if a component needs it: it was not needed for this.

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::model::record::{FileList, Record, Shared, Toolchain};
+use crate::model::record::{DocumentId, FileList, Record, Toolchain};
 use crate::sys::identity::Identity;
 use crate::sys::store::{Index, Store, StoreError};
 
@@ -29,8 +29,8 @@ struct Candidates {
 pub struct Records {
     indexes: Vec<Index>,
     candidates: HashMap<String, Rc<Candidates>>,
-    lists: HashMap<(usize, Shared), Option<Rc<FileList>>>,
-    toolchains: HashMap<(usize, Shared), Option<Rc<Toolchain>>>,
+    lists: HashMap<(usize, DocumentId), Option<Rc<FileList>>>,
+    toolchains: HashMap<(usize, DocumentId), Option<Rc<Toolchain>>>,
     pub faults: BTreeSet<String>,
 }
 
@@ -50,14 +50,14 @@ impl Records {
         results.next()?.map_err(|fault| self.faults.insert(fault.to_string())).ok()
     }
 
-    /// The latest compile that wrote these bytes to `path`, if it can before they were read at
-    /// `read_at`. Without one, every different compile that made them.
+    /// The latest compile that wrote these bytes to `path`, preferring one that finished before
+    /// `read_at`. If none wrote there, every compile that made them.
     pub fn making(&mut self, fingerprint: &str, path: Option<&Path>, read_at: i64) -> Vec<Found> {
         let candidates = self.candidates(fingerprint);
         let at_path = path.and_then(|path| candidates.by_path.get(path));
         let chosen =
             at_path.and_then(|all| all.iter().find(|found| found.record.finished <= read_at).or(all.last()));
-        // Compiling again is the remedy for a damaged record, so a later one has to settle the matter.
+        // A damaged record is no fault once a later compile has replaced it.
         let matters = |written: i64| chosen.is_none_or(|found| written > found.record.finished);
         let faults = candidates.faults.iter().filter(|(_, written)| matters(*written));
         self.faults.extend(faults.map(|(fault, _)| fault.clone()));
@@ -68,22 +68,22 @@ impl Records {
     pub fn distinct(&mut self, mut all: Vec<Found>) -> Vec<Found> {
         if all.len() > 1 {
             let mut seen = HashSet::new();
-            all.retain(|found| seen.insert(self.essence(found)));
+            all.retain(|found| seen.insert(self.command_and_files(found)));
         }
         all
     }
 
-    pub fn list(&mut self, store: usize, shared: &Shared) -> Option<Rc<FileList>> {
+    pub fn list(&mut self, store: usize, shared: &DocumentId) -> Option<Rc<FileList>> {
         let entry = self.lists.entry((store, shared.clone()));
         entry.or_insert_with(|| read_shared(&self.indexes[store].store, shared, &mut self.faults)).clone()
     }
 
-    pub fn toolchain(&mut self, store: usize, shared: &Shared) -> Option<Rc<Toolchain>> {
+    pub fn toolchain(&mut self, store: usize, shared: &DocumentId) -> Option<Rc<Toolchain>> {
         let entry = self.toolchains.entry((store, shared.clone()));
         entry.or_insert_with(|| read_shared(&self.indexes[store].store, shared, &mut self.faults)).clone()
     }
 
-    fn essence(&mut self, found: &Found) -> impl std::hash::Hash + Eq + use<> {
+    fn command_and_files(&mut self, found: &Found) -> impl std::hash::Hash + Eq + use<> {
         let record = &found.record;
         let mut files: BTreeSet<_> =
             record.own.files.iter().map(|file| (file.path.clone(), file.sha256.clone())).collect();
@@ -140,11 +140,11 @@ impl Records {
 
 fn read_shared<T: serde::de::DeserializeOwned>(
     store: &Store,
-    shared: &Shared,
+    shared: &DocumentId,
     faults: &mut BTreeSet<String>,
 ) -> Option<Rc<T>> {
     store
-        .shelf(&shared.shelf)
+        .shared(&shared.group)
         .get(&shared.name)
         .map(Rc::new)
         .map_err(|fault| faults.insert(fault.to_string()))

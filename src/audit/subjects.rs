@@ -1,7 +1,6 @@
 //! The files that an audit is asked about, and their fingerprints.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -10,7 +9,8 @@ use super::AuditError;
 use crate::formats::fingerprint;
 use crate::model::record::Part;
 use crate::model::{inventory, lock};
-use crate::sys::{digest, mapped};
+use crate::sys::dir::{self, Entry, Links};
+use crate::sys::{digest, file};
 
 pub struct Opened {
     /// A real path.
@@ -45,19 +45,12 @@ fn compiled_below(root: PathBuf) -> Result<Vec<PathBuf>, AuditError> {
     let is_profile =
         |dir: &Path| [lock::FILE_NAME, inventory::FILE_NAME].iter().all(|name| dir.join(name).exists());
     let mut files = Vec::new();
-    let mut pending = vec![root];
-    while let Some(dir) = pending.pop() {
-        for entry in fs::read_dir(&dir).map_err(unreadable(&dir))? {
-            let entry = entry.map_err(unreadable(&dir))?;
-            let path = entry.path();
-            let kind = entry.file_type().map_err(unreadable(&path))?;
-            if kind.is_dir() && !path.ends_with(".git") && !is_profile(&path) {
-                pending.push(path);
-            } else if kind.is_file()
-                && fingerprint::is_compiled(&mapped::open(&path).map_err(unreadable(&path))?)
-            {
-                files.push(path);
-            }
+    for entry in
+        dir::walk(&root, Links::NotFollowed, |dir| !dir.path.ends_with(".git") && !is_profile(&dir.path))
+    {
+        let Entry { path, kind, .. } = entry.map_err(|error| unreadable(&error.path)(error.cause))?;
+        if kind.is_file() && fingerprint::is_compiled(&file::map(&path).map_err(unreadable(&path))?) {
+            files.push(path);
         }
     }
     files.sort();
@@ -65,11 +58,11 @@ fn compiled_below(root: PathBuf) -> Result<Vec<PathBuf>, AuditError> {
 }
 
 pub fn read(path: PathBuf) -> Result<Opened, AuditError> {
-    let bytes = mapped::open(&path).map_err(unreadable(&path))?;
+    let bytes = file::map(&path).map_err(unreadable(&path))?;
     let mut parts = fingerprint::parts(&bytes, digest::of_bytes(&bytes));
     for name in fingerprint::thin_members(&bytes) {
         let member = path.with_file_name("").join(&name);
-        let fingerprint = fingerprint::of(&mapped::open(&member).map_err(unreadable(&member))?);
+        let fingerprint = fingerprint::of(&file::map(&member).map_err(unreadable(&member))?);
         parts.push(Part { member: Some(name.to_string_lossy().into()), fingerprint });
     }
     Ok(Opened { path, bytes, parts })

@@ -17,7 +17,7 @@ use crate::model::profile::{DEFAULT_NAME, VARIABLE};
 use crate::profile::{self, Destination};
 use crate::report;
 use crate::sources::{self, Source};
-use crate::sys::atomic;
+use crate::sys::file;
 
 /// Choose a consistent toolchain from packages, and make a profile of it
 #[derive(clap::Args)]
@@ -94,15 +94,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let lock_text = profile::to_json(&assembled.lock);
     if is_projects_own && !args.dry_run && fs::read_to_string(&project_lock).ok().as_ref() != Some(&lock_text)
     {
-        atomic::write(project_lock.as_std_path(), lock_text.as_bytes())
+        file::write_atomically(project_lock.as_std_path(), lock_text.as_bytes())
             .with_context(|| format!("cannot write {project_lock}"))?;
     }
     if args.json {
         io::stdout().write_all(lock_text.as_bytes())?;
     } else {
-        report::profile::write_table(&mut io::stdout(), &assembled.lock)?;
+        report::packages::write_table(&mut io::stdout(), &assembled.lock)?;
     }
-    for note in report::profile::notes(&assembled.explanation) {
+    for note in report::packages::notes(&assembled.explanation) {
         eprintln!("note: {note}");
     }
     for warning in &assembled.warnings {
@@ -115,7 +115,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         "is up to date"
     };
-    eprintln!("{} {state}: {}", output.display(), report::profile::summary(&assembled.lock));
+    eprintln!("{} {state}: {}", output.display(), report::packages::summary(&assembled.lock));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::audit;
-use crate::report::audit::{cyclonedx, dot, html, json, slsa, spdx, summary, text};
+use crate::report::audit::{cyclonedx, graph, html, json, slsa, spdx, summary, text};
 
 /// Show which packages and files went into outputs, from what their compiles opened
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Cyclonedx => writeln!(out, "{:#}", cyclonedx::document(&audit)),
         Format::Spdx => writeln!(out, "{:#}", spdx::document(&audit)),
         Format::Slsa => writeln!(out, "{:#}", slsa::document(&audit)),
-        Format::Dot => dot::write(out, &audit),
+        Format::Dot => graph::write_dot(out, &audit),
         Format::Html => html::write(out, &audit),
     }?;
     out.flush()?;

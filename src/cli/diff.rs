@@ -36,21 +36,17 @@ enum Side {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let out = &mut io::stdout().lock();
-    let is_same = match (side(&args.a)?, side(&args.b)?) {
+    let lines = match (side(&args.a)?, side(&args.b)?) {
         (Side::Toolchain(a, files_of_a), Side::Toolchain(b, files_of_b)) => {
             let mut lines = report::diff::of_locks(&a, &b);
             lines.extend(
                 files_of_a.zip(files_of_b).iter().flat_map(|(a, b)| report::diff::of_inventories(a, b)),
             );
-            lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
-            lines.is_empty()
+            lines
         }
         (Side::Output, Side::Output) => {
             let (a, b) = (audited(&args.a)?, audited(&args.b)?);
-            let differences = Differences::between(&a, &b);
-            report::audit::difference::write(out, &differences)?;
-            differences.is_empty()
+            report::diff::of_outputs(&Differences::between(&a, &b))
         }
         (first, _) => {
             let (toolchain, other) =
@@ -62,7 +58,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             )
         }
     };
-    Ok(if is_same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
+    Ok(if lines.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn side(path: &Path) -> Result<Side> {

@@ -11,9 +11,9 @@ use rustix::fs::{Access, access};
 use super::ProfileArg;
 use crate::audit::expiry;
 use crate::profile::{self, Generations};
+use crate::sys::dir;
 use crate::sys::store::Store;
 use crate::sys::sweep::{Limits, Sweeper};
-use crate::sys::user_dirs;
 
 /// Remove old audit records, cache entries and profile generations
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         expiry::expire(&store, limits, &mut records);
     }
     let mut caches = Sweeper::new(args.dry_run);
-    if let Some(root) = user_dirs::cache() {
+    if let Some(root) = dir::user_cache() {
         caches.trim_cache(&root, limits);
     }
 

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::formats::ptx;
+use crate::formats::gpu_code;
 use crate::llvm::{self, Llvm, LlvmError};
 use crate::model::ir_job::{Emit, IrJob, Library, Optimisation};
 use crate::model::target::TargetId;
@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Task::Read(inputs) => read(&inputs.load(), &inputs.files),
         Task::Compile(options) => compile(&options.inputs.load(), options),
         Task::OptimisablePtx { input, output } => {
-            let edited = ptx::without_debug_target(&fs::read(input)?);
+            let edited = gpu_code::without_debug_target(&fs::read(input)?);
             fs::write(&output, edited).with_context(|| format!("cannot write {}", output.display()))?;
             Ok(ExitCode::SUCCESS)
         }

@@ -18,8 +18,8 @@ use crate::model::record::JOURNAL_VARIABLE;
 use crate::profile;
 use crate::report;
 use crate::sys::child;
+use crate::sys::child::Deferral;
 use crate::sys::dir::names_in;
-use crate::sys::signals::Deferral;
 
 /// Run a build with a profile in front, and say which packages its compiles used
 #[derive(clap::Args)]

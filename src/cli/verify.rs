@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let profile = args.profile.open()?;
     let inventory = profile::read_inventory(&profile)?;
     let progress =
-        if args.deep { ProgressBar::new(inventory.holdings.len() as u64) } else { ProgressBar::hidden() };
+        if args.deep { ProgressBar::new(inventory.packages.len() as u64) } else { ProgressBar::hidden() };
     progress.set_style(ProgressStyle::with_template("{bar:30} {pos}/{len} packages  {wide_msg}")?);
     progress.tick();
     let verdict = verify::verify(&profile, &inventory, args.deep, |package| {

@@ -17,8 +17,8 @@ use crate::model::invocation::{Hermetic, Invocation, Output, Step};
 use crate::model::profile::Profile;
 use crate::model::record::Intruder;
 use crate::sys::child;
+use crate::sys::child::Deferral;
 use crate::sys::identity::{self, Identity};
-use crate::sys::signals::Deferral;
 use crate::sys::trace::{self, Trace, TraceError, Use};
 
 /// Set for everything that a watched compile starts. A shim that sees it is already confined and

@@ -14,7 +14,7 @@ use crate::formats::depfile;
 use crate::model::lock;
 use crate::model::profile::Profile;
 use crate::plan::Rules;
-use crate::sys::atomic;
+use crate::sys::file;
 
 /// Runs `compile`, and amends the rules that it wrote.
 pub fn amending(
@@ -36,7 +36,7 @@ pub fn amending(
     // One may well be `/dev/null`. A failed compile can leave one too.
     for path in rules.files.iter().filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file())) {
         fs::read(path)
-            .and_then(|text| atomic::write(path, &amended(profile, rules, &text)))
+            .and_then(|text| file::write_atomically(path, &amended(profile, rules, &text)))
             .map_err(failed(path))?;
     }
     Ok(status)

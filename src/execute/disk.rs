@@ -8,7 +8,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use crate::plan::{Caller, Files};
-use crate::sys::{bounded, scratch};
+use crate::sys::{dir, file};
 
 /// For the sources and response files that the driver reads.
 const MAX_MIB: u64 = 1024;
@@ -40,7 +40,7 @@ impl Files for Disk {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        bounded::read(path, MAX_MIB)
+        file::read(path, MAX_MIB)
     }
 
     fn scratch_in_use(&self) -> Option<&Path> {
@@ -51,7 +51,7 @@ impl Files for Disk {
         if let Some(dir) = self.scratch_in_use() {
             return Ok(dir.into());
         }
-        let made = scratch::dir()?;
+        let made = dir::scratch()?;
         Ok(self.scratch.get_or_init(|| made).path().into())
     }
 }

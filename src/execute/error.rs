@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use camino::Utf8PathBuf;
 
 use super::check::CheckError;
-use super::owners;
 use super::profile_files::ProfileFiles;
 use crate::formats::shell;
 use crate::model::package::Package;
@@ -67,10 +66,10 @@ pub struct Offence {
 impl Offence {
     pub fn group(files: &ProfileFiles, offenders: &[(&Path, Option<Role>)]) -> Vec<Self> {
         let paths: Vec<_> = offenders.iter().map(|(path, _)| *path).collect();
-        let mut owners = owners::ask(files, &paths).unwrap_or_default();
+        let mut owners = files.ask_owners(&paths).unwrap_or_default();
         let mut offences: Vec<Self> = Vec::new();
         for (path, role) in offenders {
-            let held = || Some(files.holdings().ok()?.holder(path)?.package.clone());
+            let held = || Some(files.inventory().ok()?.owner(path)?.package.clone());
             let package = owners.remove(path).or_else(held);
             let components = &files.profile.lock.components;
             let role =

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::formats::{bitcode, fingerprint};
 use crate::model::role::Role;
-use crate::sys::bounded;
+use crate::sys::file;
 use crate::sys::trace::Use;
 
 /// A directory with two of these is HIP's own. A project's `hip/` may well have a wrapper of one name.
@@ -98,7 +98,7 @@ fn library(name: &str, path: &Path) -> Option<Role> {
         }
         _ => return None,
     };
-    let head = bounded::first_bytes(path, fingerprint::HEAD);
+    let head = file::first_bytes(path, fingerprint::HEAD);
     let fits =
         if must_be_bitcode { head.starts_with(bitcode::MAGIC) } else { fingerprint::is_compiled(&head) };
     fits.then_some(role)
@@ -113,5 +113,5 @@ fn is_cuda_header(path: &Path) -> bool {
         CUDA_HEADER_STARTS.iter().any(|start| name.starts_with(start))
             && dir.join("cuda_runtime_api.h").exists()
     };
-    is_in_place && memchr::memmem::find(&bounded::first_bytes(path, 1024), b"NVIDIA").is_some()
+    is_in_place && memchr::memmem::find(&file::first_bytes(path, 1024), b"NVIDIA").is_some()
 }

@@ -37,10 +37,10 @@ pub fn judge(files: &ProfileFiles, policy: &Policy, inputs: &BTreeMap<PathBuf, U
 
 /// Being needed is not enough: Debian's HIP, for one, depends on a whole other LLVM.
 fn is_the_components(files: &ProfileFiles, real_path: &Path, role: Role) -> bool {
-    let Ok(holdings) = files.holdings() else { return false };
+    let Ok(inventory) = files.inventory() else { return false };
     let component = files.profile.lock.components.get(&role);
     // A package can hold several releases side by side, as an external under `/opt` does.
-    let holder = holdings.holder(real_path).filter(|holder| !holder.is_external);
-    holdings.pinned.contains_key(real_path)
-        || component.zip(holder).is_some_and(|(component, holder)| component.package.is(&holder.package))
+    let owner = inventory.owner(real_path).filter(|owner| !owner.is_external);
+    inventory.pinned.contains_key(real_path)
+        || component.zip(owner).is_some_and(|(component, owner)| component.package.is(&owner.package))
 }

@@ -7,7 +7,6 @@ macro_rules! say {
     };
 }
 
-mod ambient;
 pub mod check;
 mod compile;
 mod dependencies;
@@ -17,7 +16,6 @@ mod gpu_part;
 mod guard;
 mod libraries;
 mod link_watch;
-mod owners;
 mod plan;
 mod profile_files;
 mod record;
@@ -41,7 +39,7 @@ use crate::model::invocation::{Invocation, Step};
 use crate::model::ir_job::UNUSABLE_LIBLLVM;
 use crate::model::profile::Profile;
 use crate::sys::trace::Trace;
-use crate::sys::{scratch, signals};
+use crate::sys::{child, dir};
 
 /// Runs the steps in order, and returns the status of the last that ran.
 pub fn execute(profile: &Profile, invocation: &Invocation) -> Result<ExitStatus, ExecuteError> {
@@ -74,7 +72,7 @@ fn run_steps(compile: &Compile, steps: &[Step], evidence: &mut Trace) -> Result<
 /// Passes on a child's exit status, or dies by the signal that killed it.
 pub fn exit_like(status: ExitStatus) -> ExitCode {
     if let Some(signal) = status.signal() {
-        signals::die_by(signal);
+        child::die_by(signal);
     }
     status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
 }
@@ -82,5 +80,5 @@ pub fn exit_like(status: ExitStatus) -> ExitCode {
 /// A private directory in the place where the compiler would put its temporary files.
 fn scratch_dir(invocation: &Invocation) -> io::Result<TempDir> {
     let named = invocation.env.get(std::ffi::OsStr::new("TMPDIR")).filter(|dir| !dir.is_empty());
-    scratch::dir_in(named.map_or(Path::new("/tmp"), Path::new))
+    dir::scratch_in(named.map_or(Path::new("/tmp"), Path::new))
 }

@@ -1,8 +1,10 @@
-//! What a profile says about a file: from its lock where that is enough, else from its inventory.
+//! A file's role and owner: from the lock where that is enough, else from the inventory, else from
+//! the package managers.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use camino::Utf8PathBuf;
@@ -11,14 +13,14 @@ use crate::model::inventory::{self, Inventory, PinnedFile};
 use crate::model::package::{Manager, Package, is_system_prefix};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
-use crate::sys::bounded;
+use crate::sys::file;
 use crate::sys::trace::Use;
 
 pub struct ProfileFiles<'a> {
     pub profile: &'a Profile,
     /// The real files and directories that appear in the profile.
     linked: HashMap<&'a Path, Vec<Role>>,
-    holdings: OnceLock<io::Result<Holdings>>,
+    inventory: OnceLock<io::Result<InventoryIndex>>,
 }
 
 impl<'a> ProfileFiles<'a> {
@@ -29,7 +31,7 @@ impl<'a> ProfileFiles<'a> {
                 linked.entry(target.as_std_path()).or_default().push(*role);
             }
         }
-        Self { profile, linked, holdings: OnceLock::new() }
+        Self { profile, linked, inventory: OnceLock::new() }
     }
 
     pub fn linked(&self) -> impl Iterator<Item = &Path> {
@@ -56,20 +58,48 @@ impl<'a> ProfileFiles<'a> {
     }
 
     /// Read on first use. A compile that uses only files seen before never gets here.
-    pub fn holdings(&self) -> Result<&Holdings, &io::Error> {
+    pub fn inventory(&self) -> Result<&InventoryIndex, &io::Error> {
         let read = || {
-            Ok(serde_json::from_slice::<Inventory>(&bounded::read(
+            Ok(serde_json::from_slice::<Inventory>(&file::read(
                 self.inventory_path().as_std_path(),
                 inventory::MAX_MIB,
             )?)?
             .into())
         };
-        self.holdings.get_or_init(read).as_ref()
+        self.inventory.get_or_init(read).as_ref()
+    }
+
+    /// The files that have an owner. A shim reads no manager's records, so it asks `gpushim owner`.
+    /// `None` when there is no `gpushim` to ask.
+    pub fn ask_owners<'p>(&self, real_paths: &[&'p Path]) -> Option<HashMap<&'p Path, Package>> {
+        // No manager's records can name a path that is not UTF-8, but one may own a directory above it.
+        let questions: Vec<_> =
+            real_paths.iter().map(|path| path.ancestors().find_map(Path::to_str)).collect();
+        if questions.is_empty() {
+            return Some(HashMap::new());
+        }
+        let questions = serde_json::to_vec(&questions).ok()?;
+        let inventory = self.inventory().ok();
+        let sources = inventory.map_or(&[][..], |inventory| &inventory.sources);
+        let mut programs =
+            inventory.map(|inventory| inventory.gpushim.as_str()).into_iter().chain(["gpushim"]);
+        let answers = programs.find_map(|program| run_owner(program, sources, &questions))?;
+        Some(real_paths.iter().zip(answers).filter_map(|(path, owner)| Some((*path, owner?))).collect())
     }
 
     pub fn inventory_path(&self) -> Utf8PathBuf {
         self.profile.dir.join(inventory::FILE_NAME)
     }
+}
+
+fn run_owner(program: &str, sources: &[String], questions: &[u8]) -> Option<Vec<Option<Package>>> {
+    let mut command = Command::new(program);
+    command.args(["owner", "--"]).args(sources);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    // It reads all of its input before it writes, and its answer shows whether this worked.
+    let _ = child.stdin.take()?.write_all(questions);
+    serde_json::from_slice(&child.wait_with_output().ok()?.stdout).ok()
 }
 
 /// Whether a file is `place` or below it, either really or by a name that it was opened by.
@@ -87,50 +117,50 @@ pub fn own_prefix(package: &Package) -> Option<&Path> {
 }
 
 /// The inventory, indexed by path.
-pub struct Holdings {
+pub struct InventoryIndex {
     pub assembled_at: i64,
     pub gpushim: Utf8PathBuf,
     pub sources: Vec<String>,
     pub pinned: HashMap<PathBuf, PinnedFile>,
-    holders: Vec<Holder>,
-    /// Files, and prefixes that are owned whole, to an index into `holders`.
-    places: HashMap<PathBuf, usize>,
+    owners: Vec<Owner>,
+    /// Files, and prefixes that are owned whole, to an index into `owners`.
+    paths: HashMap<PathBuf, usize>,
 }
 
-pub struct Holder {
+pub struct Owner {
     pub package: Package,
     /// Spack did not install it, so its files may be a system package's.
     pub is_external: bool,
 }
 
-impl From<Inventory> for Holdings {
+impl From<Inventory> for InventoryIndex {
     fn from(inventory: Inventory) -> Self {
-        let mut places = HashMap::new();
-        let mut holders = Vec::new();
-        for (index, holding) in inventory.holdings.into_iter().enumerate() {
-            let package = holding.package;
-            match holding.files {
-                Some(files) => places.extend(files.into_iter().map(|file| (file.into(), index))),
-                None => places.extend(own_prefix(&package).map(|prefix| (prefix.into(), index))),
+        let mut paths = HashMap::new();
+        let mut owners = Vec::new();
+        for (index, entry) in inventory.packages.into_iter().enumerate() {
+            let package = entry.package;
+            match entry.files {
+                Some(files) => paths.extend(files.into_iter().map(|file| (file.into(), index))),
+                None => paths.extend(own_prefix(&package).map(|prefix| (prefix.into(), index))),
             }
             let is_external = package.manager == Manager::Spack
                 && package.prefix.as_ref().is_none_or(|prefix| !prefix.join(".spack").is_dir());
-            holders.push(Holder { package, is_external });
+            owners.push(Owner { package, is_external });
         }
         let pinned = inventory.pinned.into_iter().map(|file| (file.path.clone().into(), file)).collect();
         let Inventory { assembled_at, gpushim, sources, .. } = inventory;
-        Self { assembled_at, gpushim, sources, pinned, holders, places }
+        Self { assembled_at, gpushim, sources, pinned, owners, paths }
     }
 }
 
-impl Holdings {
-    /// Who held the file when the profile was assembled.
-    pub fn holder(&self, real_path: &Path) -> Option<&Holder> {
-        let index = real_path.ancestors().find_map(|path| self.places.get(path));
-        self.holders.get(*index.or_else(|| Some(&self.pinned.get(real_path)?.holding))?)
+impl InventoryIndex {
+    /// Who owned the file when the profile was assembled.
+    pub fn owner(&self, real_path: &Path) -> Option<&Owner> {
+        let index = real_path.ancestors().find_map(|path| self.paths.get(path));
+        self.owners.get(*index.or_else(|| Some(&self.pinned.get(real_path)?.package))?)
     }
 
     pub fn places(&self) -> impl Iterator<Item = &Path> {
-        self.places.keys().chain(self.pinned.keys()).map(PathBuf::as_path)
+        self.paths.keys().chain(self.pinned.keys()).map(PathBuf::as_path)
     }
 }

@@ -8,8 +8,9 @@ use std::path::{self, Path, PathBuf};
 use tempfile::TempDir;
 
 use super::profile_files::ProfileFiles;
-use super::{ExecuteError, ambient, scratch_dir};
+use super::{ExecuteError, scratch_dir};
 use crate::model::invocation::Invocation;
+use crate::sys::machine;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::trace::Use;
 
@@ -28,7 +29,7 @@ impl Confinement {
         invocation: &Invocation,
         cache: Option<&Path>,
     ) -> Result<Self, ExecuteError> {
-        let holdings = files.holdings().map_err(|cause| ExecuteError::Inventory {
+        let inventory = files.inventory().map_err(|cause| ExecuteError::Inventory {
             path: files.inventory_path(),
             cause: cause.to_string(),
         })?;
@@ -42,9 +43,9 @@ impl Confinement {
             .chain(response_files.map(|name| Path::new(OsStr::from_bytes(name))))
             .chain([files.profile.dir.as_std_path(), scratch.path()])
             .chain(cache);
-        let declared: HashSet<_> = (holdings.places().chain(files.linked()).map(Path::to_owned))
+        let declared: HashSet<_> = (inventory.places().chain(files.linked()).map(Path::to_owned))
             .chain(named.filter_map(|path| path.canonicalize().ok()))
-            .chain(ambient::places())
+            .chain(machine::ambient_paths())
             .collect();
 
         let outputs = invocation.outputs.iter().map(|output| &output.path).chain(&invocation.side_outputs);

@@ -64,7 +64,7 @@ fn code_of(bytes: &[u8]) -> Option<String> {
     let file = object::File::parse(bytes).ok()?;
     let mut sections: Vec<_> = file
         .sections()
-        .filter(|section| section.name().is_ok_and(|name| lasts(name, section.kind())))
+        .filter(|section| section.name().is_ok_and(|name| survives_strip(name, section.kind())))
         .filter_map(|section| Some((section.name().ok()?, section.data().ok()?)))
         .filter(|(_, data)| !data.is_empty())
         .collect();
@@ -91,7 +91,7 @@ fn code_of(bytes: &[u8]) -> Option<String> {
     Some(hex::encode(hasher.finalize()))
 }
 
-fn lasts(name: &str, kind: SectionKind) -> bool {
+fn survives_strip(name: &str, kind: SectionKind) -> bool {
     let is_loaded = matches!(
         kind,
         SectionKind::Text

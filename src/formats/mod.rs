@@ -6,6 +6,5 @@ pub mod elf;
 pub mod fingerprint;
 pub mod gpu_code;
 pub mod ir;
-pub mod ptx;
 pub mod response;
 pub mod shell;

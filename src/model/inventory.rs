@@ -20,7 +20,8 @@ pub struct Inventory {
     /// The sources that were read, as `--from` would name them.
     pub sources: Vec<String>,
     /// Every package of the lock.
-    pub holdings: Vec<Holding>,
+    #[serde(rename = "holdings")]
+    pub packages: Vec<PackageFiles>,
     /// The components' files and the shared libraries of their tools, sorted by path.
     pub pinned: Vec<PinnedFile>,
     /// What was put at each place in the profile itself.
@@ -37,7 +38,7 @@ pub enum Placed {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Holding {
+pub struct PackageFiles {
     pub package: Package,
     /// Real paths. `None` when the package owns everything under its prefix.
     pub files: Option<Vec<Utf8PathBuf>>,
@@ -47,8 +48,9 @@ pub struct Holding {
 pub struct PinnedFile {
     /// A real path.
     pub path: Utf8PathBuf,
-    /// An index into `holdings`.
-    pub holding: usize,
+    /// An index into `packages`.
+    #[serde(rename = "holding")]
+    pub package: usize,
     pub size: u64,
     /// Nanoseconds since the epoch.
     pub modified: i64,

@@ -24,7 +24,7 @@ pub struct Record {
     pub directory: PathBuf,
     pub mode: Hermetic,
     /// Where the `Toolchain` is kept.
-    pub toolchain: Shared,
+    pub toolchain: DocumentId,
     pub outputs: Vec<Artifact>,
     /// The files that were used: parts of lists that many records share, and the rest.
     pub selections: Vec<Selection>,
@@ -36,14 +36,16 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn shared(&self) -> impl Iterator<Item = &Shared> {
+    pub fn shared(&self) -> impl Iterator<Item = &DocumentId> {
         self.selections.iter().map(|selection| &selection.list).chain([&self.toolchain])
     }
 }
 
+/// Where the store keeps a document that many records share.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Shared {
-    pub shelf: String,
+pub struct DocumentId {
+    #[serde(rename = "shelf")]
+    pub group: String,
     pub name: String,
 }
 
@@ -87,13 +89,13 @@ impl Fingerprint {
 /// Some of the files in a shared `FileList`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Selection {
-    pub list: Shared,
+    pub list: DocumentId,
     /// One hex digit for each four files, the lowest bit first.
     bits: String,
 }
 
 impl Selection {
-    pub fn new(list: Shared, is_selected: &[bool]) -> Self {
+    pub fn new(list: DocumentId, is_selected: &[bool]) -> Self {
         let digit = |four: &[bool]| four.iter().rev().fold(0, |digit, bit| digit << 1 | u32::from(*bit));
         Self {
             list,
@@ -149,7 +151,8 @@ pub struct UsedFile {
     pub sha256: Option<String>,
     /// An index into the list's packages.
     pub owner: Option<usize>,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub origin: Origin,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executed: bool,
     /// The components that it is a part of.
@@ -161,7 +164,7 @@ pub struct UsedFile {
 }
 
 keywords! {
-    Standing, "standing" {
+    Origin, "origin" {
         /// A component's, or of a package that one needs.
         Declared = "declared",
         /// Made by `assemble`, inside the profile.
@@ -176,12 +179,14 @@ keywords! {
     }
 }
 
+/// A compiled file, or a member of an archive.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub member: Option<String>,
     pub fingerprint: Fingerprint,
 }
 
+/// A file that fills a GPU role, and is not the profile's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Intruder {
     #[serde(with = "any_path")]

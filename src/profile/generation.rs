@@ -13,7 +13,7 @@ use super::{Layout, ProfileError, is_profile, read_json, read_lock};
 use crate::model::inventory::{self, Inventory};
 use crate::model::lock;
 use crate::model::profile::generations_dir;
-use crate::sys::{atomic, sweep};
+use crate::sys::{file, sweep};
 
 pub struct Destination {
     /// Absolute, with its parent resolved.
@@ -75,7 +75,7 @@ impl Destination {
             name.push('+');
         }
         let mut builder = tempfile::Builder::new();
-        builder.prefix(atomic::TEMPORARY_PREFIX).permissions(Permissions::from_mode(0o777));
+        builder.prefix(file::TEMPORARY_PREFIX).permissions(Permissions::from_mode(0o777));
         let unfinished = fs::create_dir_all(&home).and_then(|()| builder.tempdir_in(&home));
         let unfinished = unfinished.map_err(ProfileError::unwritable(&home))?;
         let dir = home.join(unfinished.path().file_name().unwrap_or_default().to_string_lossy().as_ref());
@@ -129,7 +129,7 @@ impl Staged<'_> {
         // Only succeeds for an empty directory.
         let _ = fs::remove_dir(link);
         let relative = Utf8Path::new(generations_dir(link).file_name().unwrap_or_default()).join(&self.name);
-        atomic::symlink(relative.as_std_path(), link.as_std_path())
+        file::symlink_atomically(relative.as_std_path(), link.as_std_path())
             .map_err(ProfileError::unwritable(link))?;
         Ok(true)
     }

@@ -13,7 +13,7 @@ use crate::model::profile::{
 };
 use crate::model::role::Role;
 use crate::model::target::Vendor;
-use crate::sys::{digest, hash_cache};
+use crate::sys::digest;
 
 #[derive(Debug, PartialEq, serde::Serialize)]
 enum Node {
@@ -171,7 +171,7 @@ impl Layout {
             Node::Text(text) => fs::read_to_string(path).is_ok_and(|found| found == *text),
         };
         let differing = self.nodes.iter().filter(|(place, node)| !is_intact(&dir.join(place), node));
-        let copy = hash_cache::sha256(dir.join(SHIM).as_std_path());
+        let copy = digest::of_file_cached(dir.join(SHIM).as_std_path());
         let shim = (!copy.is_ok_and(|hash| hash == self.shim_hash)).then_some(Utf8Path::new(SHIM));
         differing.map(|(place, _)| place.as_path()).chain(shim).collect()
     }

@@ -13,9 +13,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::generation::resolve_parent;
 use super::{ProfileError, is_profile};
 use crate::model::profile::generations_dir;
-use crate::sys::atomic::TEMPORARY_PREFIX;
 use crate::sys::dir::{directories_in, names_in};
-use crate::sys::processes;
+use crate::sys::file::TEMPORARY_PREFIX;
+use crate::sys::machine;
 use crate::sys::sweep::{self, Sweeper};
 
 /// Longer than any compile takes.
@@ -50,7 +50,7 @@ impl Generations {
                 let age = dir.metadata().map(|metadata| sweep::age(&metadata)).unwrap_or_default();
                 age >= max_age.min(KEPT_FOR) && sweep::is_idle(dir)
             };
-            if !is_old(&dir) || processes::any_mentions(&dir) {
+            if !is_old(&dir) || machine::any_process_mentions(&dir) {
                 spared += 1;
             } else if sweeper.is_dry_run {
                 sweeper.remove(&dir);

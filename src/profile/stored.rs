@@ -9,7 +9,7 @@ use crate::model::inventory::{self, Inventory};
 use crate::model::lock::{self, Lock};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
-use crate::sys::bounded;
+use crate::sys::file;
 
 /// With sorted keys, so that a change makes a small difference.
 pub fn to_json(value: &impl Serialize) -> String {
@@ -46,7 +46,7 @@ pub fn read_lock(path: &Utf8Path) -> Result<Lock, ProfileError> {
 }
 
 fn read(path: &Utf8Path) -> Result<String, ProfileError> {
-    let text = bounded::read(path.as_std_path(), inventory::MAX_MIB).and_then(bounded::into_text);
+    let text = file::read(path.as_std_path(), inventory::MAX_MIB).and_then(file::into_text);
     text.map_err(|cause| ProfileError::Unreadable { path: path.into(), cause })
 }
 

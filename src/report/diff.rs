@@ -1,10 +1,10 @@
-//! What differs between two locks, one line each.
+//! What differs between two locks, profiles or audited outputs, one line each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use super::abbreviated;
-use super::visible;
+use super::{abbreviated, shown, visible};
+use crate::audit::difference::{Differences, FileChange};
 use crate::model::inventory::Inventory;
 use crate::model::lock::{Component, Lock};
 use crate::model::package::Package;
@@ -37,12 +37,11 @@ pub fn of_locks(a: &Lock, b: &Lock) -> Vec<String> {
 
 /// The files that one build of a package had at one path in both profiles, with other contents.
 pub fn of_inventories(a: &Inventory, b: &Inventory) -> Vec<String> {
-    let holder =
-        |inventory: &'_ Inventory, index: usize| Some(inventory.holdings.get(index)?.package.clone());
+    let owner = |inventory: &'_ Inventory, index: usize| Some(inventory.packages.get(index)?.package.clone());
     let in_b: BTreeMap<_, _> = b.pinned.iter().map(|file| (file.path.as_str(), file)).collect();
     let changes = a.pinned.iter().filter_map(|file| {
         let twin = in_b.get(file.path.as_str()).filter(|twin| twin.sha256 != file.sha256)?;
-        let (package, other) = (holder(a, file.holding)?, holder(b, twin.holding)?);
+        let (package, other) = (owner(a, file.package)?, owner(b, twin.package)?);
         let line = format!(
             "~ file {} of {package}: {} -> {}",
             file.path,
@@ -100,4 +99,23 @@ fn line(subject: &str, a: Option<impl Display>, b: Option<impl Display>) -> Opti
         (None, Some(b)) => Some(format!("+ {subject}: {b}")),
         (None, None) => None,
     }
+}
+
+pub fn of_outputs(differences: &Differences) -> Vec<String> {
+    let short =
+        |hashes: &BTreeSet<String>| Vec::from_iter(hashes.iter().map(|hash| abbreviated(hash))).join(", ");
+    let packages = differences.packages.iter().filter_map(|change| match change {
+        (Some(a), Some(b)) => Some(format!("~ package {a} -> {b}")),
+        (Some(a), None) => Some(format!("- package {a}")),
+        (None, b) => b.map(|b| format!("+ package {b}")),
+    });
+    let files = differences.files.iter().map(|FileChange { path, package, a, b }| {
+        let file = shown(path) + &package.map(|package| format!(" of {package}")).unwrap_or_default();
+        match (a, b) {
+            (Some(a), Some(b)) => format!("~ file {file}: {} -> {}", short(a), short(b)),
+            (Some(_), None) => format!("- file {file}"),
+            (None, _) => format!("+ file {file}"),
+        }
+    });
+    packages.chain(files).map(|line| visible(&line)).collect()
 }

@@ -5,7 +5,6 @@ pub mod diff;
 pub mod env;
 pub mod inspect;
 pub mod packages;
-pub mod profile;
 pub mod verify;
 pub mod why;
 
@@ -34,4 +33,8 @@ fn count(number: usize, noun: &str) -> String {
 /// Spells out control characters, with which a name could drive a terminal or forge a line.
 fn visible(name: &str) -> String {
     name.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+fn shown(path: &std::path::Path) -> String {
+    visible(&path.to_string_lossy())
 }

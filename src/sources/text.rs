@@ -5,13 +5,13 @@ use std::io;
 use camino::Utf8Path;
 
 use super::SourceError;
-use crate::sys::bounded;
+use crate::sys::file;
 
 /// A Spack database of 50,000 packages is about a tenth of this.
 const MAX_MIB: u64 = 1024;
 
 pub fn read(path: &Utf8Path) -> Result<String, SourceError> {
-    let mut text = read_bytes(path).and_then(bounded::into_text).map_err(SourceError::unreadable(path))?;
+    let mut text = read_bytes(path).and_then(file::into_text).map_err(SourceError::unreadable(path))?;
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
@@ -28,5 +28,5 @@ fn read_bytes(path: &Utf8Path) -> io::Result<Vec<u8>> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    bounded::read(path.as_std_path(), MAX_MIB)
+    file::read(path.as_std_path(), MAX_MIB)
 }

@@ -1,22 +1,13 @@
-//! The operating system: Landlock, seccomp, atomic files and the hash cache.
+//! The operating system: files, processes, Landlock, seccomp, and the store of audit records.
 
-pub mod atomic;
-pub mod bounded;
-pub mod capture;
 pub mod child;
 pub mod digest;
 pub mod dir;
-pub mod distribution;
-pub mod hash_cache;
+pub mod file;
 pub mod identity;
-pub mod mapped;
+pub mod machine;
 pub mod parallel;
-pub mod processes;
 pub mod sandbox;
-pub mod scratch;
-pub mod signals;
-pub mod slots;
 pub mod store;
 pub mod sweep;
 pub mod trace;
-pub mod user_dirs;

@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! records/NAME         one compile
-//! shared/SHELF/NAME    what many records refer to
+//! shared/GROUP/NAME    what many records refer to, grouped by profile or by project
 //! index/K/KEY.NAME     empty: the record NAME made an output that has the fingerprint KEY
 //! ```
 
@@ -18,14 +18,14 @@ use rustix::process::geteuid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::dir::names_in;
-use super::{atomic, digest, sweep, user_dirs};
+use super::digest::{NAME_LENGTH, is_name, name_of};
+use super::dir::{self, names_in};
+use super::{file, sweep};
 
 pub const RECORDS: &str = "records";
 pub const SHARED: &str = "shared";
 pub const INDEX: &str = "index";
 const FORMAT: u32 = 1;
-const NAME_LENGTH: usize = 32;
 /// The record of a link of 100,000 objects is about a tenth of this.
 const MAX_MIB: u64 = 256;
 
@@ -53,72 +53,62 @@ pub struct Store {
 impl Store {
     /// The store in the user's state directory.
     pub fn of_user() -> Option<Self> {
-        user_dirs::state().map(|root| Self { root })
+        dir::user_state().map(|root| Self { root })
     }
 
-    /// The store that stands in for the user's when that cannot be written, if it has been made.
-    pub fn stand_in() -> Option<Self> {
-        let root = stand_in_root();
+    /// The store under `TMPDIR`, used when the user's cannot be written, if it has been made.
+    pub fn fallback() -> Option<Self> {
+        let root = fallback_root();
         // Anyone can make a directory of this name.
         let is_ours =
             root.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());
         is_ours.then_some(Self { root })
     }
 
-    pub fn make_stand_in() -> Option<Self> {
-        let _ = DirBuilder::new().mode(0o700).create(stand_in_root());
-        Self::stand_in()
+    pub fn make_fallback() -> Option<Self> {
+        let _ = DirBuilder::new().mode(0o700).create(fallback_root());
+        Self::fallback()
     }
 
     pub fn existing() -> Vec<Self> {
-        Self::of_user().into_iter().chain(Self::stand_in()).collect()
+        Self::of_user().into_iter().chain(Self::fallback()).collect()
     }
 
-    pub fn records(&self) -> Shelf {
-        Shelf { dir: self.root.join(RECORDS) }
+    pub fn records(&self) -> DocumentDir {
+        DocumentDir { dir: self.root.join(RECORDS) }
     }
 
-    /// `name` comes from `name_of`.
-    pub fn shelf(&self, name: &str) -> Shelf {
-        Shelf { dir: self.root.join(SHARED).join(plain(name)) }
+    /// `group` comes from `name_of`.
+    pub fn shared(&self, group: &str) -> DocumentDir {
+        DocumentDir { dir: self.root.join(SHARED).join(checked(group)) }
     }
 
     pub fn add_to_index(&self, fingerprint: &str, record: &str) -> io::Result<()> {
         let dir = self.shard(fingerprint);
         fs::create_dir_all(&dir)?;
-        File::create(dir.join(format!("{}.{record}", plain(fingerprint)))).map(drop)
+        File::create(dir.join(format!("{}.{record}", checked(fingerprint)))).map(drop)
     }
 
     fn shard(&self, fingerprint: &str) -> PathBuf {
-        self.root.join(INDEX).join(&plain(fingerprint)[..1])
+        self.root.join(INDEX).join(&checked(fingerprint)[..1])
     }
 }
 
-fn stand_in_root() -> PathBuf {
-    let replaced = name_of(user_dirs::state().unwrap_or_default().as_os_str().as_bytes());
+fn fallback_root() -> PathBuf {
+    let replaced = name_of(dir::user_state().unwrap_or_default().as_os_str().as_bytes());
     std::env::temp_dir().join(format!("gpushim-{}-{}", geteuid().as_raw(), &replaced[..12]))
 }
 
-pub fn name_of(bytes: &[u8]) -> String {
-    digest::of_bytes(bytes)[..NAME_LENGTH].to_owned()
-}
-
-/// Whether a store could have given this name to a file.
-pub fn is_name(text: &str) -> bool {
-    text.len() == NAME_LENGTH && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 /// Names come back out of records, and must not lead out of the store.
-fn plain(name: &str) -> &str {
+fn checked(name: &str) -> &str {
     name.get(..NAME_LENGTH).filter(|name| is_name(name)).unwrap_or("invalid")
 }
 
-/// A directory of documents.
-pub struct Shelf {
+pub struct DocumentDir {
     pub dir: PathBuf,
 }
 
-impl Shelf {
+impl DocumentDir {
     /// Gives the document's name.
     pub fn put<T: Serialize>(&self, content: &T) -> io::Result<String> {
         let bytes = serde_json::to_vec(&Document { format: FORMAT, content })?;
@@ -126,14 +116,14 @@ impl Shelf {
         let path = self.dir.join(&name);
         if !fs::read(&path).is_ok_and(|present| present == bytes) || self.touch(&name).is_err() {
             fs::create_dir_all(&self.dir)?;
-            atomic::write(&path, &bytes)?;
+            file::write_atomically(&path, &bytes)?;
         }
         Ok(name)
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
-        let path = self.dir.join(plain(name));
-        let bytes = match super::bounded::read(&path, MAX_MIB) {
+        let path = self.dir.join(checked(name));
+        let bytes = match file::read(&path, MAX_MIB) {
             Ok(bytes) => bytes,
             Err(cause) => return Err(StoreError::Unreadable { path, cause }),
         };
@@ -145,7 +135,7 @@ impl Shelf {
 
     /// Marks a document as in use, which keeps `gc` away until its new record is written.
     pub fn touch(&self, name: &str) -> io::Result<()> {
-        sweep::touch(&self.dir.join(plain(name)))
+        sweep::touch(&self.dir.join(checked(name)))
     }
 
     /// Every document's name and metadata, the most recently used first.
@@ -188,6 +178,6 @@ impl Index {
             }
             records
         });
-        shard.get(plain(fingerprint)).map_or(&[], Vec::as_slice)
+        shard.get(checked(fingerprint)).map_or(&[], Vec::as_slice)
     }
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
-use super::atomic::TEMPORARY_PREFIX;
-use super::dir::{directories_in, names_in};
-use super::store::is_name;
+use super::digest::is_name;
+use super::dir::{Links, directories_in, names_in, walk};
+use super::file::TEMPORARY_PREFIX;
 
 /// What a running compile has just written or touched is left alone for this long.
 const GRACE: Duration = Duration::from_secs(600);
@@ -102,8 +102,10 @@ pub fn is_idle(path: &Path) -> bool {
 }
 
 fn size_of(path: &Path) -> u64 {
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => names_in(path).map(|name| size_of(&path.join(name))).sum(),
-        found => found.map_or(0, |found| found.len()),
+    let own_size = |path: &Path| path.symlink_metadata().map_or(0, |found| found.len());
+    if path.is_symlink() || !path.is_dir() {
+        return own_size(path);
     }
+    let files = walk(path, Links::NotFollowed, |_| true).flatten().filter(|entry| !entry.kind.is_dir());
+    files.map(|entry| own_size(&entry.path)).sum()
 }

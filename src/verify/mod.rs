@@ -1,20 +1,20 @@
 //! Compares a profile, and the packages behind it, with what `assemble` saw.
 
-mod files;
-mod managers;
+use std::collections::{BTreeSet, HashSet};
+use std::io;
 
-use std::collections::BTreeSet;
-
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
-use self::managers::Managers;
-use crate::model::inventory::Inventory;
-use crate::model::package::Package;
+use crate::assemble::files_behind;
+use crate::model::inventory::{Inventory, PinnedFile, Placed};
+use crate::model::lock::Component;
+use crate::model::package::{Manager, Package};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
-use crate::sources::Integrity;
-use crate::sys::parallel;
+use crate::sources::{self, Integrity, SYSTEM, Source};
+use crate::sys::identity::Identity;
+use crate::sys::{digest, parallel};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -75,9 +75,9 @@ pub fn verify(
     is_deep: bool,
     on_checked: impl Fn(&Package) + Sync,
 ) -> Verdict {
-    let packages: Vec<_> = inventory.holdings.iter().map(|holding| &holding.package).enumerate().collect();
+    let packages: Vec<_> = inventory.packages.iter().map(|index| &index.package).enumerate().collect();
     let managers = Managers::open(packages.iter().map(|(_, package)| *package), is_deep);
-    let check = |&(holding, package): &(usize, &Package)| {
+    let check = |&(index, package): &(usize, &Package)| {
         let components =
             profile.lock.components.iter().filter(|(_, component)| component.package.is(package));
         let roles = components.clone().map(|(role, _)| *role).collect();
@@ -85,8 +85,8 @@ pub fn verify(
         if let Some(absence) = managers.absence(package) {
             checked.problems.push(absence);
         } else {
-            checked.problems.extend(files::differing(inventory, holding, is_deep));
-            checked.problems.extend(files::added(inventory, components.map(|(_, component)| component)));
+            checked.problems.extend(changed_files(inventory, index, is_deep));
+            checked.problems.extend(added_files(inventory, components.map(|(_, component)| component)));
             match is_deep.then(|| managers.check_integrity(package)) {
                 None | Some(Integrity::Intact) => {}
                 Some(Integrity::Unverified(reason)) => checked.unverified = Some(reason),
@@ -99,8 +99,124 @@ pub fn verify(
         checked
     };
     Verdict {
-        profile: files::misplaced(&profile.dir, inventory),
+        profile: changed_in_profile(&profile.dir, inventory),
         packages: parallel::map(&packages, check),
         files: inventory.pinned.len(),
+    }
+}
+
+/// A file that was only touched, or installed again, is no problem.
+fn changed_files(inventory: &Inventory, index: usize, is_deep: bool) -> impl Iterator<Item = Problem> {
+    let is_same = move |file: &PinnedFile| {
+        let path = file.path.as_std_path();
+        let now = Identity::of(path)?;
+        Ok(if now.size != file.size || !path.is_file() {
+            false
+        } else if is_deep {
+            digest::of_file(path)? == file.sha256
+        } else {
+            (now.modified == file.modified && now.changed < inventory.assembled_at)
+                || digest::of_file_cached(path)? == file.sha256
+        })
+    };
+    let own = inventory.pinned.iter().filter(move |file| file.package == index);
+    own.filter_map(move |file| problem(&file.path, is_same(file)))
+}
+
+fn added_files<'a>(inventory: &Inventory, components: impl Iterator<Item = &'a Component>) -> Vec<Problem> {
+    let targets = components.flat_map(|component| component.links.values());
+    let present: BTreeSet<_> = targets.flat_map(|target| files_behind(target)).collect();
+    if present.is_empty() {
+        return Vec::new();
+    }
+    let pinned: HashSet<_> = inventory.pinned.iter().map(|file| file.path.as_str()).collect();
+    present
+        .into_iter()
+        .filter(|path| !pinned.contains(path.as_str()))
+        .map(|path| Problem::Added { path })
+        .collect()
+}
+
+/// Compares with the inventory's list, since another release may lay a profile out differently.
+fn changed_in_profile(generation: &Utf8Path, inventory: &Inventory) -> Vec<Problem> {
+    let is_same = |path: &Utf8Path, placed: &Placed| {
+        let found = path.symlink_metadata()?;
+        Ok(match placed {
+            Placed::Directory => found.is_dir(),
+            Placed::Link(target) => found.is_symlink() && path.read_link()? == *target,
+            Placed::File(sha256) => found.is_file() && digest::of_file_cached(path.as_std_path())? == *sha256,
+        })
+    };
+    let places = inventory.placed.iter();
+    places.filter_map(|(place, placed)| problem(place, is_same(&generation.join(place), placed))).collect()
+}
+
+fn problem(path: &Utf8Path, is_same: io::Result<bool>) -> Option<Problem> {
+    match is_same {
+        Ok(true) => None,
+        Ok(false) => Some(Problem::Changed { path: path.into() }),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Some(Problem::Missing { path: path.into() }),
+        Err(cause) => Some(Problem::Unreadable { path: path.into(), cause: cause.to_string() }),
+    }
+}
+
+/// The managers' present records, found from where the packages are. The profile's sources will not do:
+/// an environment may have moved on to other packages, and opening `nix:INSTALLABLE` would build it.
+struct Managers(Vec<Box<dyn Source>>);
+
+impl Managers {
+    /// Nix and Spack give each build a prefix of its own, so only a deep check needs their records.
+    fn open<'a>(packages: impl Iterator<Item = &'a Package> + Clone, is_deep: bool) -> Self {
+        let roots: BTreeSet<_> = packages.clone().filter_map(shared_root).collect();
+        let mut managers = Self(roots.into_iter().filter_map(|root| sources::open(root).ok()).collect());
+        for package in packages.filter(|package| matches!(package.manager, Manager::Nix | Manager::Spack)) {
+            if is_deep && managers.find(package).is_none() {
+                managers.0.extend(package.prefix.as_deref().and_then(sources::containing));
+            }
+        }
+        managers
+    }
+
+    /// Why the package is no longer there.
+    fn absence(&self, package: &Package) -> Option<Problem> {
+        if package.prefix.as_ref().is_some_and(|prefix| prefix.try_exists().is_ok_and(|exists| !exists)) {
+            return Some(Problem::Collected);
+        }
+        let root = shared_root(package)?;
+        let entries = self.0.iter().find(|source| source.origin() == root)?.entries();
+        let namesakes = entries.iter().map(|entry| &entry.package).filter(|other| other.name == package.name);
+        if namesakes.clone().any(|other| other.is(package)) {
+            return None;
+        }
+        Some(namesakes.max().map_or(Problem::Collected, |other| Problem::Replaced { by: other.clone() }))
+    }
+
+    fn check_integrity(&self, package: &Package) -> Integrity {
+        match (self.find(package), package.manager, &package.prefix) {
+            (Some((source, entry)), ..) => source.check_integrity(entry),
+            (None, Manager::Path, Some(prefix)) => check_content(prefix, &package.id),
+            _ => Integrity::Unverified(format!("{} has no record of installing it", package.manager)),
+        }
+    }
+
+    fn find(&self, package: &Package) -> Option<(&dyn Source, usize)> {
+        let is_it = |other: &Package| other.is(package) && other.prefix == package.prefix;
+        self.0.iter().find_map(|source| {
+            Some((source.as_ref(), source.entries().iter().position(|entry| is_it(&entry.package))?))
+        })
+    }
+}
+
+/// The source of a package whose manager installs all packages into one tree.
+fn shared_root(package: &Package) -> Option<&str> {
+    let is_shared = matches!(package.manager, Manager::Dpkg | Manager::Rpm | Manager::Conda);
+    is_shared.then(|| package.prefix.as_ref().map_or(SYSTEM, |prefix| prefix.as_str()))
+}
+
+fn check_content(prefix: &Utf8Path, id: &str) -> Integrity {
+    match sources::path::package(prefix) {
+        Ok(now) if now.id == id => Integrity::Intact,
+        Ok(_) => Integrity::Damaged(vec![format!("{prefix} no longer has the content that identifies it")]),
+        Err(cause) => Integrity::Damaged(vec![cause.to_string()]),
     }
 }

@@ -13,7 +13,7 @@ use crate::model::profile::Profile;
 use crate::model::role::Role;
 use crate::model::target::Vendor;
 use crate::resolve;
-use crate::sys::{parallel, scratch};
+use crate::sys::{dir, parallel};
 
 const SOURCES: [(&str, &str); 4] = [
     ("kernel.cu", include_str!("kernel.cu")),
@@ -23,7 +23,7 @@ const SOURCES: [(&str, &str); 4] = [
 ];
 
 pub fn run(profile: &Profile, explanation: &Explanation, warnings: &[String]) -> Result<(), AssembleError> {
-    let scratch = scratch::dir().map_err(AssembleError::Scratch)?;
+    let scratch = dir::scratch().map_err(AssembleError::Scratch)?;
     for (name, text) in SOURCES {
         fs::write(scratch.path().join(name), text).map_err(AssembleError::Scratch)?;
     }

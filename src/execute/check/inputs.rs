@@ -8,7 +8,7 @@ use crate::execute::libraries;
 use crate::formats::gpu_code::{self, CodeObject};
 use crate::model::invocation::Invocation;
 use crate::model::profile::OPENMP_ARCHIVE;
-use crate::sys::mapped;
+use crate::sys::file;
 
 /// One file or archive member.
 pub struct Unit {
@@ -43,7 +43,7 @@ pub fn read(invocation: &Invocation, is_link: bool) -> Vec<Unit> {
 }
 
 fn units(path: &Path) -> Option<Vec<Unit>> {
-    let bytes = mapped::open(path).ok()?;
+    let bytes = file::map(path).ok()?;
     // A shared library's code stays where it is, and can be gigabytes.
     if is_shared_library(&bytes) {
         return None;

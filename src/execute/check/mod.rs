@@ -15,7 +15,7 @@ use crate::formats::gpu_code::{self, CodeObject, GpuCodeError, Kind, Problem};
 use crate::model::invocation::{Invocation, Output};
 use crate::model::profile::Profile;
 use crate::model::target::TargetId;
-use crate::sys::mapped;
+use crate::sys::file;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckError {
@@ -58,7 +58,7 @@ pub enum CheckError {
 /// Text, host-only files and outputs such as `/dev/null` pass.
 pub fn outputs(profile: &Profile, invocation: &Invocation) -> Result<(), CheckError> {
     for output in invocation.outputs.iter().filter(|output| output.path.is_file()) {
-        let bytes = mapped::open(&output.path)
+        let bytes = file::map(&output.path)
             .map_err(|cause| CheckError::Unreadable { output: output.path.clone(), cause })?;
         let code = match gpu_code::find(&bytes) {
             Ok(code) => code,
@@ -86,8 +86,7 @@ pub fn outputs(profile: &Profile, invocation: &Invocation) -> Result<(), CheckEr
 
 /// For a call that failed. With no input for an architecture, lld only says "target emulation unknown".
 pub fn failed_link(invocation: &Invocation) -> Result<(), CheckError> {
-    let is_compiled =
-        |input: &PathBuf| mapped::open(input).is_ok_and(|bytes| fingerprint::is_compiled(&bytes));
+    let is_compiled = |input: &PathBuf| file::map(input).is_ok_and(|bytes| fingerprint::is_compiled(&bytes));
     let Some(output) = invocation.outputs.first().filter(|output| output.is_host_link) else { return Ok(()) };
     if !invocation.inputs.iter().all(is_compiled) {
         return Ok(());

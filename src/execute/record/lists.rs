@@ -4,20 +4,17 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
 
-use super::describe::Describer;
+use super::describe::{Describer, Files};
 use crate::model::package::Package;
-use crate::model::record::{FileList, Selection, Shared, Standing, UsedFile};
-use crate::sys::distribution;
-use crate::sys::store::{Shelf, Store};
+use crate::model::record::{DocumentId, FileList, Origin, Selection, UsedFile};
+use crate::sys::machine;
+use crate::sys::store::{DocumentDir, Store};
 use crate::sys::trace::Use;
 
 /// A file that is not in the most recently used lists goes into a new one, so the cost stays bounded.
 const MAX_LISTS: usize = 64;
 const MAX_BYTES: u64 = 2 << 20;
-
-pub type Files<'a> = Vec<(&'a Path, &'a Use)>;
 
 pub struct Lists<'a> {
     store: &'a Store,
@@ -34,7 +31,7 @@ impl<'a> Lists<'a> {
         describer.describe(files).into_iter().for_each(|(file, owner)| add(&mut self.own, file, owner));
     }
 
-    /// Finds the files on a shelf, and adds a list of the rest unless they are at most `few`.
+    /// Finds the files in a group's lists, and adds a list of the rest unless they are at most `few`.
     pub fn share(
         &mut self,
         name: &str,
@@ -42,9 +39,9 @@ impl<'a> Lists<'a> {
         few: usize,
         describer: &mut Describer,
     ) -> io::Result<()> {
-        let shelf = self.store.shelf(name);
+        let group = self.store.shared(name);
         if files.len() > few {
-            files = self.select(&shelf, name, files);
+            files = self.select(&group, name, files);
         }
         if files.len() <= few {
             self.keep_own(&files, describer);
@@ -52,30 +49,29 @@ impl<'a> Lists<'a> {
         }
         let mut list = FileList::default();
         for ((_, used), (file, owner)) in files.iter().zip(describer.describe(&files)) {
-            let is_reliable = used.identity.is_settled()
-                && file.sha256.is_some()
-                && file.standing != Standing::Undetermined;
+            let is_reliable =
+                used.identity.is_settled() && file.sha256.is_some() && file.origin != Origin::Undetermined;
             add(if is_reliable { &mut list } else { &mut self.own }, file, owner);
         }
         if !list.files.is_empty() {
-            let shared = Shared { shelf: name.into(), name: shelf.put(&list)? };
+            let shared = DocumentId { group: name.into(), name: group.put(&list)? };
             self.selections.push(Selection::new(shared, &vec![true; list.files.len()]));
         }
         Ok(())
     }
 
     /// Gives back the files that no list has as they are now.
-    fn select<'f>(&mut self, shelf: &Shelf, shelf_name: &str, mut files: Files<'f>) -> Files<'f> {
+    fn select<'f>(&mut self, group: &DocumentDir, group_name: &str, mut files: Files<'f>) -> Files<'f> {
         let mut wanted: HashMap<&OsStr, &Use> =
             files.iter().map(|(path, used)| (path.as_os_str(), *used)).collect();
         let mut bytes_read = 0;
-        for (name, metadata) in shelf.list().into_iter().take(MAX_LISTS) {
+        for (name, metadata) in group.list().into_iter().take(MAX_LISTS) {
             if wanted.is_empty() || bytes_read > MAX_BYTES {
                 break;
             }
             bytes_read += metadata.len();
             // Passing over a damaged list has its files described afresh.
-            let Ok(list) = shelf.get::<FileList>(&name) else { continue };
+            let Ok(list) = group.get::<FileList>(&name) else { continue };
             let is_selected: Vec<_> = (list.files.iter())
                 .map(|file| {
                     let is_same =
@@ -83,8 +79,8 @@ impl<'a> Lists<'a> {
                     wanted.get(file.path.as_os_str()).is_some_and(is_same)
                 })
                 .collect();
-            if is_selected.contains(&true) && shelf.touch(&name).is_ok() {
-                let selection = Selection::new(Shared { shelf: shelf_name.into(), name }, &is_selected);
+            if is_selected.contains(&true) && group.touch(&name).is_ok() {
+                let selection = Selection::new(DocumentId { group: group_name.into(), name }, &is_selected);
                 for index in selection.indices() {
                     wanted.remove(list.files[index].path.as_os_str());
                 }
@@ -101,7 +97,8 @@ fn add(list: &mut FileList, file: UsedFile, owner: Option<Package>) {
     let next = list.packages.len();
     list.push(file, owner);
     if let Some(new) = list.packages.get(next).filter(|package| package.manager.is_system()) {
-        let of_its_root = new.prefix.as_ref().and_then(|root| distribution::under(root.as_std_path()));
-        list.distributions.insert(next, of_its_root.unwrap_or_else(distribution::of_this_machine));
+        let of_its_root =
+            new.prefix.as_ref().and_then(|root| machine::distribution_under(root.as_std_path()));
+        list.distributions.insert(next, of_its_root.unwrap_or_else(machine::distribution));
     }
 }

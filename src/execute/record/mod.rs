@@ -2,7 +2,7 @@
 
 mod describe;
 mod lists;
-mod territory;
+mod project;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -12,15 +12,15 @@ use std::{env, io};
 
 use self::describe::Describer;
 use self::lists::Lists;
-use self::territory::Territory;
+use self::project::ProjectFiles;
 use super::profile_files::ProfileFiles;
 use crate::formats::fingerprint;
 use crate::model::invocation::{Hermetic, Invocation, Output};
 use crate::model::profile::Profile;
-use crate::model::record::{Artifact, FileList, Intruder, JOURNAL_VARIABLE, Record, Shared, Toolchain};
-use crate::sys::store::{self, Store};
+use crate::model::record::{Artifact, DocumentId, FileList, Intruder, JOURNAL_VARIABLE, Record, Toolchain};
+use crate::sys::store::Store;
 use crate::sys::trace::Use;
-use crate::sys::{identity, mapped};
+use crate::sys::{digest, file, identity};
 
 /// Up to this many of a project's files stay in the record itself: they change too often to share.
 const FEW: usize = 12;
@@ -51,7 +51,7 @@ pub fn keep(files: &ProfileFiles, invocation: &Invocation, mut evidence: Evidenc
     let Err(cause) = save(Store::of_user(), &evidence) else { return };
     let problem = format!("the state directory could not be written ({cause})");
     evidence.gaps.insert(format!("{problem}, so records went to a temporary directory, which may lose them"));
-    let is_lost = save(Store::make_stand_in(), &evidence).is_err();
+    let is_lost = save(Store::make_fallback(), &evidence).is_err();
     if is_lost || invocation.policy.mode == Hermetic::Strict {
         let effect =
             if is_lost { "has no audit record" } else { "is recorded only in a temporary directory" };
@@ -64,7 +64,7 @@ pub fn keep(files: &ProfileFiles, invocation: &Invocation, mut evidence: Evidenc
 /// `None` for an output such as `/dev/null`, and for an empty one, which any empty file would match.
 fn artifact(output: &Output) -> Option<Artifact> {
     let path = output.path.canonicalize().ok()?;
-    let bytes = mapped::open(&path).ok().filter(|bytes| !bytes.is_empty())?;
+    let bytes = file::map(&path).ok().filter(|bytes| !bytes.is_empty())?;
     // A link passes on its inputs' GPU code, which must go on leading to the compiles that made it.
     let gpu_code = if output.is_host_link { Vec::new() } else { fingerprint::gpu_code(&bytes) };
     Some(Artifact { fingerprint: fingerprint::of(&bytes), gpu_code, path })
@@ -78,19 +78,20 @@ fn write(
     outputs: &[Artifact],
 ) -> io::Result<()> {
     let profile = files.profile;
-    let shelf = store::name_of(format!("{} {}", profile.lock.id, profile.dir).as_bytes());
-    let toolchain = Shared { name: store.shelf(&shelf).put(&toolchain_of(profile))?, shelf: shelf.clone() };
+    let group = digest::name_of(format!("{} {}", profile.lock.id, profile.dir).as_bytes());
+    let toolchain =
+        DocumentId { name: store.shared(&group).put(&toolchain_of(profile))?, group: group.clone() };
 
-    let mut territory = Territory::new(files, invocation, &shelf);
+    let mut project_files = ProjectFiles::new(files, invocation, &group);
     let all = evidence.inputs.iter().map(|(path, used)| (path.as_path(), used));
-    let (named, found): (Vec<_>, Vec<_>) = all.partition(|(path, _)| territory.is_named_input(path));
+    let (named, found): (Vec<_>, Vec<_>) = all.partition(|(path, _)| project_files.is_named_input(path));
     let (users, installed): (Vec<_>, Vec<_>) =
-        found.into_iter().partition(|(path, _)| territory.is_users(path));
-    let mut describer = Describer { files, territory };
+        found.into_iter().partition(|(path, _)| project_files.is_users(path));
+    let mut describer = Describer { files, project_files };
     let mut lists = Lists::new(store);
-    lists.share(&shelf, installed, 0, &mut describer)?;
-    let project = [shelf.as_bytes(), invocation.policy.project.as_os_str().as_bytes()].concat();
-    lists.share(&store::name_of(&project), users, FEW, &mut describer)?;
+    lists.share(&group, installed, 0, &mut describer)?;
+    let project = [group.as_bytes(), invocation.policy.project.as_os_str().as_bytes()].concat();
+    lists.share(&digest::name_of(&project), users, FEW, &mut describer)?;
     lists.keep_own(&named, &mut describer);
 
     let record = Record {

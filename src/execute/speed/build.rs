@@ -10,7 +10,7 @@ use crate::plan::precompile::depfile::Depfile;
 use crate::plan::precompile::order::{self, Emitted};
 use crate::plan::precompile::{Pass, wrong_side};
 use crate::sys::identity::{self, Identity, SECOND};
-use crate::sys::{atomic, store};
+use crate::sys::{digest, file};
 
 /// Compiles only if including `assert.h` leaves the macro as it was.
 const ASSERT_STAYS: &str = r#"#pragma clang diagnostic ignored "-Weverything"
@@ -89,11 +89,11 @@ impl Build<'_> {
         let (mut own, mut text) = (Vec::new(), String::from(self.base.map_or(order::REPAIR, |_| "")));
         for index in self.base.map_or(0, Entry::depth)..self.depth {
             let header = self.dir.join(format!("{index}.h"));
-            atomic::write(&header, self.directive(index).as_bytes())?;
+            file::write_atomically(&header, self.directive(index).as_bytes())?;
             text += &format!("#include \"{index}.h\"\n");
             own.push(header);
         }
-        atomic::write(main, text.as_bytes())?;
+        file::write_atomically(main, text.as_bytes())?;
         Ok(own)
     }
 
@@ -144,7 +144,7 @@ impl Build<'_> {
         let includes: String = (0..self.depth).map(|index| self.directive(index)).collect();
         let emitted = |precompiled| self.ir_of(&includes, precompiled, scratch).map(|ir| Emitted::in_ir(&ir));
         let ours = emitted(Some(precompiled))?;
-        let name = store::name_of(format!("{} {}", self.runner.profile.lock.id, ours.text()).as_bytes());
+        let name = digest::name_of(format!("{} {}", self.runner.profile.lock.id, ours.text()).as_bytes());
         let confirmed = self.dir.with_file_name(name).with_extension("confirmed");
         if !ours.has_only_one_order() && !confirmed.exists() {
             if ours != emitted(None)? {

@@ -13,7 +13,7 @@ use rustix::fs::{Access, CWD, Mode, OFlags, access, fcntl_setfl, mkfifoat, open}
 use super::{Outcome, Runner, headers};
 use crate::model::invocation::Step;
 use crate::plan::jobs;
-use crate::sys::atomic;
+use crate::sys::file;
 
 pub struct Early;
 
@@ -35,9 +35,9 @@ impl Early {
         let beside = std::path::absolute(output).ok()?.parent()?.canonicalize();
         let prepared = beside.and_then(|beside| {
             mkfifoat(CWD, &pipe, Mode::RUSR | Mode::WUSR)?;
-            atomic::symlink(&pipe, &link)?;
+            file::symlink_atomically(&pipe, &link)?;
             let unfinished =
-                tempfile::Builder::new().prefix(atomic::TEMPORARY_PREFIX).make_in(beside, |_| Ok(()))?;
+                tempfile::Builder::new().prefix(file::TEMPORARY_PREFIX).make_in(beside, |_| Ok(()))?;
             Ok(unfinished.into_temp_path())
         });
         let Ok(unfinished) = prepared else {
@@ -71,7 +71,7 @@ impl Early {
 
 /// A pass that comes later finds the file itself. One that is already at the pipe is served there.
 fn feed(file: &Path, pipe: &Path, link: &Path, ended: &Receiver<()>) -> io::Result<()> {
-    let redirected = atomic::symlink(file, link).inspect_err(|_| drop(fs::remove_file(link)));
+    let redirected = file::symlink_atomically(file, link).inspect_err(|_| drop(fs::remove_file(link)));
     loop {
         // This fails for as long as nobody reads.
         if let Ok(writer) = open(pipe, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()) {

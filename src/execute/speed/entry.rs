@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::identity::Identity;
 use crate::sys::sweep::{self, Limits, Sweeper};
-use crate::sys::{atomic, digest, store, user_dirs};
+use crate::sys::{digest, dir, file};
 
 const LIMITS: Limits = Limits { age: Duration::from_secs(30 * 24 * 3600), bytes: 1 << 30 };
 
@@ -24,7 +24,7 @@ const CLAIM: &str = "building";
 
 /// The real path, once it exists.
 pub fn cache_dir() -> Option<PathBuf> {
-    let dir = user_dirs::cache()?.join("precompiled");
+    let dir = dir::user_cache()?.join("precompiled");
     fs::create_dir_all(&dir).and_then(|()| dir.canonicalize()).ok().filter(|dir| dir.to_str().is_some())
 }
 
@@ -106,7 +106,7 @@ impl Place {
     /// Counts a compile of `source` that could have used this entry. A count that NFS loses only delays it.
     pub fn note_demand(&self, source: &Path) -> io::Result<Demand> {
         let tally = self.0.with_extension("wanted");
-        let line = store::name_of(path::absolute(source)?.as_os_str().as_bytes()) + "\n";
+        let line = digest::name_of(path::absolute(source)?.as_os_str().as_bytes()) + "\n";
         let mut file = File::options().create(true).append(true).open(&tally)?;
         if file.metadata()?.len() < (MANY * line.len()) as u64 {
             file.write_all(line.as_bytes())?;
@@ -145,6 +145,6 @@ impl Place {
     fn publish(&self, entry: &Entry) -> io::Result<()> {
         let json = serde_json::to_string(entry)?;
         let sealed = format!("{}\n{json}", digest::of_bytes(json.as_bytes()));
-        atomic::write(&self.0.join(MANIFEST), sealed.as_bytes())
+        file::write_atomically(&self.0.join(MANIFEST), sealed.as_bytes())
     }
 }

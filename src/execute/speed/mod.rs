@@ -22,8 +22,8 @@ use crate::model::invocation::{Invocation, Step};
 use crate::model::profile::Profile;
 use crate::plan::jobs::{self, Listing};
 use crate::plan::precompile::Pass;
-use crate::sys::capture::Capture;
-use crate::sys::slots::Slots;
+use crate::sys::child::Capture;
+use crate::sys::parallel::Slots;
 use crate::sys::trace::Trace;
 
 const JOBS_VARIABLE: &str = "GPUSHIM_JOBS";

@@ -8,7 +8,7 @@ use super::early::Early;
 use super::{Outcome, Runner, headers};
 use crate::model::invocation::Step;
 use crate::plan::jobs;
-use crate::sys::slots::Slots;
+use crate::sys::parallel::Slots;
 
 /// How often to ask for a core while a job is ready. At first our own threads make the machine look busy.
 const PATIENCE: Duration = Duration::from_millis(3);

@@ -7,10 +7,10 @@ pub struct Damaged;
 pub enum Entry<'a> {
     /// The parent has already moved past it, so a block that is not wanted costs nothing.
     Block(Block<'a>),
-    Record(Record<'a>),
+    Record(DataRecord<'a>),
 }
 
-pub struct Record<'a> {
+pub struct DataRecord<'a> {
     pub code: u64,
     pub values: Vec<u64>,
     pub blob: &'a [u8],
@@ -61,7 +61,7 @@ impl<'a> Block<'a> {
     }
 
     /// The next record of this block itself.
-    pub fn next_record(&mut self) -> Result<Option<Record<'a>>, Damaged> {
+    pub fn next_record(&mut self) -> Result<Option<DataRecord<'a>>, Damaged> {
         while let Some(entry) = self.next_entry()? {
             if let Entry::Record(record) = entry {
                 return Ok(Some(record));
@@ -107,15 +107,15 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    fn plain_record(&mut self) -> Result<Record<'a>, Damaged> {
+    fn plain_record(&mut self) -> Result<DataRecord<'a>, Damaged> {
         let code = self.bits.variable(6)?;
-        Ok(Record { code, values: self.bits.array(Operand::Variable(6))?, blob: &[] })
+        Ok(DataRecord { code, values: self.bits.array(Operand::Variable(6))?, blob: &[] })
     }
 
-    fn abbreviated_record(&mut self, index: u64) -> Result<Record<'a>, Damaged> {
+    fn abbreviated_record(&mut self, index: u64) -> Result<DataRecord<'a>, Damaged> {
         let mut operands = self.abbreviations.get(index as usize).ok_or(Damaged)?.iter().copied();
         let code = self.bits.scalar(operands.next().ok_or(Damaged)?)?;
-        let mut record = Record { code, values: Vec::new(), blob: &[] };
+        let mut record = DataRecord { code, values: Vec::new(), blob: &[] };
         while let Some(operand) = operands.next() {
             match operand {
                 Operand::Array => record.values.extend(self.bits.array(operands.next().ok_or(Damaged)?)?),

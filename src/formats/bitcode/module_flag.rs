@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::bitstream::{Block, Damaged, Entry, Record, packed_numbers};
+use super::bitstream::{Block, Damaged, DataRecord, Entry, packed_numbers};
 
 const INFO_BLOCK: u64 = 0;
 const CONSTANTS_BLOCK: u64 = 11;
@@ -80,7 +80,7 @@ fn value_index(mut block: Block, key: &str) -> Result<Option<u64>, Damaged> {
 }
 
 /// The blob holds the strings' lengths, and from `offset` on their characters.
-fn string_position(record: &Record, count: u64, offset: u64, wanted: &str) -> Option<usize> {
+fn string_position(record: &DataRecord, count: u64, offset: u64, wanted: &str) -> Option<usize> {
     let (lengths, mut characters) = record.blob.split_at_checked(offset as usize)?;
     let strings = packed_numbers(lengths).map_while(|length| characters.split_off(..length as usize));
     strings.take(count as usize).position(|string| string == wanted.as_bytes())

@@ -4,8 +4,7 @@ use object::LittleEndian;
 use object::read::elf::{FileHeader, SectionHeader};
 use rmpv::Value;
 
-use super::container::check_disjoint;
-use super::image::GpuElf;
+use super::bytes::{GpuElf, check_disjoint};
 use super::{CodeObject, Kernel, Kind, Problem, Resources};
 
 const HSA_OS_ABI: u8 = 64;

@@ -1,18 +1,16 @@
 //! Recognises a single piece of GPU code.
 
-use object::read::elf::{ElfFile64, FileHeader, Sym};
+use object::read::elf::FileHeader;
 use object::{LittleEndian, Object, ObjectSection, elf};
 
-use super::container::{Fields, check_disjoint};
+use super::bytes::{Fields, GpuElf};
 use super::{CodeObject, Kernel, Kind, Problem, amdgpu, nvidia};
 use crate::formats::bitcode;
 
 const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
 const NO_PROCESSOR: &str = "generic";
 
-pub type GpuElf<'a> = ElfFile64<'a, LittleEndian>;
-
-/// `declared_arch` is the container's word. It is taken only for formats that may not have their own.
+/// `declared_arch` is what the container says. It counts only for formats that may not name their own.
 pub fn read(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<CodeObject>, Problem> {
     if bytes.starts_with(&elf::ELFMAG) {
         read_elf(bytes, declared_arch)
@@ -44,20 +42,6 @@ fn read_elf(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<CodeObje
         object.producers.dedup();
     }
     Ok(Some(object))
-}
-
-/// The defined symbols that `is_kernel` picks.
-pub fn kernel_symbols(
-    file: &GpuElf,
-    is_kernel: impl Fn(&elf::Sym64<LittleEndian>) -> bool,
-) -> Result<Vec<Kernel>, Problem> {
-    let full = file.elf_symbol_table();
-    let table = if full.is_empty() { file.elf_dynamic_symbol_table() } else { full };
-    let kernels = table.iter().filter(|symbol| is_kernel(symbol) && !symbol.is_undefined(LittleEndian));
-    let names =
-        kernels.map(|symbol| table.symbol_name(LittleEndian, symbol)).collect::<Result<Vec<_>, _>>()?;
-    check_disjoint(names.iter().map(|name| name.len()), file.data().len())?;
-    Ok(names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned().into()).collect())
 }
 
 fn read_bitcode(bytes: &[u8], declared_arch: Option<&str>) -> Result<Option<CodeObject>, Problem> {

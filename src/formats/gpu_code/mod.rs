@@ -1,25 +1,19 @@
 //! Finds the GPU code in a file, through any nesting of archives, host ELF files and bundles.
 
 mod amdgpu;
-mod bundle;
+mod bytes;
 mod container;
-mod decompress;
-mod error;
-mod fatbin;
-mod host;
 mod image;
 mod nvidia;
-mod offload_binary;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 
+pub use self::bytes::{GpuCodeError, Problem};
+use self::bytes::{MAX_NESTING, check_disjoint};
 use self::container::Part;
-pub use self::error::{GpuCodeError, Problem};
-
-/// An archive of objects with compressed bundles is five deep.
-const MAX_NESTING: usize = 12;
+pub use self::nvidia::without_debug_target;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -106,7 +100,7 @@ pub fn visit(bytes: &[u8], found: &mut dyn FnMut(CodeObject, &[u8])) -> Result<(
 
 struct Walk<'a> {
     found: &'a mut dyn FnMut(CodeObject, &[u8]),
-    /// Left as it is by an error, which so knows where it happened.
+    /// Not unwound on an error, so that the error can say where it happened.
     location: Vec<String>,
     depth: usize,
     is_decompressed: bool,
@@ -116,7 +110,7 @@ impl Walk<'_> {
     fn contents(&mut self, bytes: &[u8], declared_arch: Option<&str>) -> Result<(), Problem> {
         if let Some(object) = image::read(bytes, declared_arch)? {
             self.report(object, bytes);
-        } else if let Some(parts) = host::parts(bytes)? {
+        } else if let Some(parts) = container::host_parts(bytes)? {
             self.parts(&parts, bytes.len())?;
         } else if container::starts(bytes) {
             self.containers(bytes)?;
@@ -142,7 +136,7 @@ impl Walk<'_> {
         if self.depth == MAX_NESTING {
             return Err(Problem::TooDeep);
         }
-        container::check_disjoint(parts.iter().map(Part::stored_length), parent_length)?;
+        check_disjoint(parts.iter().map(Part::stored_length), parent_length)?;
         let (outer_location, was_decompressed) = (self.location.len(), self.is_decompressed);
         self.depth += 1;
         for part in parts.iter().filter(|part| !part.bytes.is_empty()) {

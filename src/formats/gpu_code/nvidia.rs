@@ -1,9 +1,10 @@
 //! Cubins and PTX.
 
+use memchr::memmem;
 use object::LittleEndian;
 use object::read::elf::{FileHeader, Sym};
 
-use super::image::{GpuElf, kernel_symbols};
+use super::bytes::{GpuElf, check_disjoint};
 use super::{CodeObject, Kernel, Kind, Problem};
 
 /// From this ABI version on, the processor is in the second byte of `e_flags`, not the first.
@@ -26,8 +27,31 @@ pub fn read_cubin(file: &GpuElf, declared_arch: Option<&str>) -> Result<CodeObje
         let declared = declared_arch.filter(|arch| arch.trim_end_matches(['a', 'f']) == plain);
         object.arch = declared.map_or(plain, str::to_owned);
     }
-    object.kernels = kernel_symbols(file, |symbol| symbol.st_other().0 & ENTRY_SYMBOL_FLAG != 0)?;
+    object.kernels = kernel_symbols(file)?;
     Ok(object)
+}
+
+fn kernel_symbols(file: &GpuElf) -> Result<Vec<Kernel>, Problem> {
+    let full = file.elf_symbol_table();
+    let table = if full.is_empty() { file.elf_dynamic_symbol_table() } else { full };
+    let kernels = table
+        .iter()
+        .filter(|symbol| symbol.st_other().0 & ENTRY_SYMBOL_FLAG != 0 && !symbol.is_undefined(LittleEndian));
+    let names =
+        kernels.map(|symbol| table.symbol_name(LittleEndian, symbol)).collect::<Result<Vec<_>, _>>()?;
+    check_disjoint(names.iter().map(|name| name.len()), file.data().len())?;
+    Ok(names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned().into()).collect())
+}
+
+/// LLVM writes `.target sm_80, debug` for any module with line tables, and ptxas then refuses to optimise.
+pub fn without_debug_target(ptx: &[u8]) -> Vec<u8> {
+    const MODIFIER: &[u8] = b", debug";
+    let line_start = memmem::find(ptx, b"\n.target ").map_or(ptx.len(), |at| at + 1);
+    let line = ptx[line_start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    match memmem::find(line, MODIFIER) {
+        Some(at) => [&ptx[..line_start + at], &ptx[line_start + at + MODIFIER.len()..]].concat(),
+        None => ptx.to_vec(),
+    }
 }
 
 /// `None` unless the text starts as PTX must: with `.version`, then `.target`.
@@ -61,7 +85,7 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
             rest = match ENCLOSED.iter().find(|(open, _)| rest.starts_with(open)) {
                 Some((open, close)) => {
                     let inside = &rest[open.len()..];
-                    &inside[memchr::memmem::find(inside, close)? + close.len()..]
+                    &inside[memmem::find(inside, close)? + close.len()..]
                 }
                 None => &rest[1..],
             };

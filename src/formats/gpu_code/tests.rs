@@ -8,7 +8,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use super::{bundle, fatbin, find, offload_binary, visit};
+use super::container::{BUNDLE_MAGIC, COMPRESSED_MAGIC, FATBIN_MAGIC, OFFLOAD_BINARY_MAGIC};
+use super::{find, visit};
 
 /// An NVIDIA model number, which all three formats can carry, and contents of no known format.
 type Image = (usize, Vec<u8>);
@@ -20,7 +21,7 @@ fn numbers(values: &[usize]) -> Vec<u8> {
 fn write_bundle(images: &[Image]) -> Vec<u8> {
     let ids =
         Vec::from_iter(images.iter().map(|(model, _)| format!("openmp-nvptx64-nvidia-cuda--sm_{model}")));
-    let mut bytes = [bundle::MAGIC, &numbers(&[images.len()])].concat();
+    let mut bytes = [BUNDLE_MAGIC, &numbers(&[images.len()])].concat();
     let mut offset = bytes.len() + ids.iter().map(|id| 24 + id.len()).sum::<usize>();
     for (id, (_, contents)) in ids.iter().zip(images) {
         bytes.extend(numbers(&[offset, contents.len(), id.len()]).into_iter().chain(id.bytes()));
@@ -40,7 +41,7 @@ fn write_compressed(images: &[Image], version: u8) -> Vec<u8> {
         2 => numbers(&[(24 + data.len()) | plain.len() << 32]),
         _ => numbers(&[32 + data.len(), plain.len()]),
     };
-    [bundle::COMPRESSED_MAGIC, &[version, 0, 0, 0], &sizes, &[0; 8], &data].concat()
+    [COMPRESSED_MAGIC, &[version, 0, 0, 0], &sizes, &[0; 8], &data].concat()
 }
 
 fn write_fatbin(images: &[Image]) -> Vec<u8> {
@@ -48,14 +49,14 @@ fn write_fatbin(images: &[Image]) -> Vec<u8> {
         [&numbers(&[2 | 64 << 32, contents.len(), 0, model << 32, 0, 0, 0, 0]), &contents[..]].concat()
     };
     let entries = Vec::from_iter(images.iter().flat_map(entry));
-    [fatbin::MAGIC, &[1, 0, 16, 0], &numbers(&[entries.len()]), &entries].concat()
+    [FATBIN_MAGIC, &[1, 0, 16, 0], &numbers(&[entries.len()]), &entries].concat()
 }
 
 fn write_offload_binary((model, contents): &Image) -> Vec<u8> {
     let strings = format!("arch\0sm_{model}\0");
     let start = 88 + strings.len();
     let fields = numbers(&[start + contents.len(), 32, 40, 0, 72, 1, start, contents.len(), 88, 93]);
-    [offload_binary::MAGIC, &[1, 0, 0, 0], &fields, strings.as_bytes(), contents].concat()
+    [OFFLOAD_BINARY_MAGIC, &[1, 0, 0, 0], &fields, strings.as_bytes(), contents].concat()
 }
 
 /// Containers joined as a linker joins them, and all the images in them.

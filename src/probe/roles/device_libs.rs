@@ -3,7 +3,7 @@
 use crate::formats::bitcode;
 use crate::model::profile::BITCODE;
 use crate::probe::draft::{Draft, child_names};
-use crate::sys::mapped;
+use crate::sys::file;
 
 /// Clang refuses a directory without these, whatever the language, and does not say which is missing.
 const ESSENTIAL: [&str; 3] = ["ocml.bc", "ockl.bc", "opencl.bc"];
@@ -15,8 +15,8 @@ pub fn examine(draft: Draft) -> Draft {
         let mut producers = Vec::new();
         for name in &names {
             let path = dir.join(name);
-            let bytes = mapped::open(path.as_std_path())
-                .map_err(|cause| format!("{name} cannot be read: {cause}"))?;
+            let bytes =
+                file::map(path.as_std_path()).map_err(|cause| format!("{name} cannot be read: {cause}"))?;
             let identity = bitcode::identify(&bytes).map_err(|cause| format!("{name} is {cause}"))?;
             if !identity.triple.starts_with("amdgcn") {
                 return Err(format!("{name} is bitcode for {}, not for AMD GPUs", identity.triple));

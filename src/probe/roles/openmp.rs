@@ -11,7 +11,7 @@ use crate::probe::draft::{Draft, above, child_names};
 use crate::probe::landmark::Landmark;
 use crate::probe::search::Sighting;
 use crate::probe::surroundings::Surroundings;
-use crate::sys::mapped;
+use crate::sys::file;
 
 /// One bitcode module of a runtime.
 struct Module {
@@ -27,7 +27,7 @@ pub fn device_runtime(mut draft: Draft, sighting: &Sighting, vendor: Vendor) -> 
     let dir = profile::openmp_dir(vendor);
     let (mut modules, mut archived) = (Vec::new(), Vec::new());
     for path in &sighting.paths {
-        let Ok(bytes) = mapped::open(path.as_std_path()) else { continue };
+        let Ok(bytes) = file::map(path.as_std_path()) else { continue };
         let found = modules_in(&bytes, vendor);
         let Some(first) = found.first() else { continue };
         if bytes.starts_with(bitcode::MAGIC) {

@@ -83,7 +83,7 @@ fn package(used: &UsedPackage, reference: String) -> Value {
         "properties": properties.into_iter().chain(roles).collect::<Value>(),
         "components": used.files.iter().flat_map(files).collect::<Value>(),
     });
-    if let Some(url) = purl::of(used) {
+    if let Some(url) = purl(used) {
         component["purl"] = url.into();
     }
     component

@@ -1,11 +1,44 @@
-//! The SVG of the HTML page: packages on the left, and the outputs that they went into on the right.
+//! The audit as a graph, for Graphviz and for the HTML page.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::html::escaped;
-use super::{file_name, shown};
+use super::{escaped, file_name, shown, visible};
 use crate::audit::{Audit, Subject};
+
+/// From packages, through each compile, to the outputs.
+pub fn write_dot(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
+    writeln!(out, "digraph audit {{\n  rankdir=LR;\n  node [shape=box];")?;
+    for (number, used) in audit.packages.iter().enumerate() {
+        let (note, style) = if used.foreign { (", foreign", ", color=red, fontcolor=red") } else { ("", "") };
+        writeln!(out, "  package{number} [label={}{style}];", quoted(&format!("{}{note}", used.package)))?;
+    }
+    for (number, compile) in audit.compiles.iter().enumerate() {
+        let outputs: Vec<_> = compile.record.outputs.iter().map(|output| file_name(&output.path)).collect();
+        writeln!(out, "  compile{number} [label={}, shape=ellipse];", quoted(&outputs.join(", ")))?;
+        for package in &compile.packages {
+            writeln!(out, "  package{package} -> compile{number};")?;
+        }
+        for input in &compile.inputs {
+            writeln!(out, "  compile{input} -> compile{number};")?;
+        }
+    }
+    for (number, subject) in audit.subjects.iter().enumerate() {
+        writeln!(out, "  output{number} [label={}, shape=note];", quoted(&subject.path.to_string_lossy()))?;
+        for compile in &subject.compiles {
+            writeln!(out, "  compile{compile} -> output{number};")?;
+        }
+    }
+    for (number, name) in audit.unknown.iter().enumerate() {
+        writeln!(out, "  unknown{number} [label={}, style=dashed];", quoted(&format!("{name}, unknown")))?;
+    }
+    writeln!(out, "}}")
+}
+
+/// Graphviz expands both backslash escapes and HTML entities in a label.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", visible(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
+}
 
 const WIDTH: usize = 960;
 const NODE_WIDTH: usize = 340;
@@ -13,7 +46,8 @@ const ROW: usize = 28;
 /// What fits a node, in its fixed-width font.
 const MAX_LABEL: usize = 44;
 
-pub fn write(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
+/// Packages on the left, and the outputs that they went into on the right.
+pub fn write_svg(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
     // Outputs with the same packages share a node, which keeps a thousand objects readable.
     let mut groups: BTreeMap<_, Vec<&Subject>> = BTreeMap::new();
     for subject in &audit.subjects {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{count, file_name, graph, roles, sections, shown, summary, visible};
+use super::{count, escaped, file_name, graph, roles, sections, shown, summary};
 use crate::audit::{Audit, UsedPackage};
 use crate::report::abbreviated;
 
@@ -30,7 +30,7 @@ pub fn write(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
 <p class="{verdict}">{}</p>"#,
         escaped(&summary(audit))
     )?;
-    graph::write(out, audit)?;
+    graph::write_svg(out, audit)?;
     writeln!(out, "<h2>Packages</h2>")?;
     for (number, used) in audit.packages.iter().enumerate() {
         write_package(out, number, used)?;
@@ -71,8 +71,4 @@ fn write_package(out: &mut impl Write, number: usize, used: &UsedPackage) -> io:
         writeln!(out, "<li>{} <small>{}</small></li>", escaped(&shown(path)), escaped(&notes.join(" ")))?;
     }
     writeln!(out, "</ul></details>")
-}
-
-pub fn escaped(text: &str) -> String {
-    visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

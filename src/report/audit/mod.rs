@@ -1,12 +1,9 @@
 //! An audit, in each format.
 
 pub mod cyclonedx;
-pub mod difference;
-pub mod dot;
-mod graph;
+pub mod graph;
 pub mod html;
 pub mod json;
-mod purl;
 pub mod slsa;
 pub mod spdx;
 pub mod text;
@@ -15,8 +12,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{count, visible};
+use packageurl::PackageUrl;
+
+use super::{count, shown, visible};
 use crate::audit::{Audit, Files, UsedPackage};
+use crate::model::package::Manager;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -35,8 +35,9 @@ pub fn summary(audit: &Audit) -> String {
     visible(&format!("{compiles} used {packages}; {foreign}{caveat}"))
 }
 
-fn shown(path: &Path) -> String {
-    visible(&path.to_string_lossy())
+/// For HTML.
+fn escaped(text: &str) -> String {
+    visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 fn file_name(path: &Path) -> String {
@@ -82,4 +83,34 @@ fn sections(audit: &Audit) -> Vec<(&'static str, Vec<String>)> {
 /// One item for each version of a file that was used, and one even if its hash is not known.
 fn versions(hashes: &BTreeSet<String>) -> impl Iterator<Item = Option<&String>> {
     hashes.iter().map(Some).chain(hashes.is_empty().then_some(None))
+}
+
+/// The package URL, by which other tools match a package with advisories and licences.
+fn purl(UsedPackage { package, distribution, .. }: &UsedPackage) -> Option<String> {
+    let kind = match package.manager {
+        Manager::Dpkg => "deb",
+        Manager::Path => "generic",
+        other => other.as_str(),
+    };
+    let mut url = PackageUrl::new(kind, package.name.as_str()).ok()?;
+    let mut version = package.version.as_str();
+    let last_after = |separator| package.id.rsplit(separator).next().unwrap_or_default().to_owned();
+    let (key, value) = match package.manager {
+        Manager::Dpkg => ("arch", last_after('_')),
+        Manager::Rpm => ("arch", last_after('.')),
+        Manager::Conda => ("build", last_after('-')),
+        Manager::Spack | Manager::Nix | Manager::Path => ("hash", package.hash()?.into()),
+    };
+    url.add_qualifier(key, value).ok()?;
+    if let Some(distribution) = distribution {
+        url.with_namespace(distribution.as_str()).ok()?;
+    }
+    if let (Manager::Rpm, Some((epoch, rest))) = (package.manager, version.split_once(':')) {
+        url.add_qualifier("epoch", epoch).ok()?;
+        version = rest;
+    }
+    if !version.is_empty() {
+        url.with_version(version).ok()?;
+    }
+    Some(url.to_string())
 }

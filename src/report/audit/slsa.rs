@@ -51,7 +51,7 @@ fn dependencies(audit: &Audit) -> Vec<Value> {
         let package = &used.package;
         json!({
             "name": package.name,
-            "uri": purl::of(used).unwrap_or_else(|| package.id.clone()),
+            "uri": purl(used).unwrap_or_else(|| package.id.clone()),
             "annotations": { "manager": package.manager, "id": package.id, "foreign": used.foreign, "roles": used.roles },
         })
     });

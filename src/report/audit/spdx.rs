@@ -67,7 +67,7 @@ pub fn document(audit: &Audit) -> Value {
 fn package(id: String, used: &UsedPackage) -> Value {
     let package = &used.package;
     let files: Vec<_> = used.files.keys().map(|path| shown(path)).collect();
-    let references = purl::of(used).map(
+    let references = purl(used).map(
         |url| json!({ "referenceCategory": "PACKAGE-MANAGER", "referenceType": "purl", "referenceLocator": url }),
     );
     let mut entry = json!({

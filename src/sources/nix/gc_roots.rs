@@ -11,7 +11,7 @@ use super::commands;
 use super::error::NixError;
 use super::record::{Record, StorePath};
 use super::store::Store;
-use crate::sys::atomic;
+use crate::sys::file;
 
 pub fn add(store: Option<&Store>, records: &[&Record], roots_dir: &Utf8Path) -> Result<(), NixError> {
     let paths = not_kept_by_another(records);
@@ -26,7 +26,7 @@ pub fn add(store: Option<&Store>, records: &[&Record], roots_dir: &Utf8Path) -> 
     let store = store.filter(|store| !roots_dir.starts_with(&store.real_dir));
     for path in &paths {
         let link = roots_dir.join(path.base());
-        atomic::symlink(path.as_path().as_std_path(), link.as_std_path())
+        file::symlink_atomically(path.as_path().as_std_path(), link.as_std_path())
             .map_err(|cause| NixError::RootNotLinked { link: link.clone(), cause })?;
         if let Some(store) = store
             && register(store, &link).is_err()
@@ -55,5 +55,5 @@ fn register(store: &Store, link: &Utf8Path) -> io::Result<()> {
         fs::create_dir(&auto)?;
     }
     let name = nixbase32::encode(&Sha1::digest(link.as_str()));
-    atomic::symlink(link.as_std_path(), auto.join(name).as_std_path())
+    file::symlink_atomically(link.as_std_path(), auto.join(name).as_std_path())
 }

@@ -1,14 +1,12 @@
 //! Which files a process tree reads and executes, seen through seccomp user notification.
 
 mod call;
-pub mod interpreter;
+mod files;
 mod listener;
 mod observer;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::{panic, thread};
@@ -17,71 +15,13 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::thread::gettid;
 
+#[cfg(any(test, fuzzing))]
+pub use self::files::interpreter_named_in;
+pub use self::files::{Trace, Use};
 use self::listener::Listener;
 use self::observer::Observer;
 use super::child;
-use super::identity::Identity;
 use super::sandbox::Sandbox;
-
-#[derive(Debug, Clone, Default)]
-pub struct Trace {
-    /// Regular files that were read or executed, by real path.
-    used: BTreeMap<PathBuf, Use>,
-    written: BTreeSet<PathBuf>,
-    /// Why files may be missing. Empty when the trace is complete.
-    pub gaps: BTreeSet<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Use {
-    /// The file as it was when first opened.
-    pub identity: Identity,
-    pub executed: bool,
-    /// The absolute paths that it was asked for by, with their symlinks.
-    pub names: BTreeSet<PathBuf>,
-}
-
-impl Trace {
-    pub fn add(&mut self, real_path: PathBuf, new: Use) {
-        let known = self.used.entry(real_path).or_insert(Use { names: BTreeSet::new(), ..new });
-        known.executed |= new.executed;
-        known.names.extend(new.names);
-    }
-
-    /// Adds a file that is known to have been used, although it was not traced.
-    pub fn add_by_name(&mut self, name: PathBuf, executed: bool) {
-        Observer::record(self, name, executed);
-    }
-
-    pub fn add_written(&mut self, real_path: PathBuf) {
-        self.written.insert(real_path);
-    }
-
-    /// Real paths. Most were temporary, and are gone.
-    pub fn written(&self) -> impl Iterator<Item = &PathBuf> {
-        self.written.iter()
-    }
-
-    pub fn forget_below(&mut self, real_dir: &Path) {
-        self.used.retain(|path, _| !path.starts_with(real_dir));
-    }
-
-    /// Real paths.
-    pub fn used(&self) -> impl Iterator<Item = &PathBuf> {
-        self.used.keys()
-    }
-
-    pub fn merge(&mut self, other: Trace) {
-        other.used.into_iter().for_each(|(path, used)| self.add(path, used));
-        self.written.extend(other.written);
-        self.gaps.extend(other.gaps);
-    }
-
-    /// What was used but not made along the way, by real path.
-    pub fn into_inputs(self) -> BTreeMap<PathBuf, Use> {
-        self.used.into_iter().filter(|(path, _)| !self.written.contains(path)).collect()
-    }
-}
 
 #[derive(Debug)]
 pub enum TraceError {
@@ -137,10 +77,12 @@ fn serve(listener: &Listener, finished: &PipeReader, observer: &mut Observer) {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
     use std::ffi::OsStr;
     use std::fs;
     use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::PermissionsExt;
+    use std::path::{Path, PathBuf};
 
     use super::*;
 

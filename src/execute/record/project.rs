@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 use crate::execute::profile_files::{ProfileFiles, own_prefix};
 use crate::formats::fingerprint;
 use crate::model::invocation::Invocation;
-use crate::sys::{bounded, store, user_dirs};
+use crate::sys::{digest, dir, file};
 
 /// Where dpkg and rpm install.
 const SYSTEM_DIRS: [&str; 9] =
     ["/usr", "/opt", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/var/lib"];
 const PREFIX_MARKERS: [&str; 3] = [".spack/spec.json", ".spack/spec.yaml", "conda-meta"];
 
-pub struct Territory<'a> {
+pub struct ProjectFiles<'a> {
     files: &'a ProfileFiles<'a>,
-    shelf: &'a str,
+    group: &'a str,
     project: PathBuf,
     inputs: HashSet<PathBuf>,
     /// The directories of the inputs that are source text.
@@ -27,16 +27,16 @@ pub struct Territory<'a> {
     is_users_dir: HashMap<PathBuf, bool>,
 }
 
-impl<'a> Territory<'a> {
-    pub fn new(files: &'a ProfileFiles<'a>, invocation: &Invocation, shelf: &'a str) -> Self {
+impl<'a> ProjectFiles<'a> {
+    pub fn new(files: &'a ProfileFiles<'a>, invocation: &Invocation, group: &'a str) -> Self {
         let resolved = invocation.inputs.iter().filter_map(|path| path.canonicalize().ok());
         let inputs: HashSet<_> = resolved.filter(|path| path.is_file()).collect();
         let sources = inputs
             .iter()
-            .filter(|path| !fingerprint::is_compiled(&bounded::first_bytes(path, fingerprint::HEAD)));
+            .filter(|path| !fingerprint::is_compiled(&file::first_bytes(path, fingerprint::HEAD)));
         let source_dirs = sources.filter_map(|path| Some(path.parent()?.into())).collect();
         let project = invocation.policy.project.canonicalize().unwrap_or("/nonexistent".into());
-        Self { files, shelf, project, inputs, source_dirs, is_users_dir: HashMap::new() }
+        Self { files, group, project, inputs, source_dirs, is_users_dir: HashMap::new() }
     }
 
     /// A file of the user's that the command line names, and that other compiles are unlikely to use.
@@ -48,7 +48,7 @@ impl<'a> Territory<'a> {
     pub fn is_users(&mut self, real_path: &Path) -> bool {
         let Some(dir) = real_path.parent() else { return false };
         let is_users_dir = self.is_users_dir.get(dir).copied().unwrap_or_else(|| {
-            let verdict = self.judge(dir);
+            let verdict = self.holds_no_package(dir);
             self.is_users_dir.insert(dir.into(), verdict);
             verdict
         });
@@ -63,22 +63,22 @@ impl<'a> Territory<'a> {
         self.inputs.contains(real_path) || self.is_in_project(dir) || self.is_beside_source(dir)
     }
 
-    /// Spares the files beside this one the question, where it is safe to take them to be alike.
-    pub fn note_unowned(&self, real_path: &Path) {
+    /// Caches "no owner" for the whole directory, unless the system's packages may also install there.
+    pub fn cache_unowned_dir(&self, real_path: &Path) {
         let Some(dir) = real_path.parent() else { return };
-        let is_telling = system_dir(dir).is_none() || self.is_beside_source(dir);
-        if let Some(note) = self.note_for(dir).filter(|_| is_telling) {
-            let _ = note.parent().map(fs::create_dir_all);
-            let _ = File::create(note);
+        let is_cacheable = system_dir(dir).is_none() || self.is_beside_source(dir);
+        if let Some(entry) = self.cache_entry(dir).filter(|_| is_cacheable) {
+            let _ = entry.parent().map(fs::create_dir_all);
+            let _ = File::create(entry);
         }
     }
 
-    fn judge(&self, dir: &Path) -> bool {
+    fn holds_no_package(&self, dir: &Path) -> bool {
         let profile = self.files.profile;
         let mut declared = profile.lock.packages().filter_map(own_prefix).chain([profile.dir.as_std_path()]);
         let is_candidate = self.is_in_project(dir)
             || (system_dir(dir).is_none() && self.is_beside_source(dir))
-            || self.note_for(dir).is_some_and(|note| note.exists());
+            || self.cache_entry(dir).is_some_and(|entry| entry.exists());
         // An environment or a store can be anywhere, the project included.
         let is_prefix = |dir: &Path| {
             dir.file_name().is_some_and(is_store_name)
@@ -99,9 +99,9 @@ impl<'a> Territory<'a> {
         dir.ancestors().filter(|dir| dir.parent().is_some()).any(|dir| self.source_dirs.contains(dir))
     }
 
-    fn note_for(&self, dir: &Path) -> Option<PathBuf> {
-        let key = store::name_of(&[self.shelf.as_bytes(), dir.as_os_str().as_bytes()].concat());
-        Some(user_dirs::cache()?.join("unowned").join(key))
+    fn cache_entry(&self, dir: &Path) -> Option<PathBuf> {
+        let key = digest::name_of(&[self.group.as_bytes(), dir.as_os_str().as_bytes()].concat());
+        Some(dir::user_cache()?.join("unowned").join(key))
     }
 }
 

@@ -1,0 +1,80 @@
+//! Facts about this machine: its distribution, the files that describe it, its processes and its load.
+
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use super::dir::names_in;
+
+/// Files that describe the machine and the user's locale. Any program may read them.
+const AMBIENT: &[&str] = &[
+    "/etc/os-release",
+    "/usr/lib/os-release",
+    "/etc/lsb-release",
+    "/etc/debian_version",
+    "/etc/redhat-release",
+    "/etc/SuSE-release",
+    "/etc/arch-release",
+    "/etc/gentoo-release",
+    "/etc/ld.so.cache",
+    "/etc/ld.so.conf",
+    "/etc/ld.so.conf.d",
+    "/etc/ld.so.preload",
+    "/etc/ld-nix.so.preload",
+    "/etc/localtime",
+    "/etc/locale.alias",
+    "/etc/terminfo",
+    "/lib/terminfo",
+    "/usr/lib/locale",
+    "/usr/lib64/gconv",
+    "/usr/share/locale",
+    "/usr/share/locale-langpack",
+    "/usr/share/terminfo",
+    "/usr/share/zoneinfo",
+    "/run/current-system/sw/lib/locale/locale-archive",
+];
+
+/// The real paths of the ambient files that this machine has.
+pub fn ambient_paths() -> Vec<PathBuf> {
+    let multiarch = format!("/usr/lib/{}-linux-gnu/gconv", std::env::consts::ARCH);
+    AMBIENT
+        .iter()
+        .copied()
+        .chain([multiarch.as_str()])
+        .filter_map(|path| Path::new(path).canonicalize().ok())
+        .collect()
+}
+
+/// The `ID` of the os-release below `root`.
+pub fn distribution_under(root: &Path) -> Option<String> {
+    let read = |place| fs::read_to_string(root.join(place)).ok();
+    // The first is usually a link to the second. An absolute link would lead out of `root`.
+    let stays_inside =
+        |place: &&str| root.join(place).canonicalize().is_ok_and(|real| real.starts_with(root));
+    let text = ["etc/os-release", "usr/lib/os-release"].into_iter().filter(stays_inside).find_map(read)?;
+    let id = text.lines().find_map(|line| line.strip_prefix("ID="))?;
+    Some(id.trim().trim_matches(['"', '\'']).to_owned()).filter(|id| !id.is_empty())
+}
+
+/// This machine's, or os-release's own default.
+pub fn distribution() -> String {
+    distribution_under(Path::new("/")).unwrap_or_else(|| "linux".into())
+}
+
+/// Whether another process has `dir` in its program's path, its arguments or its environment.
+pub fn any_process_mentions(dir: &Path) -> bool {
+    let others = names_in(Path::new("/proc"))
+        .filter(|name| name.parse().is_ok_and(|pid: u32| pid != std::process::id()));
+    others.map(|pid| Path::new("/proc").join(pid)).any(|process| {
+        let program = fs::read_link(process.join("exe")).map(|path| path.into_os_string().into_vec());
+        let texts = [program, fs::read(process.join("cmdline")), fs::read(process.join("environ"))];
+        texts.iter().flatten().any(|text| memchr::memmem::find(text, dir.as_os_str().as_bytes()).is_some())
+    })
+}
+
+/// The threads of the whole machine that want a core at this moment, besides the caller.
+pub fn others_runnable() -> usize {
+    let text = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let runnable = text.split(' ').nth(3).and_then(|field| field.split('/').next()?.parse::<usize>().ok());
+    runnable.unwrap_or_default().saturating_sub(1)
+}
