@@ -4,6 +4,9 @@
 //! The supported interface is the command line and its JSON. This library only exists so that the
 //! two programs can share code; ARCHITECTURE.md describes its modules.
 
+#[macro_use]
+mod roles;
+
 mod assemble;
 mod audit;
 mod cli;

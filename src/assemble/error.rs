@@ -5,11 +5,10 @@ use std::io;
 use camino::Utf8PathBuf;
 
 use crate::model::explanation::Explanation;
-use crate::model::language::Language;
 use crate::model::package::Package;
-use crate::model::role::Role;
 use crate::profile::ProfileError;
 use crate::resolve::Failure;
+use crate::roles::{Language, Role};
 use crate::sources::SourceError;
 
 #[derive(Debug, thiserror::Error)]

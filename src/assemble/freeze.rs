@@ -7,15 +7,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use super::error::AssembleError;
-use crate::model::candidate::{Candidate, RESOURCE_DIR, TRIPLE};
+use crate::model::candidate::Candidate;
 use crate::model::inventory::{PackageFiles, PinnedFile};
 use crate::model::lock::{self, Component, Lock, Settings};
 use crate::model::package::{Package, is_system_prefix};
 use crate::model::profile::{self, TOOLS};
 use crate::model::request::Request;
-use crate::model::role::Role;
-use crate::probe::{self, Catalog, EntryId, external};
+use crate::probe::{self, Catalog, EntryId};
 use crate::resolve::Choice;
+use crate::roles::{RESOURCE_DIR, Role, TRIPLE};
 use crate::sys::dir::{self, Links};
 use crate::sys::identity::Identity;
 use crate::sys::{digest, parallel};
@@ -139,10 +139,10 @@ fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Component 
         path: part.path.clone(),
         version: part.version.clone(),
         source: part
-            .place
+            .provenance
             .sources
-            .intersection(&clang.place.sources)
-            .chain(&part.place.sources)
+            .intersection(&clang.provenance.sources)
+            .chain(&part.provenance.sources)
             .next()
             .cloned()
             .unwrap_or_default(),
@@ -201,7 +201,7 @@ fn with_shared_externals(mut entries: BTreeSet<EntryId>, catalog: &Catalog) -> B
             .prefix
             .as_deref()
             .filter(|prefix| entry.external && !is_system_prefix(prefix))
-            .map(external::installation)
+            .map(probe::installation)
     };
     let trees: BTreeSet<_> = entries.iter().filter_map(|id| tree(*id)).collect();
     entries.extend(

@@ -4,7 +4,6 @@ mod error;
 mod freeze;
 pub mod locked;
 mod memo;
-mod readability;
 mod self_test;
 
 use std::collections::BTreeSet;
@@ -159,7 +158,7 @@ fn install(
 
     let passed = CacheFile::new("self-tests", &profile::to_json(&lock));
     if job.is_checked && passed.read().is_none() {
-        readability::check(&lock, job.gpushim)?;
+        self_test::read_bitcode(&lock, job.gpushim)?;
         self_test::run(
             &Profile { dir: staged.dir.clone(), lock },
             &assembled.explanation,

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::ProfileArg;
 use crate::model::explanation::{self, Explanation};
-use crate::model::role::Role;
 use crate::profile;
 use crate::report;
+use crate::roles::Role;
 
 /// Show where `assemble` looked, and the rule that chose or rejected each candidate
 #[derive(clap::Args)]
@@ -29,12 +29,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut explanation: Explanation =
         profile::read_json(&args.profile.open()?.dir.join(explanation::FILE_NAME))?;
-    let roles = args.role.as_ref().map_or(Role::ALL, std::slice::from_ref);
+    let roles = Vec::from_iter(Role::all().filter(|role| args.role.is_none_or(|asked| asked == *role)));
     if args.json {
         explanation.candidates.retain(|candidate| roles.contains(&candidate.role));
         io::stdout().write_all(profile::to_json(&explanation).as_bytes())?;
     } else {
-        report::why::write_text(&mut io::stdout(), &explanation, roles)?;
+        report::why::write_text(&mut io::stdout(), &explanation, &roles)?;
     }
     Ok(ExitCode::SUCCESS)
 }

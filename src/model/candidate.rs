@@ -6,14 +6,8 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::package::Package;
-use super::role::Role;
-use super::target::Vendor;
 use super::version::Version;
-
-/// In a candidate's links, the profile's resource directory, whose name depends on the chosen clang.
-pub const RESOURCE_DIR: &str = "{resource}";
-/// In a candidate's links, the chosen clang's host triple.
-pub const TRIPLE: &str = "{triple}";
+use crate::roles::{Role, Vendor};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Candidate {
@@ -27,18 +21,18 @@ pub struct Candidate {
     pub facts: Facts,
     /// Why it cannot fill the role in any toolchain.
     pub defect: Option<String>,
-    pub place: Place,
+    pub provenance: Provenance,
 }
 
 /// Where a candidate was found, and how that relates it to the others.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Place {
+pub struct Provenance {
     /// The origins of the sources that hold it.
     pub sources: BTreeSet<String>,
     /// Packages that lead to it without owning it: by a symlink, or as a Spack external.
     pub aliases: BTreeSet<Package>,
     /// The installation trees that it lies in, where one tree has several owners or none.
-    pub homes: BTreeSet<Utf8PathBuf>,
+    pub trees: BTreeSet<Utf8PathBuf>,
     /// The number of dependency edges to other candidates' packages, by package id.
     pub distances: BTreeMap<String, u32>,
     /// The clangs whose own configuration names it, by real path.
@@ -107,7 +101,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Candidate {
     /// Its owner, then the packages that lead to it.
     pub fn packages(&self) -> impl Iterator<Item = &Package> {
-        [&self.package].into_iter().chain(&self.place.aliases)
+        [&self.package].into_iter().chain(&self.provenance.aliases)
     }
 }
 

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::language::Language;
 use super::package::Package;
-use super::role::Role;
 use super::version::Version;
+use crate::roles::{Language, Role};
 
 pub const FILE_NAME: &str = "why.json";
 

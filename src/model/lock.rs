@@ -6,11 +6,10 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::candidate::{ClangFacts, Facts};
-use super::language::Language;
 use super::package::Package;
-use super::role::Role;
 use super::target::{TargetId, Vendor};
 use super::version::Version;
+use crate::roles::{Language, Role};
 
 pub const FILE_NAME: &str = "gpushim.lock";
 pub const FORMAT: u32 = 1;

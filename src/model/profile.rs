@@ -6,24 +6,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::candidate::ClangFacts;
 use super::lock::Lock;
-use super::target::Vendor;
+pub use crate::roles::{LIBRARIES, TOOLS, cuda::CUDA, host::GCC, rocm::BITCODE};
+use crate::roles::{Role, Vendor};
 
 /// The variable that names the profile, and the name that it has otherwise.
 pub const VARIABLE: &str = "GPUSHIM_PROFILE";
 pub const DEFAULT_NAME: &str = ".gpushim";
 
-/// The real tools, as clang sees them. It is the whole PATH of a compile.
-pub const TOOLS: &str = "toolchain/bin";
-/// The device libraries.
-pub const BITCODE: &str = "amdgcn/bitcode";
-/// The CUDA root, merged from its packages.
-pub const CUDA: &str = "cuda";
-/// The host runtimes that programs link.
-pub const LIBRARIES: &str = "lib";
-/// Among them, compiler-rt's builtins.
+/// In `LIBRARIES`, compiler-rt's builtins.
 pub const BUILTINS: &str = "libclang_rt.builtins.a";
-/// A GCC installation that holds the chosen GCC alone.
-pub const GCC: &str = "toolchain/gcc";
 /// The program that every shim is a link to.
 pub const SHIM: &str = "libexec/gpushim-shim";
 
@@ -52,9 +43,8 @@ pub fn generations_dir(link: &Utf8Path) -> Utf8PathBuf {
     })
 }
 
-/// The OpenMP device runtime. Each vendor has a directory, since they may come from different packages.
 pub fn openmp_dir(vendor: Vendor) -> Utf8PathBuf {
-    format!("toolchain/openmp/{vendor}").into()
+    Role::openmp_device(vendor).row().place.into()
 }
 
 /// Holds an empty `hip/hip_version.h` in a profile without HIP. Clang's OpenMP headers for AMD

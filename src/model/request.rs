@@ -5,10 +5,9 @@ use std::fmt;
 
 use camino::Utf8PathBuf;
 
-use super::language::Language;
 use super::package::Package;
-use super::role::Role;
 use super::target::{TargetId, Vendor};
+use crate::roles::{Language, Role};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Request {

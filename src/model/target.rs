@@ -6,52 +6,12 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-keywords! {
-    Vendor, "vendor" {
-        Amd = "amd",
-        Nvidia = "nvidia",
-    }
-}
+pub use crate::roles::Vendor;
 
 impl Vendor {
-    pub fn of(processor: &str) -> Self {
-        if processor.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd }
-    }
-
-    /// An architecture to show in a hint.
-    pub fn example(self) -> &'static str {
-        match self {
-            Vendor::Amd => "gfx90a",
-            Vendor::Nvidia => "sm_80",
-        }
-    }
-
-    pub fn triple(self) -> &'static str {
-        match self {
-            Vendor::Amd => "amdgcn-amd-amdhsa",
-            Vendor::Nvidia => "nvptx64-nvidia-cuda",
-        }
-    }
-
-    /// What names the processor when `--target` is the GPU itself.
-    pub fn processor_flag(self) -> &'static str {
-        match self {
-            Vendor::Amd => "-mcpu=",
-            Vendor::Nvidia => "-march=",
-        }
-    }
-
     /// The vendor's own among `archs`.
     pub fn archs_among(self, archs: &[TargetId]) -> impl Iterator<Item = &TargetId> {
         archs.iter().filter(move |arch| arch.vendor() == self)
-    }
-
-    /// The name of the vendor's backend in LLVM's list of targets.
-    pub fn backend(self) -> &'static str {
-        match self {
-            Vendor::Amd => "amdgcn",
-            Vendor::Nvidia => "nvptx64",
-        }
     }
 }
 

@@ -23,7 +23,7 @@ pub fn is_overridden(call: &Call, role: Role) -> bool {
         Role::CxxStdlib => &["--gcc-toolchain=", "--gcc-install-dir=", "--gcc-triple=", "--sysroot"],
         Role::Lld | Role::Llvm | Role::OffloadBundler => &["-B"],
         Role::Linker => &["-fuse-ld=", "--ld-path="],
-        Role::Clang | Role::OpenmpRuntime => &[],
+        _ => &[],
     })
 }
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use camino::Utf8Path;
 
-use crate::model::package::Package;
+use crate::model::package::{Package, is_system_prefix};
+use crate::roles::{Role, names};
 use crate::sources::{self, Entry, SYSTEM, Source, SourceError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,4 +103,18 @@ impl Catalog {
         }
         reached
     }
+}
+
+/// The roles that a Spack external may fill. It has no list of files, and often shares its prefix.
+pub fn external_roles(package: &Package) -> Vec<Role> {
+    Role::all().filter(|role| names::matches_any(role.row().spack, &package.name)).collect()
+}
+
+/// The tree that an external is part of: sites give /opt/rocm-X, or its `llvm` or `hip` directory.
+pub fn installation(prefix: &Utf8Path) -> &Utf8Path {
+    let levels = ["lib/llvm", "llvm", "hip"].iter().find(|tail| prefix.ends_with(tail));
+    let root = levels.and_then(|tail| prefix.ancestors().nth(tail.split('/').count()));
+    let is_rocm =
+        |root: &&Utf8Path| ["amdgcn", "include/hip", ".info"].iter().any(|part| root.join(part).exists());
+    root.filter(|root| !is_system_prefix(root)).filter(is_rocm).unwrap_or(prefix)
 }

@@ -2,27 +2,23 @@
 
 mod attribute;
 mod catalog;
-mod draft;
-pub mod external;
-mod landmark;
-mod roles;
+mod examine;
+mod files;
+mod part;
 mod search;
-mod surroundings;
 mod tool;
-mod walk;
 
 use camino::Utf8PathBuf;
 
-pub use self::catalog::{Catalog, EntryId};
-use self::draft::{Draft, above};
-use self::landmark::Landmark;
-use self::search::{HOST_ROLES, Lead, Search, Sighting};
-use self::surroundings::Surroundings;
+pub use self::catalog::{Catalog, EntryId, installation};
+use self::files::above;
+use self::part::{Context, Part};
+use self::search::{Hit, Scope, Search};
 pub use self::tool::loaded_libraries;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Searched;
 use crate::model::request::{Request, Selector};
-use crate::model::role::Role;
+use crate::roles::Role;
 use crate::sources::SourceError;
 use crate::sys::parallel;
 
@@ -37,65 +33,64 @@ pub fn survey(catalog: &mut Catalog, request: &Request) -> Result<Survey, Source
     let mut search = Search::new(catalog, request);
 
     // Clangs come first, since they may lead to parts that lie in no source.
-    let examined = examine(&search, catalog, request, |role| role == Role::Clang).into_iter();
-    let clangs: Vec<_> = examined.map(|(_, draft)| draft).collect();
+    let examined = examine_all(&search, catalog, request, |role| role == Role::Clang).into_iter();
+    let clangs: Vec<_> = examined.map(|(_, part)| part).collect();
     for clang in clangs.iter().filter(|clang| clang.defect.is_none()) {
         follow_clang(&mut search, catalog, clang);
     }
-    let mut drafts = examine(&search, catalog, request, |role| role != Role::Clang);
+    let mut parts = examine_all(&search, catalog, request, |role| role != Role::Clang);
     // They are still in the same order, though others may have come between them.
-    let mut sightings = search.of(Landmark::Clang).filter(|sighting| sighting.offers(Role::Clang));
+    let mut hits = search.of(Role::Clang.row().marker).filter(|hit| hit.offers(Role::Clang));
     for clang in clangs {
-        drafts.extend(
-            sightings.find(|sighting| sighting.place == clang.path).map(|sighting| (sighting, clang)),
-        );
+        parts.extend(hits.find(|hit| hit.path == clang.path).map(|hit| (hit, clang)));
     }
 
-    let candidates = attribute::candidates(drafts, catalog, request)?;
-    let sighted =
-        search.sightings().flat_map(|sighting| [sighting.real.clone(), above(&sighting.real, 1).into()]);
-    let looked_at = sighted.chain(search.directories.iter().cloned()).collect();
+    let candidates = attribute::candidates(parts, catalog, request)?;
+    let found = search.hits().flat_map(|hit| [hit.real.clone(), above(&hit.real, 1).into()]);
+    let looked_at = found.chain(search.directories.iter().cloned()).collect();
     Ok(Survey { candidates, searched: searched(catalog, request), looked_at })
 }
 
-fn examine<'a>(
+fn examine_all<'a>(
     search: &'a Search,
     catalog: &Catalog,
     request: &Request,
     is_wanted: fn(Role) -> bool,
-) -> Vec<(&'a Sighting, Draft)> {
-    let offered = |sighting: &'a Sighting| {
-        let roles = sighting.landmark.roles().iter().copied();
-        roles.filter(move |role| is_wanted(*role) && sighting.offers(*role)).map(move |role| (sighting, role))
+) -> Vec<(&'a Hit, Part)> {
+    let offered = |hit: &'a Hit| {
+        let roles = hit.marker.roles();
+        roles.filter(move |role| is_wanted(*role) && hit.offers(*role)).map(move |role| (hit, role))
     };
-    let offers: Vec<_> = search.sightings().flat_map(offered).collect();
-    let around = Surroundings { catalog, search, request };
-    let drafts =
-        parallel::map(&offers, |&(sighting, role)| Some((sighting, roles::examine(role, sighting, around)?)));
-    drafts.into_iter().flatten().collect()
+    let offers: Vec<_> = search.hits().flat_map(offered).collect();
+    let context = Context { catalog, search, request };
+    let parts = parallel::map(&offers, |&(hit, role)| Some((hit, examine::examine(role, hit, context)?)));
+    parts.into_iter().flatten().collect()
 }
 
 /// Adds the host parts that a clang is set up with, and its own headers if no source has any that fit.
-fn follow_clang(search: &mut Search, catalog: &Catalog, clang: &Draft) {
+fn follow_clang(search: &mut Search, catalog: &Catalog, clang: &Part) {
     for hint in &clang.host_hints {
-        let is_known = search
-            .sightings()
-            .any(|sighting| sighting.place.starts_with(hint) && !sighting.landmark.roles().is_empty());
+        let is_known =
+            search.hits().any(|hit| hit.path.starts_with(hint) && hit.marker.roles().next().is_some());
         if !is_known {
-            search.below(catalog, hint, &Lead { roles: HOST_ROLES.into(), ..Lead::default() });
+            search.below(
+                catalog,
+                hint,
+                &Scope { roles: Role::all().filter(|role| role.is_host()).collect(), ..Scope::default() },
+            );
         }
     }
-    let fits = |headers: &Sighting| {
-        let version = roles::version_of_resource_dir(above(&headers.place, 1));
+    let fits = |headers: &Hit| {
+        let version = examine::version_of_resource_dir(above(&headers.path, 1));
         headers.offers(Role::ResourceDir) && (version.is_empty() || version.major() == clang.version.major())
     };
-    if !search.of(Landmark::ResourceHeaders).any(fits)
-        && let Some(dir) = roles::reported_resource_dir(clang)
+    if !search.of(Role::ResourceDir.row().marker).any(fits)
+        && let Some(dir) = examine::reported_resource_dir(clang)
     {
         search.below(
             catalog,
             &dir,
-            &Lead { roles: vec![Role::ResourceDir, Role::CompilerRt], ..Lead::default() },
+            &Scope { roles: vec![Role::ResourceDir, Role::CompilerRt], ..Scope::default() },
         );
     }
 }

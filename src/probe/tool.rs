@@ -6,13 +6,13 @@ use std::process::{Command, Output, Stdio};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::draft::above;
+use super::files::above;
 use crate::formats::elf;
 
 pub struct Tool {
     pub real: Utf8PathBuf,
     /// lld and LLVM's multi-call binary act on the name that they are called by.
-    name: &'static str,
+    pub name: &'static str,
     pub library_dirs: Vec<Utf8PathBuf>,
 }
 

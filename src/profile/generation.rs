@@ -9,10 +9,13 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::TempDir;
 
-use super::{Layout, ProfileError, is_profile, read_json, read_lock};
+use super::error::ProfileError;
+use super::layout::Layout;
+use super::stored::{is_profile, read_json, read_lock};
 use crate::model::inventory::{self, Inventory};
 use crate::model::lock;
 use crate::model::profile::generations_dir;
+use crate::sys::dir::{Links, walk};
 use crate::sys::{file, sweep};
 
 pub struct Destination {
@@ -175,12 +178,10 @@ fn move_children(from: &Utf8Path, to: &Utf8Path) -> Result<(), ProfileError> {
 
 /// Something below `dir` that the profile at `root` did not put there.
 fn stray_file(dir: &Utf8Path, root: &Utf8Path, inventory: &Inventory) -> Option<Utf8PathBuf> {
-    dir.read_dir_utf8().ok()?.flatten().find_map(|child| {
-        if child.file_type().ok()?.is_dir() {
-            return stray_file(child.path(), root, inventory);
-        }
-        (!inventory.placed.contains_key(child.path().strip_prefix(root).ok()?)).then(|| child.into_path())
-    })
+    let files =
+        walk(dir.as_std_path(), Links::NotFollowed, |_| true).flatten().filter(|entry| !entry.kind.is_dir());
+    let mut paths = files.map(|file| Utf8PathBuf::from(file.path.to_string_lossy().as_ref()));
+    paths.find(|path| path.strip_prefix(root).is_ok_and(|place| !inventory.placed.contains_key(place)))
 }
 
 /// The parent need not exist yet.

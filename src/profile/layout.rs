@@ -1,18 +1,22 @@
 //! Everything in a generation, as data: shaped like a ROCm root, so that existing builds take it.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
-use super::{ProfileError, cmake, shim_copy, to_json};
+use super::error::ProfileError;
+use super::for_builds::cmake_files;
+use super::stored::to_json;
 use crate::model::inventory::Placed;
 use crate::model::lock::{self, Lock};
 use crate::model::profile::{
     self, BITCODE, BUILTINS, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, SHIM, SHIM_NAMES, TOOLS,
 };
-use crate::model::role::Role;
-use crate::model::target::Vendor;
+use crate::roles::{Role, Vendor};
 use crate::sys::digest;
 
 #[derive(Debug, PartialEq, serde::Serialize)]
@@ -32,7 +36,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(lock: &Lock, shim: &Utf8Path) -> Result<Self, ProfileError> {
-        let shim = shim_copy::contents(shim, &lock.id)
+        let shim = shim_contents(shim, &lock.id)
             .map_err(|cause| ProfileError::Unreadable { path: shim.into(), cause })?;
         let shim_hash = digest::of_bytes(&shim);
         let mut layout = Self { nodes: BTreeMap::new(), shim, shim_hash, lock_id: lock.id.clone() };
@@ -45,8 +49,7 @@ impl Layout {
                     });
                 }
                 layout.add(place, Node::Link(target.clone()));
-                let is_for_users = matches!(role, Role::Lld | Role::Llvm | Role::OffloadBundler);
-                if let Some(tool) = place.strip_prefix(TOOLS).ok().filter(|_| is_for_users) {
+                if let Some(tool) = place.strip_prefix(TOOLS).ok().filter(|_| role.row().is_in_bin) {
                     layout.add(Utf8Path::new("bin").join(tool), Node::Link(target.clone()));
                 }
             }
@@ -91,7 +94,7 @@ impl Layout {
 
     /// The CMake packages, and the libraries that they and hipcc name.
     fn add_for_builds(&mut self, lock: &Lock) {
-        for (place, text) in cmake::files(lock) {
+        for (place, text) in cmake_files(lock) {
             self.add(place, Node::Text(text));
         }
         let loaded = lock.components.get(&Role::HipRuntime).into_iter().flat_map(|hip| &hip.facts.inputs);
@@ -160,7 +163,7 @@ impl Layout {
         let shim = dir.join(SHIM);
         // With its place, since a cached depfile names the profile that it was made through.
         let identity = format!("{}/{}", dir.parent().unwrap_or(dir), self.name());
-        shim_copy::write(&shim, &self.shim, &identity).map_err(ProfileError::unwritable(&shim))
+        write_shim(&shim, &self.shim, &identity).map_err(ProfileError::unwritable(&shim))
     }
 
     /// The places in `dir` that are not as the layout has them.
@@ -175,4 +178,28 @@ impl Layout {
         let shim = (!copy.is_ok_and(|hash| hash == self.shim_hash)).then_some(Utf8Path::new(SHIM));
         differing.map(|(place, _)| place.as_path()).chain(shim).collect()
     }
+}
+
+/// A profile's copy of the shim is "the compiler" to ccache and sccache. They know it by its bytes, or
+/// by its size and time, so all three follow the lock's id.
+/// The padding varies the size for a Nix store, where all times are equal.
+fn shim_contents(program: &Utf8Path, lock_id: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = fs::read(program)?;
+    bytes.extend(format!("\ngpushim profile {lock_id}\n").bytes());
+    bytes.extend(vec![0; usize::from(number_of(lock_id) as u16)]);
+    Ok(bytes)
+}
+
+/// One `identity` always gives one time, so a cache outlives a profile that is deleted and assembled again.
+fn write_shim(copy: &Utf8Path, contents: &[u8], identity: &str) -> io::Result<()> {
+    // Who may run it is up to the umask, as for the rest, and not to how gpushim was installed.
+    let mut file = File::options().write(true).create_new(true).mode(0o777).open(copy)?;
+    file.write_all(contents)?;
+    // Between 2001 and 2019, so that it is never in the future.
+    let time = Duration::from_secs(1_000_000_000) + Duration::from_nanos(number_of(identity) % (1 << 59));
+    file.set_modified(SystemTime::UNIX_EPOCH + time)
+}
+
+fn number_of(text: &str) -> u64 {
+    u64::from_str_radix(&digest::of_bytes(text.as_bytes())[..16], 16).unwrap_or_default()
 }

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::error::ProfileError;
 use super::generation::resolve_parent;
-use super::{ProfileError, is_profile};
+use super::stored::is_profile;
 use crate::model::profile::generations_dir;
 use crate::sys::dir::{directories_in, names_in};
 use crate::sys::file::TEMPORARY_PREFIX;

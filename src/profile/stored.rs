@@ -1,14 +1,17 @@
-//! The JSON files of a profile, of which users also commit the lock.
+//! Opens a profile and reads its JSON files, of which users also commit the lock.
 
-use camino::Utf8Path;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::ProfileError;
+use super::error::ProfileError;
 use crate::model::inventory::{self, Inventory};
 use crate::model::lock::{self, Lock};
-use crate::model::profile::Profile;
-use crate::model::role::Role;
+use crate::model::profile::{Profile, SHIM};
+use crate::roles::Role;
 use crate::sys::file;
 
 /// With sorted keys, so that a change makes a small difference.
@@ -53,4 +56,23 @@ fn read(path: &Utf8Path) -> Result<String, ProfileError> {
 fn parse<T: DeserializeOwned>(path: &Utf8Path, text: &str) -> Result<T, ProfileError> {
     let parsed = serde_json::from_str(text.trim_start_matches('\u{feff}'));
     parsed.map_err(|error| ProfileError::Damaged { path: path.into(), cause: error.to_string() })
+}
+
+/// Resolves `path` to the generation that it is now.
+pub fn open(path: &Path) -> Result<Profile, ProfileError> {
+    // One that is closed to this user is still there, and `assemble` would be the wrong advice.
+    if let Err(cause) = path.join(lock::FILE_NAME).metadata()
+        && !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+    {
+        return Err(ProfileError::Unreadable { path: path.to_string_lossy().as_ref().into(), cause });
+    }
+    let real = path.canonicalize().ok().filter(|dir| is_profile(dir));
+    let real = real.ok_or_else(|| ProfileError::NotAProfile(path.into()))?;
+    let dir = Utf8PathBuf::from_path_buf(real).map_err(ProfileError::NotUtf8)?;
+    Ok(Profile { lock: read_lock(&dir.join(lock::FILE_NAME))?, dir })
+}
+
+/// A project's directory has a lock too, but no shim.
+pub fn is_profile(dir: &Path) -> bool {
+    dir.join(lock::FILE_NAME).exists() && dir.join(SHIM).exists()
 }

@@ -13,7 +13,7 @@ use crate::model::role::Role;
 /// Where a package is installed makes no difference.
 pub fn of_locks(a: &Lock, b: &Lock) -> Vec<String> {
     let mut lines = Vec::new();
-    for role in Role::ALL {
+    for role in &Vec::from_iter(Role::all()) {
         lines.extend(of_components(*role, a.components.get(role), b.components.get(role)));
     }
     for ((name, a), (_, b)) in settings(a).into_iter().zip(settings(b)).filter(|(a, b)| a != b) {

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use super::visible;
 use crate::model::explanation::{Explanation, Outcome, Rule, Searched, Verdict};
 use crate::model::request::{Request, Selector};
-use crate::model::role::Role;
-use crate::resolve::{Failure, Gap, is_after_codegen};
+use crate::resolve::{Failure, Gap};
+use crate::roles::Role;
 
 const SHOWN_WHEN_BRIEF: usize = 6;
 
@@ -112,7 +112,7 @@ fn way_out(roles: &[Role], explanation: &Explanation) -> String {
         )
     } else if rules.contains(&Rule::CodeObjectVersion) {
         format!("choose another --code-object-version, or another package for {}: {supply}", roles[0])
-    } else if roles.iter().all(|role| is_after_codegen(*role)) {
+    } else if roles.iter().all(|role| role.row().is_after_codegen) {
         format!(
             "a code object needs {}: {supply}; `--lang ir` gives a profile that stops before that",
             roles[0].contents()

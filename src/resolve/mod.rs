@@ -1,6 +1,5 @@
 //! Chooses one candidate per role. Pure: each constraint is a named rule, each rejection is data.
 
-mod needs;
 mod rank;
 mod rules;
 #[cfg(test)]
@@ -8,17 +7,14 @@ mod tests;
 mod toolchain;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-pub use self::needs::{is_after_codegen, to_compile as roles_to_compile, vendors};
 use self::rules::{Anchors, Finding};
+pub use self::toolchain::Gap;
 use self::toolchain::{Toolchain, contest, verdict};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::{Outcome, Rule, Verdict};
-use crate::model::language::Language;
 use crate::model::request::Request;
-use crate::model::role::Role;
-use crate::model::target::Vendor;
+use crate::roles::{Language, Role};
 
 #[derive(Debug)]
 pub struct Resolution<'a> {
@@ -36,13 +32,6 @@ pub struct Choice<'a> {
     pub warnings: Vec<String>,
 }
 
-/// Why a toolchain does not serve a language.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Gap {
-    Backend(Vendor),
-    Roles(Vec<Role>),
-}
-
 #[derive(Debug, PartialEq)]
 pub enum Failure {
     /// `--use` names something that holds no candidate for the role.
@@ -51,30 +40,6 @@ pub enum Failure {
     Incomplete(Gap),
     /// Nothing separates these. Each comes with what `--use` would take.
     Tie(Role, Vec<(String, String)>),
-}
-
-impl Gap {
-    fn size(&self) -> usize {
-        match self {
-            Gap::Backend(_) => usize::MAX,
-            Gap::Roles(roles) => roles.len(),
-        }
-    }
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Gap::Backend(vendor) => write!(f, "clang lacks the {} backend", vendor.backend()),
-            Gap::Roles(roles) => {
-                write!(
-                    f,
-                    "there is no usable {}",
-                    roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", ")
-                )
-            }
-        }
-    }
 }
 
 pub fn resolve<'a>(candidates: &'a [Candidate], request: &Request) -> Resolution<'a> {

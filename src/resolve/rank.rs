@@ -6,8 +6,8 @@ use super::rules::Anchors;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
 use crate::model::package::Manager;
-use crate::model::role::Role;
 use crate::model::version::Version;
+use crate::roles::Role;
 
 /// Scores in order of importance; more is better. Each is tagged with the rule that it stands for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,14 +35,14 @@ impl Rank {
 
 /// Zero for one package or installation tree, else the number of edges from either to the other.
 pub fn distance(a: &Candidate, b: &Candidate) -> Option<u32> {
-    if a.package.is(&b.package) || !a.place.homes.is_disjoint(&b.place.homes) {
+    if a.package.is(&b.package) || !a.provenance.trees.is_disjoint(&b.provenance.trees) {
         return Some(0);
     }
     edges(a, b).into_iter().chain(edges(b, a)).min()
 }
 
 fn edges(from: &Candidate, to: &Candidate) -> Option<u32> {
-    to.packages().filter_map(|package| from.place.distances.get(&package.id)).min().copied()
+    to.packages().filter_map(|package| from.provenance.distances.get(&package.id)).min().copied()
 }
 
 pub fn closeness(distance: Option<u32>) -> u32 {
@@ -78,13 +78,13 @@ pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
     };
     Rank::new()
         .number(Rule::HostSource, is_from_host_source)
-        .number(Rule::ClangConfig, part.place.configured_for.contains(&clang.path))
+        .number(Rule::ClangConfig, part.provenance.configured_for.contains(&clang.path))
         .number(Rule::DependencyEdge, distance(part, clang) == Some(0))
         .number(Rule::DependencyEdge, closeness(asked_by_hip))
         .number(Rule::DependencyEdge, closeness(edges))
         .number(Rule::Newest, is_same_release)
         .version(Rule::Newest, part.version.clone())
-        .number(Rule::SameSource, !part.place.sources.is_disjoint(&clang.place.sources))
+        .number(Rule::SameSource, !part.provenance.sources.is_disjoint(&clang.provenance.sources))
         .version(Rule::Newest, package_version(part))
 }
 

@@ -1,12 +1,10 @@
 //! The constraints. Each looks at one candidate beside the parts that are already chosen.
 
-use super::needs;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
 use crate::model::package::Manager;
 use crate::model::request::{Request, Selector};
-use crate::model::role::Role;
-use crate::model::target::Vendor;
+use crate::roles::{Kind, Role, Vendor};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
@@ -75,7 +73,7 @@ pub fn handle(candidate: &Candidate) -> String {
 
 pub fn is_selected(candidate: &Candidate, selector: &Selector) -> bool {
     match selector {
-        Selector::Path(_) => candidate.place.at_pinned_path,
+        Selector::Path(_) => candidate.provenance.at_pinned_path,
         Selector::Exact(package) => package.is(&candidate.package),
         _ => candidate.packages().any(|package| selector.matches(package)),
     }
@@ -108,9 +106,13 @@ fn is_usable(candidate: &Candidate, _: Anchors, _: &Request) -> Ruling {
 }
 
 fn is_needed(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
+    let row = candidate.role.row();
     let is_needed = request.languages.is_empty()
         || request.pins.contains_key(&candidate.role)
-        || request.languages.iter().any(|language| needs::can_use(*language, candidate.role));
+        || request
+            .languages
+            .iter()
+            .any(|language| row.needed_by.contains(language) || row.used_by.contains(language));
     broken_if(!is_needed, || "no requested language uses this role".into())
 }
 
@@ -119,8 +121,8 @@ fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Req
     let (clang, manager) = (anchors.clang, candidate.package.manager);
     let belongs = !candidate.role.is_host()
         || request.pins.contains_key(&candidate.role)
-        || candidate.place.configured_for.contains(&clang.path)
-        || clang.place.distances.contains_key(&candidate.package.id)
+        || candidate.provenance.configured_for.contains(&clang.path)
+        || clang.provenance.distances.contains_key(&candidate.package.id)
         || manager.is_system()
         || (matches!(manager, Manager::Nix | Manager::Conda) && manager == clang.package.manager);
     broken_if(!belongs, || {
@@ -129,18 +131,15 @@ fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Req
 }
 
 fn shares_llvm_major(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ruling {
-    use Role::*;
-    let is_llvm =
-        matches!(candidate.role, ResourceDir | Lld | Llvm | OffloadBundler | CompilerRt | OpenmpRuntime);
     let (own, clang) = (&candidate.version, anchors.clang);
     // libomp alone, and headers outside `lib/clang/N`, do not say which LLVM they are from.
-    broken_if(is_llvm && !own.is_empty() && own.major() != clang.version.major(), || {
+    broken_if(candidate.role.row().is_llvm && !own.is_empty() && own.major() != clang.version.major(), || {
         format!("it is from LLVM {}, and {} is clang {}", own.major(), clang.package, clang.version.major())
     })
 }
 
 fn was_produced_by_clangs_llvm(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ruling {
-    if !matches!(candidate.role, Role::DeviceLibs | Role::OpenmpAmdgcn | Role::OpenmpNvptx) {
+    if candidate.role.row().marker.kind != Kind::Bitcode {
         return Ruling::Fine;
     }
     let (package, reader) = (&anchors.clang.package, anchors.clang.version.major());
@@ -161,7 +160,7 @@ fn has_backend(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
         return Ruling::Fine;
     }
     let mut wanted = request.vendors();
-    wanted.extend(request.languages.iter().filter_map(|language| match needs::vendors(*language) {
+    wanted.extend(request.languages.iter().filter_map(|language| match language.vendors() {
         [only] => Some(*only),
         _ => None,
     }));
@@ -175,16 +174,10 @@ fn has_backend(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
 }
 
 pub fn missing_architectures<'a>(candidate: &Candidate, request: &'a Request) -> Vec<&'a str> {
-    let vendors: &[Vendor] = match candidate.role {
-        Role::Clang => Vendor::ALL,
-        Role::DeviceLibs | Role::OpenmpAmdgcn => &[Vendor::Amd],
-        Role::Cuda | Role::OpenmpNvptx => &[Vendor::Nvidia],
-        _ => &[],
-    };
     let missing = |&vendor: &Vendor| {
         request.processors(vendor).filter(move |processor| !candidate.facts.serves(vendor, processor))
     };
-    vendors.iter().flat_map(missing).collect()
+    Vendor::ALL.iter().filter(|vendor| candidate.role.row().is_for(**vendor)).flat_map(missing).collect()
 }
 
 fn serves_architectures(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {

@@ -4,16 +4,15 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Failure, Gap, resolve};
-use crate::model::candidate::{Candidate, ClangFacts, Facts, Place};
+use crate::model::candidate::{Candidate, ClangFacts, Facts, Provenance};
 use crate::model::explanation::{Outcome, Rule};
-use crate::model::language::Language;
 use crate::model::package::{Manager, Package};
 use crate::model::request::{Request, Selector};
-use crate::model::role::Role::{self, *};
-use crate::model::target::Vendor;
 use crate::model::version::Version;
+use crate::roles::{Language, Role, Vendor};
 
-const LLVM_PARTS: [Role; 6] = [Clang, ResourceDir, Lld, Llvm, OffloadBundler, DeviceLibs];
+const LLVM_PARTS: [Role; 6] =
+    [Role::Clang, Role::ResourceDir, Role::Lld, Role::Llvm, Role::OffloadBundler, Role::DeviceLibs];
 
 fn candidate(role: Role, id: &str, version: &[u64]) -> Candidate {
     let version = Version::new(version);
@@ -27,7 +26,7 @@ fn candidate(role: Role, id: &str, version: &[u64]) -> Candidate {
         processors: ["gfx90a".into()].into(),
         code_object_versions: [4, 5].into(),
         oldest_producer: version.clone(),
-        clang: (role == Clang).then_some(clang),
+        clang: (role == Role::Clang).then_some(clang),
         ..Facts::default()
     };
     let package =
@@ -41,7 +40,7 @@ fn candidate(role: Role, id: &str, version: &[u64]) -> Candidate {
         links: BTreeMap::new(),
         facts,
         defect: None,
-        place: Place::default(),
+        provenance: Provenance::default(),
     }
 }
 
@@ -50,13 +49,13 @@ fn llvm(id: &str, major: u64) -> Vec<Candidate> {
 }
 
 fn hip(id: &str, version: &[u64], built_with: &str) -> Candidate {
-    let mut hip = candidate(Hip, id, version);
-    hip.place.distances.insert(built_with.into(), 1);
+    let mut hip = candidate(Role::Hip, id, version);
+    hip.provenance.distances.insert(built_with.into(), 1);
     hip
 }
 
 fn host() -> Vec<Candidate> {
-    vec![candidate(Libc, "libc", &[2]), candidate(CxxStdlib, "gcc", &[12])]
+    vec![candidate(Role::Libc, "libc", &[2]), candidate(Role::CxxStdlib, "gcc", &[12])]
 }
 
 fn for_hip() -> Request {
@@ -75,12 +74,17 @@ fn chosen(candidates: &[Candidate], request: &Request) -> Result<BTreeMap<Role, 
 #[test]
 fn the_newest_consistent_set_wins_and_the_other_is_mentioned() {
     let mut incomplete = llvm("llvm20", 20);
-    incomplete.retain(|part| part.role != DeviceLibs);
-    let all =
-        [llvm("llvm17", 17), llvm("llvm19", 19), incomplete, host(), vec![candidate(Hip, "hip", &[6, 4])]]
-            .concat();
+    incomplete.retain(|part| part.role != Role::DeviceLibs);
+    let all = [
+        llvm("llvm17", 17),
+        llvm("llvm19", 19),
+        incomplete,
+        host(),
+        vec![candidate(Role::Hip, "hip", &[6, 4])],
+    ]
+    .concat();
     let resolution = resolve(&all, &for_hip());
-    let clangs = resolution.verdicts.iter().filter(|verdict| verdict.role == Clang);
+    let clangs = resolution.verdicts.iter().filter(|verdict| verdict.role == Role::Clang);
     let clangs: Vec<_> =
         clangs.map(|verdict| (&*verdict.package.id, verdict.outcome, verdict.rule)).collect();
     let expected = [
@@ -94,38 +98,39 @@ fn the_newest_consistent_set_wins_and_the_other_is_mentioned() {
 #[test]
 fn hips_edge_beats_a_newer_llvm() {
     let all = [llvm("gpu", 17), llvm("host", 19), host(), vec![hip("hip", &[6, 1], "gpu")]].concat();
-    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Clang], "gpu");
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Role::Clang], "gpu");
 }
 
 #[test]
 fn each_of_two_stacks_keeps_its_own_hip() {
     let hips = vec![hip("old-hip", &[6, 1], "old"), hip("new-hip", &[6, 4], "new")];
     let all = [llvm("old", 17), llvm("new", 19), host(), hips].concat();
-    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Hip], "new-hip");
-    let pinned = Request { pins: [(Clang, Selector::package("old").unwrap())].into(), ..for_hip() };
-    assert_eq!(chosen(&all, &pinned).unwrap()[&Hip], "old-hip");
-    let pinned = Request { pins: [(Hip, Selector::package("old-hip").unwrap())].into(), ..for_hip() };
-    assert_eq!(chosen(&all, &pinned).unwrap()[&Clang], "old");
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Role::Hip], "new-hip");
+    let pinned = Request { pins: [(Role::Clang, Selector::package("old").unwrap())].into(), ..for_hip() };
+    assert_eq!(chosen(&all, &pinned).unwrap()[&Role::Hip], "old-hip");
+    let pinned = Request { pins: [(Role::Hip, Selector::package("old-hip").unwrap())].into(), ..for_hip() };
+    assert_eq!(chosen(&all, &pinned).unwrap()[&Role::Clang], "old");
 }
 
 #[test]
 fn equals_are_a_tie() {
-    let all =
-        [llvm("aaaaaaa", 19), llvm("bbbbbbb", 19), host(), vec![candidate(Hip, "hip", &[6, 4])]].concat();
-    let Err(Failure::Tie(Clang, equals)) = chosen(&all, &for_hip()) else { panic!("no tie") };
+    let all = [llvm("aaaaaaa", 19), llvm("bbbbbbb", 19), host(), vec![candidate(Role::Hip, "hip", &[6, 4])]]
+        .concat();
+    let Err(Failure::Tie(Role::Clang, equals)) = chosen(&all, &for_hip()) else { panic!("no tie") };
     assert_eq!(equals.iter().map(|(handle, _)| &**handle).collect::<Vec<_>>(), ["/aaaaaaa", "/bbbbbbb"]);
 }
 
 #[test]
 fn older_device_libraries_need_use_and_newer_ones_never_do() {
     let attempt = |producer, is_pinned: bool| {
-        let mut all = [llvm("llvm", 19), host(), vec![candidate(Hip, "hip", &[6, 4])]].concat();
-        all.retain(|part| part.role != DeviceLibs);
-        all.push(candidate(DeviceLibs, "libs", &[producer]));
-        let pins = is_pinned.then(|| (DeviceLibs, Selector::package("libs").unwrap())).into_iter().collect();
+        let mut all = [llvm("llvm", 19), host(), vec![candidate(Role::Hip, "hip", &[6, 4])]].concat();
+        all.retain(|part| part.role != Role::DeviceLibs);
+        all.push(candidate(Role::DeviceLibs, "libs", &[producer]));
+        let pins =
+            is_pinned.then(|| (Role::DeviceLibs, Selector::package("libs").unwrap())).into_iter().collect();
         resolve(&all, &Request { pins, ..for_hip() }).choice.map(|choice| choice.warnings.len())
     };
-    let refused = Err(Failure::Incomplete(Gap::Roles(vec![DeviceLibs])));
+    let refused = Err(Failure::Incomplete(Gap::Roles(vec![Role::DeviceLibs])));
     assert_eq!(attempt(17, true), Ok(1));
     assert_eq!(attempt(17, false), refused);
     assert_eq!(attempt(20, true), refused);
@@ -177,14 +182,14 @@ proptest! {
     #[test]
     fn a_choice_breaks_no_rule_and_is_made_whenever_one_exists(store in stores()) {
         let fits = |part: &Candidate, major: u64| {
-            let has_arch = !matches!(part.role, Clang | DeviceLibs) || part.facts.processors.contains("gfx90a");
-            let has_abi = part.role != DeviceLibs || part.facts.code_object_versions.contains(&5);
+            let has_arch = !matches!(part.role, Role::Clang | Role::DeviceLibs) || part.facts.processors.contains("gfx90a");
+            let has_abi = part.role != Role::DeviceLibs || part.facts.code_object_versions.contains(&5);
             part.defect.is_none() && part.version.major() == major && has_arch && has_abi
         };
         let is_whole = |major| LLVM_PARTS.iter().all(|role| store.iter().any(|part| part.role == *role && fits(part, major)));
         match resolve(&store, &for_hip()).choice {
             Ok(choice) => {
-                let major = choice.parts[&Clang].version.major();
+                let major = choice.parts[&Role::Clang].version.major();
                 prop_assert!(LLVM_PARTS.iter().all(|role| fits(choice.parts[role], major)));
             }
             Err(Failure::Tie(..)) => prop_assert!((17..20).any(is_whole)),
@@ -196,11 +201,11 @@ proptest! {
 #[test]
 fn hips_edge_chooses_among_device_libraries_of_one_llvm() {
     let mut all = [llvm("llvm", 19), host(), vec![hip("hip", &[6, 4], "llvm")]].concat();
-    all.retain(|part| part.role != DeviceLibs);
-    all.last_mut().unwrap().place.distances.insert("older".into(), 1);
+    all.retain(|part| part.role != Role::DeviceLibs);
+    all.last_mut().unwrap().provenance.distances.insert("older".into(), 1);
     for (id, patch) in [("older", 0), ("newer", 1)] {
-        all.push(candidate(DeviceLibs, id, &[19, patch]));
-        all.last_mut().unwrap().place.distances.insert("llvm".into(), 1);
+        all.push(candidate(Role::DeviceLibs, id, &[19, patch]));
+        all.last_mut().unwrap().provenance.distances.insert("llvm".into(), 1);
     }
-    assert_eq!(chosen(&all, &for_hip()).unwrap()[&DeviceLibs], "older");
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Role::DeviceLibs], "older");
 }

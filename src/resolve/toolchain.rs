@@ -1,16 +1,14 @@
 //! The best toolchain that can be built around one clang.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use super::rank::{self, Rank};
 use super::rules::{self, Anchors, Finding};
-use super::{Gap, needs};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::{Outcome, Rule, Verdict};
-use crate::model::language::Language;
 use crate::model::request::Request;
-use crate::model::role::Role;
-use crate::model::target::Vendor;
+use crate::roles::{Language, Role, Vendor};
 
 pub struct Toolchain<'a> {
     pub clang: &'a Candidate,
@@ -24,6 +22,34 @@ pub struct Toolchain<'a> {
     pub unserved: BTreeMap<Language, Gap>,
     /// The roles with a candidate, for whichever clang, that lacks a requested architecture.
     short_of_architectures: BTreeSet<Role>,
+}
+
+/// Why a toolchain does not serve a language.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Gap {
+    Backend(Vendor),
+    Roles(Vec<Role>),
+}
+
+impl Gap {
+    pub fn size(&self) -> usize {
+        match self {
+            Gap::Backend(_) => usize::MAX,
+            Gap::Roles(roles) => roles.len(),
+        }
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Gap::Backend(vendor) => write!(f, "clang lacks the {} backend", vendor.backend()),
+            Gap::Roles(roles) => {
+                let names: Vec<_> = roles.iter().map(|role| role.as_str()).collect();
+                write!(f, "there is no usable {}", names.join(", "))
+            }
+        }
+    }
 }
 
 pub fn verdict(candidate: &Candidate, outcome: Outcome, finding: Finding) -> Verdict {
@@ -102,9 +128,9 @@ impl<'a> Toolchain<'a> {
                 .collect(),
         };
         let anchors = [Role::Clang, Role::Hip, Role::CxxStdlib];
-        let others = Role::ALL.iter().filter(|role| !anchors.contains(role));
-        for role in anchors[1..].iter().chain(others) {
-            toolchain.fill(*role, candidates, request);
+        let others = Role::all().filter(|role| !anchors.contains(role));
+        for role in anchors[1..].iter().copied().chain(others) {
+            toolchain.fill(role, candidates, request);
         }
         for &language in Language::ALL {
             if request.languages.is_empty() || request.languages.contains(&language) {
@@ -143,7 +169,7 @@ impl<'a> Toolchain<'a> {
 
     /// What stops `language` from being compiled for the requested architectures, or with none, for any.
     fn gap(&self, language: Language, request: &Request) -> Option<Gap> {
-        let possible = needs::vendors(language);
+        let possible = language.vendors();
         let requested = request.vendors();
         let is_ptx_alone =
             language == Language::Ir && request.languages.is_empty() && !self.parts.contains_key(&Role::Cuda);
@@ -173,10 +199,10 @@ impl<'a> Toolchain<'a> {
             // The profile may be there to build the runtime, unless one is at hand and does not fit.
             let is_absent_runtime =
                 role == Role::openmp_device(vendor) && !self.short_of_architectures.contains(&role);
-            (!has_backend && needs::is_after_codegen(role))
+            (!has_backend && role.row().is_after_codegen)
                 || (is_asked_for && (language == Language::Ir || is_absent_runtime))
         };
-        let needed = needs::to_compile(language, vendor).iter().copied();
+        let needed = Role::needed(language, vendor).into_iter();
         let missing: Vec<_> =
             needed.filter(|role| !self.parts.contains_key(role) && !is_optional(*role)).collect();
         (!missing.is_empty()).then_some(Gap::Roles(missing))
@@ -194,7 +220,7 @@ impl<'a> Toolchain<'a> {
         }
         let first_gap = |vendor: Option<Vendor>| {
             let is_relevant =
-                |language: &Language| vendor.is_none_or(|vendor| needs::vendors(*language).contains(&vendor));
+                |language: &Language| vendor.is_none_or(|vendor| language.vendors().contains(&vendor));
             let gap =
                 self.unserved.iter().find(|(language, _)| is_relevant(language)).map(|(_, gap)| gap.clone());
             gap.filter(|_| !self.languages.iter().any(is_relevant))
@@ -227,10 +253,10 @@ impl<'a> Toolchain<'a> {
     /// Whether it has every part for `language`, none of them excused, for a vendor that is wanted.
     fn is_useful_for(&self, language: Language, request: &Request) -> bool {
         let requested = request.vendors();
-        let mut vendors = needs::vendors(language).iter();
+        let mut vendors = language.vendors().iter();
         self.languages.contains(&language)
             && vendors.any(|vendor| {
-                let roles = needs::to_compile(language, *vendor);
+                let roles = Role::needed(language, *vendor);
                 (requested.is_empty() || requested.contains(vendor))
                     && self.clang.facts.has_backend(*vendor)
                     && !roles.is_empty()

@@ -4,10 +4,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::assemble::error::AssembleError;
 use crate::model::explanation::{Explanation, Outcome, Rule};
-use crate::model::language::Language;
 use crate::model::lock::Component;
 use crate::model::profile::Profile;
-use crate::model::role::Role;
+use crate::roles::{Language, Role};
 
 const SHOWN_LINES: usize = 8;
 
@@ -83,5 +82,5 @@ fn role_of_a_file_in(line: &str, profile: &Profile) -> Option<Role> {
     let role_of = |file: Utf8PathBuf| {
         profile.lock.components.iter().find(|(_, component)| holds(component, &file)).map(|(role, _)| *role)
     };
-    files.filter_map(role_of).find(|role| !matches!(role, Role::ResourceDir | Role::Linker))
+    files.filter_map(role_of).find(|role| !matches!(*role, Role::ResourceDir | Role::Linker))
 }

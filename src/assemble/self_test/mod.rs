@@ -2,17 +2,17 @@
 
 mod blame;
 
-use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use camino::Utf8Path;
 
 use super::error::AssembleError;
 use crate::model::explanation::Explanation;
-use crate::model::language::Language;
+use crate::model::lock::Lock;
 use crate::model::profile::Profile;
-use crate::model::role::Role;
-use crate::model::target::Vendor;
-use crate::resolve;
+use crate::roles::{Language, Role, Vendor};
 use crate::sys::{dir, parallel};
 
 const SOURCES: [(&str, &str); 4] = [
@@ -31,7 +31,7 @@ pub fn run(profile: &Profile, explanation: &Explanation, warnings: &[String]) ->
         .lock
         .languages
         .iter()
-        .flat_map(|&language| resolve::vendors(language).iter().map(move |&vendor| (language, vendor)));
+        .flat_map(|&language| language.vendors().iter().map(move |&vendor| (language, vendor)));
     let tests: Vec<_> = pairs
         .filter_map(|(language, vendor)| Some((language, arguments(profile, language, vendor)?)))
         .collect();
@@ -51,11 +51,8 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
     let parts = &profile.lock.components;
     let has = |role| parts.contains_key(&role);
     let has_backend = parts[&Role::Clang].facts.has_backend(vendor);
-    let needed = resolve::roles_to_compile(language, vendor);
-    needed
-        .iter()
-        .all(|role| has(*role) || (!has_backend && resolve::is_after_codegen(*role)))
-        .then_some(())?;
+    let needed = Role::needed(language, vendor);
+    needed.iter().all(|role| has(*role) || (!has_backend && role.row().is_after_codegen)).then_some(())?;
 
     let defaults = &profile.lock.offload_archs;
     let is_served = |processor: &&String| {
@@ -69,7 +66,7 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
     let arch = match vendor.archs_among(defaults).next() {
         Some(arch) => arch.to_string(),
         // The user has said which vendor matters, and only wants this language for that one.
-        None if !defaults.is_empty() && resolve::vendors(language).len() > 1 => return None,
+        None if !defaults.is_empty() && language.vendors().len() > 1 => return None,
         None => served().find(|processor| *processor == vendor.example()).or(served().next_back())?.clone(),
     };
 
@@ -121,5 +118,32 @@ fn compile(profile: &Profile, args: &[String], number: usize, dir: &Path) -> Opt
             Some(format!("{}\n({})", String::from_utf8_lossy(&output.stderr).trim_end(), output.status))
         }
         Err(cause) => Some(format!("cannot run the profile's clang++: {cause}")),
+    }
+}
+
+/// Has the profile's own libLLVM read the bitcode, which a matching producer does not guarantee.
+/// Passes where clang has no libLLVM that this program can load: the self-test then has to tell.
+pub fn read_bitcode(lock: &Lock, gpushim: &Utf8Path) -> Result<(), AssembleError> {
+    let clang = &lock.components[&Role::Clang];
+    let (Some(libllvm), Some(libraries)) =
+        (lock.clang().and_then(|clang| clang.libllvm.as_ref()), lock.components.get(&Role::DeviceLibs))
+    else {
+        return Ok(());
+    };
+    let mut worker = Command::new(gpushim);
+    worker.args(["llvm-worker", "read", "--libllvm"]).arg(libllvm).args(libraries.links.values());
+    worker.env_clear().env("LD_LIBRARY_PATH", env::join_paths(&clang.facts.library_dirs).unwrap_or_default());
+    match worker.stdin(Stdio::null()).output() {
+        Ok(output) if output.status.code() == Some(1) => Err(AssembleError::UnreadableBitcode {
+            role: Role::DeviceLibs,
+            package: libraries.package.clone().into(),
+            clang: clang.package.clone().into(),
+            diagnostic: String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .into(),
+        }),
+        _ => Ok(()),
     }
 }

@@ -1,20 +1,19 @@
-//! Asks a clang what it is and what it can do.
+//! Asks a clang what it is and what it can do, and examines the two parts of its resource directory.
 
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::clang_config;
-use super::llvm::{OFFLOAD_TOOLS, link_siblings};
 use crate::formats::gpu_code;
 use crate::model::candidate::ClangFacts;
-use crate::model::profile::TOOLS;
 use crate::model::target::{TargetId, Vendor};
 use crate::model::version::Version;
-use crate::probe::draft::Draft;
-use crate::probe::search::Sighting;
-use crate::probe::surroundings::Surroundings;
+use crate::probe::files::above;
+use crate::probe::part::{Context, Part};
+use crate::probe::search::Hit;
 use crate::probe::tool::Tool;
+use crate::roles::{RESOURCE_DIR, TOOLS, TRIPLE, names};
 use crate::sys::parallel;
 
 /// The options that gpushim passes only to a clang that knows them.
@@ -31,18 +30,13 @@ const OPTIONS: &[&str] = &[
     "-parallel-jobs=",
 ];
 
-pub fn examine(draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft {
-    draft.examined(|draft| {
-        let (tool, report) = around.start(sighting, draft, "clang", &["-v", "-print-targets"])?;
+pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
+    part.examined(|part| {
+        let (tool, report) = context.start(hit, part, &["-v", "-print-targets"])?;
         let (_, version) = report.split_once("clang version ").ok_or("it does not say that it is clang")?;
-        draft.version = Version::find_in(version);
-        for name in ["clang", "clang++"] {
-            draft.link(Utf8Path::new(TOOLS).join(name), &sighting.real);
-        }
-
-        link_siblings(draft, sighting, TOOLS, OFFLOAD_TOOLS);
-
-        draft.host_hints.extend(reported(&report, "Selected GCC installation: ").map(Utf8PathBuf::from));
+        part.version = Version::find_in(version);
+        part.link_programs(TOOLS, hit);
+        part.host_hints.extend(reported(&report, "Selected GCC installation: ").map(Utf8PathBuf::from));
         // Each answer costs a start of clang.
         let ((cxx_report, known, default), processors) = parallel::join(
             || {
@@ -55,23 +49,23 @@ pub fn examine(draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft
             || Vendor::ALL.iter().flat_map(|vendor| processors(&tool, *vendor)).collect(),
         );
         let (cxx_report, known) = (cxx_report?, known?);
-        clang_config::carry(draft, reported(&report, CONFIG), reported(&cxx_report, CONFIG))?;
-        draft.host_hints.extend(wrapped_host_parts(&sighting.real, around));
-        draft.host_hints = draft.host_hints.iter().filter_map(|dir| dir.canonicalize_utf8().ok()).collect();
+        clang_config::carry(part, reported(&report, CONFIG), reported(&cxx_report, CONFIG))?;
+        part.host_hints.extend(wrapped_host_parts(&hit.real, context));
+        part.host_hints = part.host_hints.iter().filter_map(|dir| dir.canonicalize_utf8().ok()).collect();
 
         let listed: BTreeSet<_> = report.lines().filter_map(|line| line.split_whitespace().next()).collect();
         let backends = Vendor::ALL.iter().copied().filter(|vendor| listed.contains(vendor.backend()));
         let known: BTreeSet<_> = known.lines().filter_map(|line| line.split('\t').next()).collect();
-        let asked = around
+        let asked = context
             .request
             .code_object_version
             .filter(|asked| emitted_version(&tool, Some(*asked)) == Some(*asked));
-        draft.facts.code_object_versions = default.into_iter().chain(asked).collect();
-        draft.facts.processors = processors;
-        draft.facts.clang = Some(ClangFacts {
+        part.facts.code_object_versions = default.into_iter().chain(asked).collect();
+        part.facts.processors = processors;
+        part.facts.clang = Some(ClangFacts {
             triple: reported(&report, "Target: ").next().ok_or("it does not name its target")?.into(),
-            resource_name: match draft.version.major() {
-                ..16 => draft.version.to_string(),
+            resource_name: match part.version.major() {
+                ..16 => part.version.to_string(),
                 major => major.to_string(),
             },
             backends: backends.collect(),
@@ -93,10 +87,10 @@ fn reported<'a>(report: &'a str, label: &'a str) -> impl Iterator<Item = &'a str
     report.lines().filter_map(move |line| line.strip_prefix(label))
 }
 
-/// Where the clang of `draft` looks for its own headers when it is left alone.
-pub fn reported_resource_dir(draft: &Draft) -> Option<Utf8PathBuf> {
-    let library_dirs = || draft.facts.library_dirs.clone();
-    let (_, printed) = Tool::start(&draft.path, "clang", &["-print-resource-dir"], library_dirs).ok()?;
+/// Where the clang of `part` looks for its own headers when it is left alone.
+pub fn reported_resource_dir(part: &Part) -> Option<Utf8PathBuf> {
+    let library_dirs = || part.facts.library_dirs.clone();
+    let (_, printed) = Tool::start(&part.path, "clang", &["-print-resource-dir"], library_dirs).ok()?;
     Some(printed.lines().last()?.into())
 }
 
@@ -120,8 +114,8 @@ fn emitted_version(tool: &Tool, asked: Option<u32>) -> Option<u32> {
 }
 
 /// The C library, GCC and binutils that a Nix wrapper gives this clang.
-fn wrapped_host_parts(clang: &Utf8Path, around: Surroundings) -> Vec<Utf8PathBuf> {
-    let wrappers = around.catalog.sources().flat_map(|(_, source)| source.compiler_wrappers());
+fn wrapped_host_parts(clang: &Utf8Path, context: Context) -> Vec<Utf8PathBuf> {
+    let wrappers = context.catalog.sources().flat_map(|(_, source)| source.compiler_wrappers());
     let wraps_it =
         |prefix: &Utf8Path| prefix.join("bin/clang").canonicalize_utf8().is_ok_and(|real| real == clang);
     let mut parts = Vec::new();
@@ -133,4 +127,33 @@ fn wrapped_host_parts(clang: &Utf8Path, around: Surroundings) -> Vec<Utf8PathBuf
         parts.extend([wrapper.libc_dev, wrapper.libc, wrapper.bintools].into_iter().flatten());
     }
     parts
+}
+
+/// Neither the headers nor the builtins say which LLVM they are from, so the `N` of clang's own
+/// `lib/clang/N` has to. Empty for a directory of another shape.
+pub fn version_of_resource_dir(dir: &Utf8Path) -> Version {
+    let name = dir.file_name().filter(|_| above(dir, 1).ends_with("clang"));
+    Version::find_in(name.filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).unwrap_or_default())
+}
+
+pub fn resource_dir(mut part: Part) -> Option<Part> {
+    let headers = part.path.clone();
+    headers.join("stdarg.h").exists().then_some(())?;
+    part.path = above(&headers, 1).into();
+    part.version = version_of_resource_dir(&part.path);
+    part.link(part.role.row().place, &headers);
+    Some(part)
+}
+
+pub fn compiler_rt(mut part: Part) -> Option<Part> {
+    let dir = part.path.clone();
+    let is_per_target = dir.join("libclang_rt.builtins.a").exists();
+    if is_per_target && !dir.file_name().is_some_and(names::is_host_triple) {
+        return None;
+    }
+    part.version = version_of_resource_dir(above(&dir, 2));
+    part.link(format!("{RESOURCE_DIR}/lib/{}", if is_per_target { TRIPLE } else { "linux" }), &dir);
+    let lists = above(&dir, 2).join("share");
+    part.link_children(format!("{RESOURCE_DIR}/share"), &lists, |name| name.ends_with("list.txt"));
+    Some(part)
 }

@@ -1,4 +1,4 @@
-//! The variables that put a profile in front of the machine's own toolchains.
+//! What puts a profile in front of the machine's own toolchains: variables, and CMake packages.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::model::lock::Lock;
 use crate::model::profile::{self, BITCODE, HIP_COMPILER};
-use crate::model::target::Vendor;
+use crate::roles::{Role, Vendor};
 
 const ROOTS: &[&str] = &[
     profile::VARIABLE,
@@ -51,4 +51,37 @@ impl Variables {
         let prepend = [("CMAKE_PREFIX_PATH", vec![root.into()]), ("PATH", vec![root.join("bin")])].into();
         Self { set, prepend }
     }
+}
+
+/// Every profile has all of these CMake packages, so that CMake's search always ends here.
+const PACKAGES: [(&str, &str); 6] = [
+    ("AMDDeviceLibs", include_str!("cmake/AMDDeviceLibs.cmake")),
+    ("amd_comgr", include_str!("cmake/amd_comgr.cmake")),
+    ("hip", include_str!("cmake/hip.cmake")),
+    ("hip-lang", include_str!("cmake/hip-lang.cmake")),
+    ("hiprtc", include_str!("cmake/hiprtc.cmake")),
+    ("hsa-runtime64", include_str!("cmake/hsa-runtime64.cmake")),
+];
+
+/// Each file's place in the profile, and its text. None holds a path.
+pub fn cmake_files(lock: &Lock) -> Vec<(String, String)> {
+    let version = lock.components.get(&Role::Hip).map(|hip| hip.version.to_string()).unwrap_or_default();
+    let archs = lock.default_archs(Vendor::Amd).join(";");
+    let facts = format!(
+        "set(_gpushim_hip_version \"{version}\")\n\
+         set(_gpushim_architectures \"{archs}\")\n\
+         set(_gpushim_inlines_all {})\n",
+        lock.inlines_all_device_code()
+    );
+    let mut files = vec![
+        ("gpushim/facts.cmake".to_owned(), facts.as_str()),
+        ("gpushim/common.cmake".into(), include_str!("cmake/common.cmake")),
+        ("hip/FindHIP.cmake".into(), include_str!("cmake/FindHIP.cmake")),
+    ];
+    for (name, config) in PACKAGES {
+        let stem = format!("{name}/{}-config", name.to_lowercase());
+        files.push((format!("{stem}.cmake"), config));
+        files.push((format!("{stem}-version.cmake"), include_str!("cmake/version.cmake")));
+    }
+    files.into_iter().map(|(place, text)| (format!("lib/cmake/{place}"), text.into())).collect()
 }

@@ -5,7 +5,8 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::formats::response;
-use crate::probe::draft::{Draft, above};
+use crate::probe::files::above;
+use crate::probe::part::Part;
 
 const MAX_NESTING: usize = 16;
 
@@ -30,7 +31,7 @@ const OVERRIDDEN: &[&str] = &[
 ];
 
 pub fn carry<'a>(
-    draft: &mut Draft,
+    draft: &mut Part,
     for_c: impl Iterator<Item = &'a str>,
     for_cxx: impl Iterator<Item = &'a str>,
 ) -> Result<(), String> {
@@ -39,7 +40,7 @@ pub fn carry<'a>(
     Ok(())
 }
 
-fn settings<'a>(draft: &mut Draft, files: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
+fn settings<'a>(draft: &mut Part, files: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
     let mut words = Vec::new();
     for file in files {
         read(draft, file.as_ref(), 0, &mut words)?;
@@ -67,7 +68,7 @@ fn settings<'a>(draft: &mut Draft, files: impl Iterator<Item = &'a str>) -> Resu
     Ok(kept)
 }
 
-fn read(draft: &mut Draft, file: &Utf8Path, depth: usize, words: &mut Vec<String>) -> Result<(), String> {
+fn read(draft: &mut Part, file: &Utf8Path, depth: usize, words: &mut Vec<String>) -> Result<(), String> {
     if depth > MAX_NESTING {
         return Err(format!("its configuration file {file} includes others more than {MAX_NESTING} deep"));
     }

@@ -2,15 +2,15 @@
 
 use camino::Utf8Path;
 
-use super::llvm::version_of_resource_dir;
+use super::clang::version_of_resource_dir;
 use crate::formats::{bitcode, elf, gpu_code};
 use crate::model::profile::{self, LIBRARIES, OPENMP_ARCHIVE};
 use crate::model::target::Vendor;
 use crate::model::version::Version;
-use crate::probe::draft::{Draft, above, child_names};
-use crate::probe::landmark::Landmark;
-use crate::probe::search::Sighting;
-use crate::probe::surroundings::Surroundings;
+use crate::probe::files::{above, child_names};
+use crate::probe::part::{Context, Part};
+use crate::probe::search::Hit;
+use crate::roles::openmp::HEADERS;
 use crate::sys::file;
 
 /// One bitcode module of a runtime.
@@ -23,44 +23,44 @@ struct Module {
 }
 
 /// Files are linked under the names that clang expects for their content, whatever they are called.
-pub fn device_runtime(mut draft: Draft, sighting: &Sighting, vendor: Vendor) -> Option<Draft> {
+pub fn device_runtime(mut part: Part, hit: &Hit, vendor: Vendor) -> Option<Part> {
     let dir = profile::openmp_dir(vendor);
     let (mut modules, mut archived) = (Vec::new(), Vec::new());
-    for path in &sighting.paths {
+    for path in &hit.names {
         let Ok(bytes) = file::map(path.as_std_path()) else { continue };
         let found = modules_in(&bytes, vendor);
         let Some(first) = found.first() else { continue };
         if bytes.starts_with(bitcode::MAGIC) {
-            draft.link(dir.join(profile::openmp_bitcode(vendor, first.processor.as_deref())), path);
+            part.link(dir.join(profile::openmp_bitcode(vendor, first.processor.as_deref())), path);
             modules.extend(found);
         } else {
             let place = match first.is_embedded {
                 true => dir.join(OPENMP_ARCHIVE),
                 false => format!("toolchain/lib/{}/libompdevice.a", vendor.triple()).into(),
             };
-            draft.link(place, path);
+            part.link(place, path);
             archived.extend(found);
         }
     }
-    let Some(file) = draft.links.values().next() else {
-        let is_pinned = sighting.leads.iter().any(|lead| lead.pinned_for == Some(draft.role));
+    let Some(file) = part.links.values().next() else {
+        let is_pinned = hit.scopes.iter().any(|scope| scope.pinned_for == Some(part.role));
         return is_pinned
-            .then(|| draft.examined(|_| Err(format!("it holds no bitcode for {}", vendor.triple()))));
+            .then(|| part.examined(|_| Err(format!("it holds no bitcode for {}", vendor.triple()))));
     };
-    draft.key_file = file.clone();
-    draft.content = file.clone();
+    part.key_file = file.clone();
+    part.content = file.clone();
     let producers = || modules.iter().chain(&archived).map(|module| module.producer.clone());
-    draft.version = producers().max()?;
-    draft.facts.oldest_producer = producers().min()?;
+    part.version = producers().max()?;
+    part.facts.oldest_producer = producers().min()?;
     // Where both forms exist, clang links AMD's from the archive and NVIDIA's from the single files.
     let in_use = if modules.is_empty() || (vendor == Vendor::Amd && !archived.is_empty()) {
         archived
     } else {
         modules
     };
-    draft.facts.processors =
+    part.facts.processors =
         in_use.into_iter().map(|module| module.processor).collect::<Option<_>>().unwrap_or_default();
-    Some(draft)
+    Some(part)
 }
 
 fn modules_in(bytes: &[u8], vendor: Vendor) -> Vec<Module> {
@@ -81,25 +81,20 @@ fn modules_in(bytes: &[u8], vendor: Vendor) -> Vec<Module> {
     visited.map_or(Vec::new(), |()| modules)
 }
 
-pub fn host_runtime(mut draft: Draft, sighting: &Sighting, around: Surroundings) -> Draft {
-    let dir = above(&sighting.real, 1);
-    let soname = elf::dynamic(sighting.real.as_std_path()).ok().and_then(|dynamic| dynamic.soname);
-    for name in ["libomp.so"].into_iter().chain(soname.as_deref().filter(|name| !name.contains('/'))) {
-        draft.link(format!("{LIBRARIES}/{name}"), &sighting.real);
-    }
-    draft.link_children(LIBRARIES, dir, |name| name.starts_with("libomptarget.") && name.contains(".so"));
-    draft.facts.runtime_dirs.insert(dir.into());
-    draft.version = version_beside(dir);
+pub fn host_runtime(mut part: Part, hit: &Hit, context: Context) -> Part {
+    let dir = above(&hit.real, 1);
+    part.link_library(hit);
+    part.link_children(LIBRARIES, dir, |name| name.starts_with("libomptarget.") && name.contains(".so"));
+    part.version = version_beside(dir);
 
     // Where OpenMP is a package of its own, its header is not among clang's.
-    let headers = around.companion(sighting, &above(dir, 1).join("include"), Landmark::OpenmpHeaders);
-    if let Some(headers) = headers.filter(|headers| headers.place.join("omp-tools.h").exists())
-        && !headers.place.join("stdarg.h").exists()
+    let headers = context.companion(hit, &above(dir, 1).join("include"), HEADERS);
+    if let Some(headers) = headers.filter(|headers| headers.path.join("omp-tools.h").exists())
+        && !headers.path.join("stdarg.h").exists()
     {
-        draft
-            .link_children("include", &headers.place, |name| name.starts_with("omp") && name.ends_with(".h"));
+        part.link_children("include", &headers.path, |name| name.starts_with("omp") && name.ends_with(".h"));
     }
-    draft
+    part
 }
 
 /// libomp's own version is always 5. libomptarget's soname has LLVM's, and so has a resource directory.

@@ -34,7 +34,7 @@ macro_rules! keywords {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::model::keyword::UnknownKeyword;
+            type Err = $crate::roles::UnknownKeyword;
 
             fn from_str(word: &str) -> Result<Self, Self::Err> {
                 Self::ALL.iter().copied().find(|known| known.as_str() == word).ok_or_else(|| Self::Err {

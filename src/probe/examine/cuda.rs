@@ -1,0 +1,74 @@
+//! One CUDA root, gathered around a ptxas from the packages that Nix and conda split the toolkit into.
+
+use camino::Utf8Path;
+
+use crate::model::target::TargetId;
+use crate::model::version::Version;
+use crate::probe::files::{above, defined_version};
+use crate::probe::part::{Context, Part};
+use crate::probe::search::Hit;
+use crate::roles::cuda::*;
+use crate::roles::{TOOLS, names};
+
+pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
+    part.examined(|part| {
+        let root = above(&hit.real, 2);
+        let (ptxas, printed) = context.start(hit, part, &["--version"])?;
+        let release = Version::find_in(printed.split_once("release ").ok_or("it does not say that it is ptxas")?.1);
+        part.version = release.clone();
+        let help = ptxas.ask(&["--help"])?;
+        let targets = help.split('\'').filter_map(|word| word.parse::<TargetId>().ok());
+        part.facts.processors = targets.map(|target| target.processor).collect();
+        // The linker wrapper's own clang is not told the CUDA root, and looks among the tools.
+        for place in [&format!("{CUDA}/bin"), TOOLS] {
+            part.link_programs(place, hit);
+        }
+
+        let nearest = |marker| {
+            let mut all = context.nearest(hit, root, marker);
+            all.retain(|(found, distance)| distance.is_some() || found.offers(part.role));
+            let is_other_release = |found: &Hit| {
+                let versions = found.holders().map(|holder| Version::find_in(&context.catalog.entry(holder).package.version));
+                !versions.into_iter().any(|version| (version.major(), version.part(1)) == (release.major(), release.part(1)))
+            };
+            all.sort_by_key(|(found, distance)| (*distance != Some(0), is_other_release(found)));
+            all.into_iter().map(|(found, _)| found)
+        };
+        let missing = |file: &str, package: &str| format!("no source has {file}, which is part of CUDA's {package}");
+        let libdevice = nearest(LIBDEVICE).next().ok_or_else(|| missing("libdevice.10.bc", "nvcc or nvvm"))?;
+        let mut headers: Vec<_> = nearest(HEADERS).filter_map(|found| Some((found, toolkit_version(&found.path)?))).collect();
+        headers.sort_by_key(|(_, version)| *version > release);
+        let (headers, version) = headers.first().ok_or_else(|| missing("cuda.h and cuda_runtime.h", "cudart"))?;
+        // Clang takes the PTX version from cuda.h.
+        if *version > release {
+            return Err(format!("its ptxas is from CUDA {release}, and cannot read the PTX version that clang emits for the CUDA {version} headers in {}", headers.path));
+        }
+        let crt = nearest(CRT_HEADERS).find(|found| found.path.ends_with("crt"));
+        let crt = crt.ok_or_else(|| missing("crt/host_runtime.h", "nvcc or crt"))?;
+        let curand = nearest(CURAND_HEADERS).next().ok_or_else(|| missing("curand_mtgp32_kernel.h", "curand"))?;
+        let cccl = nearest(CCCL_HEADERS).find(|found| found.path.ends_with("nv"));
+        let runtimes: Vec<_> = nearest(RUNTIME).filter(|found| !found.path.ends_with("stubs")).collect();
+
+        part.link(format!("{CUDA}/nvvm/libdevice/libdevice.10.bc"), &libdevice.real);
+        let include_dirs = [headers.path.as_path(), above(&crt.path, 1), &curand.path];
+        for dir in include_dirs.into_iter().chain(cccl.map(|cccl| above(&cccl.path, 1))) {
+            let is_shared = dir.join("stdio.h").exists();
+            let is_cudas = |name: &str| !is_shared || names::matches_any(HEADER_NAMES, name);
+            part.link_children(format!("{CUDA}/include"), dir, is_cudas);
+        }
+        for name in ["libcudart.so", "libcudart_static.a"] {
+            let Some(runtime) = runtimes.iter().find(|found| found.path.join(name).exists()) else { continue };
+            let is_runtime = |name: &str| ["libcudart", "libcudadevrt", "libculibos"].iter().any(|start| name.starts_with(start));
+            part.link_children(format!("{CUDA}/lib"), &runtime.path, is_runtime);
+        }
+        let shared = part.links.get(Utf8Path::new(&format!("{CUDA}/lib/libcudart.so")));
+        part.facts.runtime_dirs.extend(shared.map(|library| above(library, 1).to_owned()));
+        Ok(())
+    })
+}
+
+/// `CUDA_VERSION` is 12040 for 12.4.
+fn toolkit_version(include_dir: &Utf8Path) -> Option<Version> {
+    let number = defined_version(&include_dir.join("cuda.h"), &["CUDA_VERSION"])?.major();
+    Some(Version::new(&[number / 1000, number % 1000 / 10]))
+}

@@ -1,0 +1,53 @@
+//! OpenMP's runtimes: one for each vendor's GPUs, and the host's.
+
+use super::language::Language::Openmp;
+use super::language::Vendor;
+use super::row::{Kind, LIBRARIES, Marker, Role, Row, Sign};
+
+impl Role {
+    pub const OpenmpAmdgcn: Role = Role("openmp-amdgcn");
+    pub const OpenmpNvptx: Role = Role("openmp-nvptx");
+    pub const OpenmpRuntime: Role = Role("openmp-runtime");
+
+    pub fn openmp_device(vendor: Vendor) -> Self {
+        match vendor {
+            Vendor::Amd => Role::OpenmpAmdgcn,
+            Vendor::Nvidia => Role::OpenmpNvptx,
+        }
+    }
+}
+
+pub const HEADERS: Marker = Marker::directory("omp.h");
+
+/// Each vendor has a directory, since the runtimes may come from different packages.
+const fn device_runtime(role: Role, vendor: Vendor, place: &'static str) -> Row {
+    Row {
+        takes_any_file: true,
+        signs: &[Sign::Library("libomptarget-* libomptarget.devicertl* libompdevice")],
+        vendor: Some(vendor),
+        needed_by: &[Openmp],
+        ..Row::new(role, Kind::Bitcode, "libomptarget-*.bc libomptarget.devicertl.a libompdevice.a", place)
+    }
+}
+
+pub const ROWS: &[Row] = &[
+    Row {
+        contents: "libomptarget's device runtime for AMD GPUs",
+        spack: "llvm llvm-amdgpu llvm-openmp rocm-openmp-extras",
+        ..device_runtime(Role::OpenmpAmdgcn, Vendor::Amd, "toolchain/openmp/amd")
+    },
+    Row {
+        contents: "libomptarget's device runtime for NVIDIA GPUs",
+        spack: "llvm llvm-openmp rocm-openmp-extras",
+        ..device_runtime(Role::OpenmpNvptx, Vendor::Nvidia, "toolchain/openmp/nvidia")
+    },
+    Row {
+        contents: "libomp.so and libomptarget.so",
+        companions: &[HEADERS],
+        signs: &[Sign::Library("libomptarget")],
+        used_by: &[Openmp],
+        is_llvm: true,
+        spack: "llvm llvm-amdgpu llvm-openmp rocm-openmp-extras",
+        ..Row::new(Role::OpenmpRuntime, Kind::Library, "libomp.so", LIBRARIES)
+    },
+];

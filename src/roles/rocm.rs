@@ -1,0 +1,46 @@
+//! AMD's device libraries, and HIP.
+
+use super::language::Language::{Hip, Ir, Opencl, Openmp};
+use super::language::Vendor;
+use super::row::{Kind, LIBRARIES, Marker, Role, Row, Sign};
+
+impl Role {
+    pub const DeviceLibs: Role = Role("device-libs");
+    pub const Hip: Role = Role("hip");
+    pub const HipRuntime: Role = Role("hip-runtime");
+}
+
+pub const BITCODE: &str = "amdgcn/bitcode";
+
+/// Headers of other packages that HIP's own include.
+pub const CORE_HEADERS: Marker = Marker::directory("rocm_version.h");
+pub const HSA_HEADERS: Marker = Marker::directory("hsa_ext_amd.h");
+pub const COMGR_HEADERS: Marker = Marker::directory("amd_comgr.h");
+
+pub const ROWS: &[Row] = &[
+    Row {
+        contents: "the ROCm device libraries, such as ocml.bc",
+        signs: &[Sign::Bitcode("ocml ockl hip opencl asanrtl oclc_*")],
+        vendor: Some(Vendor::Amd),
+        needed_by: &[Hip, Opencl, Openmp, Ir],
+        spack: "rocm-device-libs llvm-amdgpu",
+        ..Row::new(Role::DeviceLibs, Kind::Bitcode, "ocml.bc ockl.bc", BITCODE)
+    },
+    Row {
+        contents: "the HIP headers, such as hip/hip_runtime.h",
+        companions: &[CORE_HEADERS, HSA_HEADERS, COMGR_HEADERS],
+        signs: &[Sign::Tree("hip_runtime.h hip_runtime_api.h hip_version.h amd_detail")],
+        vendor: Some(Vendor::Amd),
+        needed_by: &[Hip],
+        spack: "hip",
+        ..Row::new(Role::Hip, Kind::Directory, "hip_runtime.h", "include/hip")
+    },
+    Row {
+        contents: "libamdhip64.so",
+        signs: &[Sign::Library("libamdhip64")],
+        vendor: Some(Vendor::Amd),
+        used_by: &[Hip],
+        spack: "hip",
+        ..Row::new(Role::HipRuntime, Kind::Library, "libamdhip64.so*", LIBRARIES)
+    },
+];
