@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::config::Config;
-use super::request::RequestArgs;
+use super::options::RequestArgs;
 use crate::assemble::{self, AssembleError, Job, locked};
 use crate::model::lock::{self, Lock};
 use crate::model::profile::{DEFAULT_NAME, VARIABLE};
@@ -81,9 +81,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         is_checked: !args.no_check,
         gpushim: &gpushim,
     };
-    // What is odd about a source, such as packages that are not installed, often explains a failure.
-    let oddities: Vec<_> = sources.iter().flat_map(|source| source.warnings()).cloned().collect();
-    let warn = |_: &AssembleError| oddities.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    // A source's warnings, such as of packages that are not installed, often explain a failure.
+    let source_warnings: Vec<_> = sources.iter().flat_map(|source| source.warnings()).cloned().collect();
+    let warn = |_: &AssembleError| source_warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     let assembled = match assemble::assemble(&job, sources).inspect_err(warn) {
         Err(AssembleError::NoToolchain { failure, explanation }) => {
             bail!(report::why::failure(&failure, &explanation, &job.request))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use crate::model::language::Language;
 use crate::model::role::Role;
 use crate::model::target::TargetId;
-use crate::sources::{SYSTEM, text};
+use crate::sources::{SYSTEM, read};
 
 pub const FILE_NAME: &str = "gpushim.toml";
 const FORMAT: i64 = 1;
@@ -47,7 +47,7 @@ impl Config {
             return Ok(None);
         };
         let path = Utf8PathBuf::try_from(path)?;
-        let config = Self::parse(&text::read(&path)?).with_context(|| path.clone())?;
+        let config = Self::parse(&read::text(&path)?).with_context(|| path.clone())?;
         Ok(Some(Self { dir: path.parent().unwrap_or(&path).into(), ..config }))
     }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::ProfileArg;
+use super::options::ProfileArg;
 use crate::profile;
 use crate::report::env::{self, Shell};
 

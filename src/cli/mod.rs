@@ -3,29 +3,26 @@
 mod assemble;
 mod audit;
 mod compile;
-mod completions;
 mod config;
 mod diff;
 mod env;
 pub mod gc;
+mod help;
 mod inspect;
 mod llvm_worker;
-mod man;
+mod options;
 mod owner;
 mod packages;
-mod request;
 mod run;
 mod verify;
 mod why;
 
 use std::io;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::profile::Profile;
-use crate::profile::{self, ProfileError};
+use self::options::ProfileArg;
 
 /// Assemble one LLVM GPU toolchain from Nix, Spack and system packages, compile through it, and
 /// audit what each compile used.
@@ -49,8 +46,8 @@ enum Command {
     Verify(verify::Args),
     Diff(diff::Args),
     Gc(gc::Args),
-    Completions(completions::Args),
-    Man(man::Args),
+    Completions(help::CompletionsArgs),
+    Man(help::ManArgs),
     Owner(owner::Args),
     #[command(hide = true)]
     LlvmWorker(llvm_worker::Args),
@@ -70,24 +67,11 @@ impl Command {
             Self::Verify(args) => verify::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Gc(args) => gc::run(args),
-            Self::Completions(args) => completions::run(args),
-            Self::Man(args) => man::run(args),
+            Self::Completions(args) => help::completions(args, Cli::command()),
+            Self::Man(args) => help::man(args, Cli::command()),
             Self::Owner(args) => owner::run(args),
             Self::LlvmWorker(args) => llvm_worker::run(args),
         }
-    }
-}
-
-#[derive(clap::Args)]
-struct ProfileArg {
-    /// [default: GPUSHIM_PROFILE, else .gpushim in or above this directory]
-    #[arg(short, long, value_name = "DIR")]
-    profile: Option<PathBuf>,
-}
-
-impl ProfileArg {
-    fn open(&self) -> Result<Profile, ProfileError> {
-        profile::find(self.profile.as_deref())
     }
 }
 

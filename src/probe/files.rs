@@ -82,7 +82,7 @@ pub fn above(path: &Utf8Path, levels: usize) -> &Utf8Path {
 
 /// The numbers that a C header gives to these macros, as one version. `None` unless it has the first.
 pub fn defined_version(header: &Utf8Path, macros: &[&str]) -> Option<Version> {
-    let text = crate::sources::text::read_lossy(header).ok()?;
+    let text = crate::sources::read::lossy_text(header).ok()?;
     let value = |wanted: &&str| {
         text.lines().find_map(|line| {
             let mut words = line.trim_start().strip_prefix('#')?.split_whitespace();

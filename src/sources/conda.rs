@@ -3,30 +3,44 @@
 use std::collections::HashMap;
 use std::env;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use serde::Deserialize;
 
-use super::checksum::{self, Algorithm};
-use super::listing::{self, Catalogue, FileLists};
-use super::{Integrity, Source, SourceError, text};
+use super::error::SourceError;
+use super::file_lists::{self, FileLists};
+use super::read;
+use super::source::{Entry, Found, Integrity, PackageSet, Reader};
 use crate::model::package::{Manager, Package};
 
 const METADATA: &str = "conda-meta";
 
-/// The packages in `prefix`, a real path.
-pub fn recognise(prefix: &Utf8Path) -> Result<Option<Box<dyn Source>>, SourceError> {
+pub const READER: Reader = Reader {
+    at_path: resolve_and_open,
+    active: || env::var("CONDA_PREFIX").map_or(Ok(None), |prefix| resolve_and_open(prefix.as_str().into())),
+    rooted_at: open,
+    ..Reader::NONE
+};
+
+fn resolve_and_open(prefix: &Utf8Path) -> Found {
+    prefix.canonicalize_utf8().map_or(Ok(None), |real| open(&real))
+}
+
+fn open(prefix: &Utf8Path) -> Found {
     let dir = prefix.join(METADATA);
     if !dir.is_dir() {
         return Ok(None);
     }
     // The directory is a record too: its time changes when a package comes or goes.
     let mut record_files = vec![dir.clone()];
-    let mut records = Vec::new();
+    let mut records = Vec::<PrefixRecord>::new();
     for child in dir.read_dir_utf8().map_err(SourceError::unreadable(&dir))? {
         let path = child.map_err(SourceError::unreadable(&dir))?.into_path();
         // macOS leaves `._name.json` beside each file that it copies.
         if path.extension() == Some("json") && path.file_name().is_some_and(|name| !name.starts_with('.')) {
-            records.push(read_record(&path)?);
+            let record = serde_json::from_str(&read::text(&path)?);
+            records.push(
+                record.map_err(|cause| SourceError::malformed(&path, "a conda package record", cause))?,
+            );
             record_files.push(path);
         }
     }
@@ -35,7 +49,7 @@ pub fn recognise(prefix: &Utf8Path) -> Result<Option<Box<dyn Source>>, SourceErr
 
     let by_name: HashMap<_, _> =
         records.iter().zip(0..).map(|(record, index)| (&*record.name, index)).collect();
-    let entry = |(index, record): (usize, &Record)| {
+    let entry = |(index, record): (usize, &PrefixRecord)| {
         let package = Package {
             manager: Manager::Conda,
             name: record.name.clone(),
@@ -45,31 +59,14 @@ pub fn recognise(prefix: &Utf8Path) -> Result<Option<Box<dyn Source>>, SourceErr
         };
         // Virtual packages, such as `__glibc`, describe the machine and match no record.
         let dependencies = record.depends.iter().filter_map(|spec| by_name.get(name_in(spec)).copied());
-        listing::entry(index, package, dependencies)
+        Entry::new(index, package, dependencies)
     };
     let entries = records.iter().enumerate().map(entry).collect();
-    let catalogue = Catalogue { entries, records: record_files, warnings: Vec::new(), lists: records };
-    Ok(Some(catalogue.into_source(prefix)))
-}
-
-/// The environment that `conda activate` chose.
-pub fn active() -> Result<Option<Box<dyn Source>>, SourceError> {
-    let prefix =
-        env::var("CONDA_PREFIX").ok().and_then(|prefix| Utf8Path::new(&prefix).canonicalize_utf8().ok());
-    prefix.map_or(Ok(None), |prefix| recognise(&prefix))
-}
-
-/// The innermost prefix around `real_path`: environments lie inside the base prefix.
-pub fn prefix_of(real_path: &Utf8Path) -> Option<&Utf8Path> {
-    real_path.ancestors().find(|dir| dir.join(METADATA).is_dir())
-}
-
-fn read_record(path: &Utf8Path) -> Result<Record, SourceError> {
-    serde_json::from_str(&text::read(path)?).map_err(|error| SourceError::Malformed {
-        path: path.into(),
-        expected: "a conda package record",
-        cause: error.to_string(),
-    })
+    file_lists::source(
+        prefix,
+        PackageSet { entries, records: record_files, ..PackageSet::default() },
+        records,
+    )
 }
 
 /// `zstd` in `zstd >=1.5`, `zstd>=1.5` or `conda-forge::zstd[build=x]`.
@@ -79,7 +76,7 @@ fn name_in(spec: &str) -> &str {
 }
 
 #[derive(Deserialize)]
-struct Record {
+struct PrefixRecord {
     name: String,
     version: String,
     build: String,
@@ -92,13 +89,13 @@ struct Record {
 
 #[derive(Deserialize)]
 struct PathsData {
-    paths: Vec<PathRecord>,
+    paths: Vec<PathData>,
 }
 
 #[derive(Deserialize)]
-struct PathRecord {
+struct PathData {
     #[serde(rename = "_path")]
-    path: Utf8PathBuf,
+    path: String,
     path_type: Option<String>,
     /// Of the file in the archive.
     sha256: Option<String>,
@@ -107,16 +104,16 @@ struct PathRecord {
     prefix_placeholder: Option<String>,
 }
 
-impl Record {
+impl PrefixRecord {
     fn id(&self) -> String {
         format!("{}-{}-{}", self.name, self.version, self.build)
     }
 }
 
-impl PathRecord {
+impl PathData {
     fn installed_sha256(&self) -> Option<&str> {
         // Python rewrites its compiled files, and a link has no content of its own.
-        if self.path_type.as_deref() != Some("hardlink") || self.path.extension() == Some("pyc") {
+        if self.path_type.as_deref() != Some("hardlink") || self.path.ends_with(".pyc") {
             return None;
         }
         let unchanged = self.sha256.as_deref().filter(|_| self.prefix_placeholder.is_none());
@@ -124,7 +121,7 @@ impl PathRecord {
     }
 }
 
-impl FileLists for Vec<Record> {
+impl FileLists for Vec<PrefixRecord> {
     fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) {
         self[entry].files.iter().for_each(|file| visit(file));
     }
@@ -135,7 +132,7 @@ impl FileLists for Vec<Record> {
         };
         let recorded =
             data.paths.iter().filter_map(|file| Some((file.path.as_str(), file.installed_sha256()?)));
-        checksum::compare(root, Algorithm::Sha256, recorded)
+        file_lists::compare_checksums(root, file_lists::SHA256, recorded)
     }
 }
 

@@ -36,13 +36,60 @@ pub enum SourceError {
          hint: this form of database needs an `rpm` on PATH that can run `rpm --query --all` on it"
     )]
     RpmQuery { path: Utf8PathBuf, cause: String },
-    #[error(transparent)]
-    Spack(#[from] super::spack::SpackError),
-    #[error(transparent)]
-    Nix(#[from] super::nix::NixError),
+
+    // Spack
+    #[error(
+        "the Spack environment {0} has no spack.lock, so its packages are not decided yet\n\
+         hint: run `spack -e {0} install`"
+    )]
+    NotConcretized(Utf8PathBuf),
+    #[error("Spack has no environment named `{0}`\nhint: see `spack env list`, or give its directory")]
+    UnknownEnvironment(String),
+    #[error("SPACK_ENV is `{0}`, which is not a Spack environment\nhint: run `spack env deactivate`")]
+    StaleEnvironment(String),
+    #[error(
+        "no installed Spack package has the hash /{0}\n\
+         hint: set SPACK_ROOT, or list the stores in GPUSHIM_SPACK_STORES; \
+         if the package was uninstalled while loaded, run `spack unload`"
+    )]
+    UnknownHash(String),
+    #[error("/{prefix} matches several Spack packages: {}\nhint: give more of the hash", matches.join(", "))]
+    AmbiguousHash { prefix: String, matches: Vec<String> },
+
+    // Nix
+    #[error(
+        "{0} is not a valid path of its Nix store\n\
+         hint: build it or fetch it again, as with `nix-store --realise {0}`"
+    )]
+    InvalidStorePath(String),
+    #[error(
+        "cannot read the records of the Nix store {store}\n  its database: {database}\n  its daemon: {daemon}\n\
+         hint: start nix-daemon, or ask for read access to the database"
+    )]
+    UnreadableNixStore { store: Utf8PathBuf, database: String, daemon: String },
+    #[error("Nix cannot realise `{installable}`: {cause}\nhint: `nix build {installable}` must work first")]
+    NotRealised { installable: String, cause: String },
+    #[error("`nix:` names nothing\nhint: add an installable, as in `nix:nixpkgs#rocmPackages.clr`")]
+    NoInstallable,
+    #[error(
+        "the outputs of `{0}` are in no store on this machine\n\
+         hint: for a chroot store, set NIX_REMOTE to its root directory"
+    )]
+    NoLocalOutputs(String),
+    #[error("cannot make the garbage collector root {link}: {cause}")]
+    RootNotLinked { link: Utf8PathBuf, cause: io::Error },
+    #[error(
+        "cannot register garbage collector roots in the Nix store {store}: {cause}\n\
+         hint: start nix-daemon; until then `nix-collect-garbage` may delete the profile's packages"
+    )]
+    RootsNotRegistered { store: Utf8PathBuf, cause: String },
 }
 
 impl SourceError {
+    pub fn malformed(path: &Utf8Path, expected: &'static str, cause: impl ToString) -> Self {
+        Self::Malformed { path: path.into(), expected, cause: cause.to_string() }
+    }
+
     /// For `map_err`.
     pub fn unreadable(path: &Utf8Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Unreadable { path: path.into(), cause }

@@ -1,6 +1,6 @@
 //! What must hold of the parsers of package managers' records on any bytes.
 
-use super::nix::{derivation, listing, record};
+use super::nix::{json, path_info};
 use super::spack::{config, document};
 use super::{dpkg, rpm};
 
@@ -15,12 +15,12 @@ pub fn spack(bytes: &[u8]) {
 /// Those of dpkg, rpm and Nix.
 pub fn records(bytes: &[u8]) {
     let text = &String::from_utf8_lossy(bytes);
-    assert!(dpkg::status::parse(text).iter().flatten().all(|stanza| !stanza.name.is_empty()));
+    assert!(dpkg::parse_status(text).iter().flatten().all(|stanza| !stanza.name.is_empty()));
     assert!(dpkg::parse_diversions(text).len() <= text.lines().count() / 3);
     let _ = (rpm::header::parse(bytes), rpm::query::parse(text));
-    let _ = (listing::parse(text), derivation::Derivation::parse(bytes, "name", "/nix/store"));
-    let _ = (record::parse_sha256(text), record::Identity::from_name(text));
-    if let Some(path) = record::StorePath::parse(text) {
+    let _ = (json::parse(text), path_info::Derivation::parse(bytes, "name", "/nix/store"));
+    let _ = (path_info::parse_sha256(text), path_info::DrvName::from_name(text));
+    if let Some(path) = path_info::StorePath::parse(text) {
         assert_eq!(format!("{}/{}", path.dir(), path.base()), *text);
         assert!(!path.name().is_empty() && !path.base().starts_with('.'));
     }

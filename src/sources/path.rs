@@ -1,16 +1,17 @@
 //! Files that no manager knows, as a package identified by its content.
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use camino::Utf8Path;
 
-use super::SourceError;
+use super::error::SourceError;
 use crate::model::package::{Manager, Package};
 use crate::sys::digest;
+use crate::sys::dir::{self, Links};
 
 /// A whole ROCm installation has about 30,000.
 const MAX_FILES: usize = 500_000;
@@ -34,8 +35,15 @@ pub fn package(real_path: &Utf8Path) -> Result<Package, SourceError> {
 }
 
 fn tree_digest(root: &Utf8Path) -> Result<String, SourceError> {
+    let mut files = BTreeSet::new();
+    for found in dir::walk(root.as_std_path(), Links::NotFollowed, |_| true) {
+        let found = found.map_err(|error| unreadable(&error.path, error.cause))?;
+        if !found.kind.is_dir() && files.insert(found.name) && files.len() > MAX_FILES {
+            return Err(SourceError::TooManyFiles { path: root.into(), limit: MAX_FILES });
+        }
+    }
     let mut manifest = Vec::new();
-    for relative in files_below(root)? {
+    for relative in files {
         let path = root.as_std_path().join(&relative);
         let content = describe(&path, root.as_std_path()).map_err(|cause| unreadable(&path, cause))?;
         for field in [relative.as_os_str().as_bytes(), content.as_bytes()] {
@@ -44,25 +52,6 @@ fn tree_digest(root: &Utf8Path) -> Result<String, SourceError> {
         }
     }
     Ok(digest::of_bytes(&manifest))
-}
-
-/// Everything but directories, sorted and relative to `root`. Links are not followed.
-fn files_below(root: &Utf8Path) -> Result<Vec<PathBuf>, SourceError> {
-    let mut files = Vec::new();
-    let mut pending = vec![PathBuf::new()];
-    while let Some(relative) = pending.pop() {
-        let dir = root.as_std_path().join(&relative);
-        for child in fs::read_dir(&dir).map_err(|cause| unreadable(&dir, cause))? {
-            let child = child.map_err(|cause| unreadable(&dir, cause))?;
-            let is_dir = child.file_type().is_ok_and(|kind| kind.is_dir());
-            if is_dir { &mut pending } else { &mut files }.push(relative.join(child.file_name()));
-        }
-        if files.len() > MAX_FILES {
-            return Err(SourceError::TooManyFiles { path: root.into(), limit: MAX_FILES });
-        }
-    }
-    files.sort();
-    Ok(files)
 }
 
 /// A link within the tree counts by where it leads, and one to a file outside by that file's content.

@@ -5,107 +5,107 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::derivation::Derivation;
-use super::error::NixError;
-use super::record::{Identity, Record, StorePath};
-use super::store::Store;
-use super::{commands, database};
+use super::commands;
+use super::path_info::{Derivation, DrvName, PathInfo, StorePath};
+use super::store::{self, Store};
+use crate::sources::error::SourceError;
+use crate::sources::read;
 
 /// Outputs that no compile reads. Following them would only keep them from being collected.
 const UNUSED_OUTPUTS: [&str; 6] = ["debug", "devdoc", "devman", "doc", "info", "man"];
 
-#[derive(Default)]
 pub struct Closure {
-    pub records: Vec<Record>,
+    pub infos: Vec<PathInfo>,
     pub invalid_roots: Vec<StorePath>,
     pub warnings: Vec<String>,
 }
 
-pub fn read(store: &Store, roots: &[StorePath]) -> Result<Closure, NixError> {
-    let from_database = database::read(&store.state_dir, |database| {
-        Walk::new(store, |paths| database.records(paths)).closure_of(roots)
+pub fn read(store: &Store, roots: &[StorePath]) -> Result<Closure, SourceError> {
+    let from_database = read::sqlite(&store::database_in(&store.state_dir), |database| {
+        let query = |path: &StorePath| store::query_path_info(database, path).transpose();
+        Walk::new(store, |paths| paths.iter().filter_map(query).collect()).closure_of(roots)
     });
     from_database.or_else(|database| {
-        Walk::new(store, |paths| commands::records(store, paths)).closure_of(roots).map_err(|daemon| {
-            NixError::NoRecords { store: store.real_dir.clone(), database: database.to_string(), daemon }
+        Walk::new(store, |paths| commands::path_infos(store, paths)).closure_of(roots).map_err(|daemon| {
+            SourceError::UnreadableNixStore { store: store.real_dir.clone(), database, daemon }
         })
     })
 }
 
 /// What is known of one derivation.
 #[derive(Default)]
-struct Family {
-    identity: Option<Identity>,
+struct Deriver {
+    declared_name: Option<DrvName>,
     /// Those that its `.drv` declares, and those whose records name it.
     outputs: BTreeSet<StorePath>,
-    examined: bool,
+    is_read: bool,
 }
 
-/// A breadth-first walk, so that each level costs the daemon one question.
+/// A breadth-first walk, so that each level costs the daemon one query.
 struct Walk<'a, F> {
     store: &'a Store,
     /// Gives at least the records of the valid paths among those asked for.
     fetch: F,
     /// `None` for a path that is not valid.
-    known: HashMap<StorePath, Option<Record>>,
-    families: HashMap<StorePath, Family>,
+    known: HashMap<StorePath, Option<PathInfo>>,
+    derivers: HashMap<StorePath, Deriver>,
     /// The store's paths by name, listed only if some `.drv` is absent.
     unsearched: Option<BTreeMap<String, Vec<StorePath>>>,
     warnings: Vec<String>,
 }
 
-impl<'a, E, F: Fn(&[StorePath]) -> Result<Vec<Record>, E>> Walk<'a, F> {
+impl<'a, E, F: Fn(&[StorePath]) -> Result<Vec<PathInfo>, E>> Walk<'a, F> {
     fn new(store: &'a Store, fetch: F) -> Self {
-        let (known, families) = Default::default();
-        Self { store, fetch, known, families, unsearched: None, warnings: Vec::new() }
+        let (known, derivers) = Default::default();
+        Self { store, fetch, known, derivers, unsearched: None, warnings: Vec::new() }
     }
 
     fn closure_of(mut self, roots: &[StorePath]) -> Result<Closure, E> {
         let mut seen: HashSet<StorePath> = roots.iter().cloned().collect();
         let mut level = roots.to_vec();
-        let mut records = Vec::new();
+        let mut infos = Vec::new();
         while !level.is_empty() {
             self.look_up(&level)?;
-            let mut found: Vec<Record> = level.iter().filter_map(|path| self.known[path].clone()).collect();
-            let derivers = found.iter().filter_map(|record| record.deriver.as_ref());
-            let candidates: Vec<_> = derivers.flat_map(|deriver| self.examine(deriver)).collect();
+            let mut found: Vec<PathInfo> = level.iter().filter_map(|path| self.known[path].clone()).collect();
+            let derivers = found.iter().filter_map(|info| info.deriver.as_ref());
+            let candidates: Vec<_> = derivers.flat_map(|deriver| self.read_deriver(deriver)).collect();
             self.look_up(&candidates)?;
-            found.iter_mut().for_each(|record| self.add_family(record));
+            found.iter_mut().for_each(|info| self.fill_from_deriver(info));
 
-            let needed = found.iter().flat_map(|record| record.references.iter().chain(&record.siblings));
+            let needed = found.iter().flat_map(|info| info.references.iter().chain(&info.siblings));
             level = needed.filter(|&path| seen.insert(path.clone())).cloned().collect();
-            records.append(&mut found);
+            infos.append(&mut found);
         }
         let invalid_roots = roots.iter().filter(|&root| self.known[root].is_none()).cloned().collect();
-        Ok(Closure { records, invalid_roots, warnings: self.warnings })
+        Ok(Closure { infos, invalid_roots, warnings: self.warnings })
     }
 
     fn look_up(&mut self, paths: &[StorePath]) -> Result<(), E> {
         let new: Vec<_> = paths.iter().filter(|&path| !self.known.contains_key(path)).cloned().collect();
-        let records = (self.fetch)(&new)?;
+        let infos = (self.fetch)(&new)?;
         self.known.extend(new.into_iter().map(|path| (path, None)));
-        for record in records {
-            if let Some(deriver) = &record.deriver {
-                self.families.entry(deriver.clone()).or_default().outputs.insert(record.path.clone());
+        for info in infos {
+            if let Some(deriver) = &info.deriver {
+                self.derivers.entry(deriver.clone()).or_default().outputs.insert(info.path.clone());
             }
-            self.known.insert(record.path.clone(), Some(record));
+            self.known.insert(info.path.clone(), Some(info));
         }
         Ok(())
     }
 
     /// Reads a derivation the first time that it is met, and gives the paths that may be its outputs.
-    fn examine(&mut self, deriver: &StorePath) -> Vec<StorePath> {
-        let family = self.families.entry(deriver.clone()).or_default();
-        if std::mem::replace(&mut family.examined, true) {
+    fn read_deriver(&mut self, deriver: &StorePath) -> Vec<StorePath> {
+        let known = self.derivers.entry(deriver.clone()).or_default();
+        if std::mem::replace(&mut known.is_read, true) {
             return Vec::new();
         }
         let file = self.store.real_path(deriver);
         if file.exists() {
             match Derivation::read(&file, deriver.derivation_name(), &self.store.dir) {
                 Ok(derivation) => {
-                    family.identity = Some(derivation.identity);
+                    known.declared_name = Some(derivation.declared_name);
                     if let Some(outputs) = derivation.outputs.into_values().collect::<Option<Vec<_>>>() {
-                        family.outputs.extend(outputs.iter().cloned());
+                        known.outputs.extend(outputs.iter().cloned());
                         return outputs;
                     }
                 }
@@ -124,16 +124,16 @@ impl<'a, E, F: Fn(&[StorePath]) -> Result<Vec<Record>, E>> Walk<'a, F> {
         names.iter().filter_map(|name| unsearched.remove(name)).flatten().collect()
     }
 
-    fn add_family(&self, record: &mut Record) {
-        let Some(deriver) = &record.deriver else { return };
-        let family = &self.families[deriver];
+    fn fill_from_deriver(&self, info: &mut PathInfo) {
+        let Some(deriver) = &info.deriver else { return };
+        let known = &self.derivers[deriver];
         let is_sibling = |output: &&StorePath| {
-            **output != record.path
+            **output != info.path
                 && self.known.get(output).is_some_and(Option::is_some)
                 && output.output_of(deriver).is_some_and(|name| !UNUSED_OUTPUTS.contains(&name))
         };
-        record.siblings = family.outputs.iter().filter(is_sibling).cloned().collect();
-        record.identity = family.identity.clone();
+        info.siblings = known.outputs.iter().filter(is_sibling).cloned().collect();
+        info.declared_name = known.declared_name.clone();
     }
 }
 

@@ -1,43 +1,43 @@
 //! A set of store paths as a source.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use nix_archive::nar::{self, CaseHack};
 use nix_derivation::NixHash;
 
 use super::closure::Closure;
-use super::record::{Identity, Record, StorePath};
-use super::store::Store;
-use super::{database, gc_roots, wrapper};
+use super::path_info::{DrvName, PathInfo, StorePath};
+use super::store::{self, Store};
+use super::{commands, stdenv};
 use crate::model::package::{Manager, Package};
-use crate::sources::{CompilerWrapper, Entry, Integrity, Source, SourceError};
+use crate::sources::error::SourceError;
+use crate::sources::read;
+use crate::sources::source::{CompilerWrapper, Entry, Integrity, PackageSet, Source};
 
-pub struct Packages {
-    origin: String,
+pub struct StorePaths {
+    pub set: PackageSet,
     /// `None` for paths that a file describes, with no store's records at hand.
     store: Option<Store>,
     /// Those of the first entries. Any further entry is an output that has no path yet.
-    records: Vec<Record>,
-    entries: Vec<Entry>,
-    by_prefix: HashMap<Utf8PathBuf, usize>,
-    files_read: Vec<Utf8PathBuf>,
-    warnings: Vec<String>,
+    infos: Vec<PathInfo>,
 }
 
-impl Packages {
+impl StorePaths {
     pub fn in_store(origin: String, store: Store, closure: Closure) -> Self {
         let invalid: HashSet<StorePath> = closure.invalid_roots.into_iter().collect();
         let prefix = |path: &StorePath| (!invalid.contains(path)).then(|| store.real_path(path));
-        let packages = Self::new(origin, closure.records, prefix);
-        let files_read = database::files(&store.state_dir).into();
-        Self { store: Some(store), files_read, warnings: closure.warnings, ..packages }
+        let mut paths = Self::new(origin, closure.infos, prefix);
+        let database = store::database_in(&store.state_dir);
+        paths.set.records = vec![database.clone(), read::sqlite_log(&database)];
+        paths.set.warnings = closure.warnings;
+        Self { store: Some(store), ..paths }
     }
 
     /// Paths that a file lists. They count as installed if they are there, as in a build's sandbox.
-    pub fn described(origin: String, records: Vec<Record>) -> Self {
-        let store = records.iter().find_map(|record| Some(Store::locate(record.path.as_path())?.0));
-        let packages = Self::new(origin, records, |path| match &store {
+    pub fn described(origin: String, infos: Vec<PathInfo>) -> Self {
+        let store = infos.iter().find_map(|info| Some(Store::locate(info.path.as_path())?.0));
+        let packages = Self::new(origin, infos, |path| match &store {
             Some(store) if store.dir == path.dir() => Some(store.real_path(path)),
             _ => Some(Utf8Path::new(path.dir()).canonicalize_utf8().ok()?.join(path.base())),
         });
@@ -46,97 +46,55 @@ impl Packages {
 
     fn new(
         origin: String,
-        mut records: Vec<Record>,
+        mut infos: Vec<PathInfo>,
         prefix: impl Fn(&StorePath) -> Option<Utf8PathBuf>,
     ) -> Self {
-        records.sort_by(|a, b| a.path.cmp(&b.path));
-        records.dedup_by(|a, b| a.path == b.path);
-        let index: HashMap<&StorePath, usize> = records.iter().map(|record| &record.path).zip(0..).collect();
-
-        let entry = |record: &Record| {
-            let needed =
-                record.references.iter().chain(&record.siblings).filter(|&path| *path != record.path);
-            let dependencies: BTreeSet<usize> = needed.filter_map(|path| index.get(path).copied()).collect();
-            let prefix = prefix(&record.path).filter(|prefix| prefix.symlink_metadata().is_ok());
-            entry(record.identify(), record.path.to_string(), prefix, dependencies.into_iter().collect())
+        infos.sort_by(|a, b| a.path.cmp(&b.path));
+        infos.dedup_by(|a, b| a.path == b.path);
+        let index: HashMap<&StorePath, usize> = infos.iter().map(|info| &info.path).zip(0..).collect();
+        let entry = |(own, info): (usize, &PathInfo)| {
+            let needed = info.references.iter().chain(&info.siblings).filter_map(|path| index.get(path));
+            let prefix = prefix(&info.path).filter(|prefix| prefix.symlink_metadata().is_ok());
+            let package = package(info.drv_name(), info.path.to_string(), prefix);
+            Entry { installed: package.prefix.is_some(), ..Entry::new(own, package, needed.copied()) }
         };
-        let entries: Vec<Entry> = records.iter().map(entry).collect();
-        let prefixes =
-            entries.iter().zip(0..).filter_map(|(entry, at)| Some((entry.package.prefix.clone()?, at)));
-        let by_prefix = prefixes.collect();
-        Self {
-            origin,
-            store: None,
-            records,
-            entries,
-            by_prefix,
-            files_read: Vec::new(),
-            warnings: Vec::new(),
-        }
+        let entries = infos.iter().enumerate().map(entry).collect();
+        Self { set: PackageSet { origin, entries, ..PackageSet::default() }, store: None, infos }
     }
 
-    pub fn add_unbuilt(&mut self, identity: Identity, id: String) {
-        self.entries.push(entry(identity, id, None, Vec::new()));
-    }
-
-    pub fn read_from(mut self, file: Utf8PathBuf) -> Self {
-        self.files_read.push(file);
-        self
-    }
-
-    pub fn warn(mut self, warning: String) -> Self {
-        self.warnings.push(warning);
-        self
+    pub fn add_unbuilt(&mut self, name: DrvName, id: String) {
+        let entry = Entry::new(self.set.entries.len(), package(name, id, None), []);
+        self.set.entries.push(Entry { installed: false, ..entry });
     }
 }
 
-fn entry(identity: Identity, id: String, prefix: Option<Utf8PathBuf>, dependencies: Vec<usize>) -> Entry {
-    let Identity { name, version } = identity;
-    let installed = prefix.is_some();
-    let package = Package { manager: Manager::Nix, name, version, id, prefix };
-    Entry { package, dependencies, installed, external: false }
+fn package(DrvName { name, version }: DrvName, id: String, prefix: Option<Utf8PathBuf>) -> Package {
+    Package { manager: Manager::Nix, name, version, id, prefix }
 }
 
-impl Source for Packages {
-    fn origin(&self) -> &str {
-        &self.origin
-    }
-
-    fn entries(&self) -> &[Entry] {
-        &self.entries
-    }
-
-    // By path alone, since an optimised store shares inodes between packages.
-    fn owner(&self, real_path: &Utf8Path) -> Option<usize> {
-        real_path.ancestors().find_map(|ancestor| self.by_prefix.get(ancestor).copied())
-    }
-
-    fn records(&self) -> Vec<Utf8PathBuf> {
-        self.files_read.clone()
-    }
-
-    fn warnings(&self) -> &[String] {
-        &self.warnings
+impl Source for StorePaths {
+    fn set(&self) -> &PackageSet {
+        &self.set
     }
 
     fn compiler_wrappers(&self) -> Vec<CompilerWrapper> {
         let read = |(index, entry): (usize, &Entry)| {
-            wrapper::read(index, entry.package.prefix.as_ref()?, self.store.as_ref())
+            stdenv::compiler_wrapper(index, entry.package.prefix.as_ref()?, self.store.as_ref())
         };
-        self.entries.iter().enumerate().filter_map(read).collect()
+        self.set.entries.iter().enumerate().filter_map(read).collect()
     }
 
     fn protect(&self, entries: &[usize], roots_dir: &Utf8Path) -> Result<(), SourceError> {
-        let installed = entries.iter().filter(|&&entry| self.entries[entry].installed);
-        let records: Vec<&Record> = installed.map(|&entry| &self.records[entry]).collect();
-        Ok(gc_roots::add(self.store.as_ref(), &records, roots_dir)?)
+        let installed = entries.iter().filter(|&&entry| self.set.entries[entry].installed);
+        let infos: Vec<&PathInfo> = installed.map(|&entry| &self.infos[entry]).collect();
+        commands::add_gc_roots(self.store.as_ref(), &infos, roots_dir)
     }
 
     fn check_integrity(&self, entry: usize) -> Integrity {
-        let Some(prefix) = &self.entries[entry].package.prefix else {
+        let Some(prefix) = &self.set.entries[entry].package.prefix else {
             return Integrity::Damaged(vec!["it is not in the store".into()]);
         };
-        let Some(recorded) = self.records[entry].nar_sha256 else {
+        let Some(recorded) = self.infos[entry].nar_sha256 else {
             return Integrity::Unverified("Nix recorded no NAR hash for it".into());
         };
         match nar::hash_path(prefix.as_std_path(), CaseHack::native()) {

@@ -1,11 +1,12 @@
-//! Which store a path is in: where its files and records are, and what it calls itself.
+//! Nix stores: which one a path is in, where its files are, and its `db.sqlite`.
 
 use std::env;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use rusqlite::{Connection, OptionalExtension};
 
-use super::database;
-use super::record::{StorePath, is_base_name};
+use super::path_info::{PathInfo, StorePath, is_base_name, parse_sha256};
+use crate::sources::read;
 
 pub const DEFAULT_DIR: &str = "/nix/store";
 const DEFAULT_STATE_DIR: &str = "/nix/var/nix";
@@ -25,10 +26,10 @@ impl Store {
     /// The store, and the store path in it, that `path` leads into.
     pub fn locate(path: &Utf8Path) -> Option<(Store, StorePath)> {
         let real = resolve(path)?;
-        let mut named_so: Vec<_> =
+        let mut candidates: Vec<_> =
             real.ancestors().filter(|at| at.file_name().is_some_and(is_base_name)).collect();
-        named_so.reverse();
-        named_so.into_iter().find_map(|top| {
+        candidates.reverse();
+        candidates.into_iter().find_map(|top| {
             let store = Self::with_files_in(top.parent()?)?;
             let path = StorePath::in_dir(&store.dir, top.file_name()?)?;
             Some((store, path))
@@ -45,7 +46,7 @@ impl Store {
         let elsewhere =
             variable("NIX_STATE_DIR").into_iter().chain(chroots).chain([DEFAULT_STATE_DIR.into()]);
         for state_dir in [beside.clone()].into_iter().chain(elsewhere) {
-            let Some(dir) = database::store_dir(&state_dir) else { continue };
+            let Some(dir) = recorded_store_dir(&state_dir) else { continue };
             if is_here(&dir) || (state_dir == beside && real_dir.ends_with("store")) {
                 return Some(store(&dir, state_dir));
             }
@@ -107,4 +108,37 @@ fn chroot_roots() -> Vec<Utf8PathBuf> {
 
 fn variable(name: &str) -> Option<Utf8PathBuf> {
     env::var(name).ok().map(Utf8PathBuf::from).filter(|path| path.is_absolute())
+}
+
+pub fn database_in(state_dir: &Utf8Path) -> Utf8PathBuf {
+    state_dir.join("db/db.sqlite")
+}
+
+/// The directory that the paths in this database start with.
+fn recorded_store_dir(state_dir: &Utf8Path) -> Option<String> {
+    let first = read::sqlite(&database_in(state_dir), |database| {
+        database.query_row("select path from ValidPaths limit 1", [], |row| row.get::<_, String>(0))
+    });
+    Some(StorePath::parse(&first.ok()?)?.dir().into())
+}
+
+/// `None` for a path that is not valid.
+pub fn query_path_info(database: &Connection, path: &StorePath) -> rusqlite::Result<Option<PathInfo>> {
+    let row: Option<(i64, String, Option<String>)> = database
+        .prepare_cached("select id, hash, deriver from ValidPaths where path = ?")?
+        .query_row([path.as_str()], |row| row.try_into())
+        .optional()?;
+    let Some((id, hash, deriver)) = row else {
+        return Ok(None);
+    };
+    let references: Vec<String> = database
+        .prepare_cached("select path from Refs join ValidPaths on reference = id where referrer = ?")?
+        .query_map([id], |row| row.get(0))?
+        .collect::<Result<_, _>>()?;
+    Ok(Some(PathInfo {
+        deriver: deriver.as_deref().and_then(StorePath::parse),
+        references: references.iter().filter_map(|text| StorePath::parse(text)).collect(),
+        nar_sha256: parse_sha256(&hash),
+        ..PathInfo::bare(path.clone())
+    }))
 }

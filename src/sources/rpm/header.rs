@@ -1,6 +1,6 @@
-//! An installed package's header, as rpm's database stores it.
+//! What rpm records about an installed package, and the binary form in which its database stores that.
 
-use super::record::{FileRecord, Record};
+use crate::sources::file_lists::{self, Checksum};
 
 const NAME: u32 = 1000;
 const VERSION: u32 = 1001;
@@ -18,29 +18,117 @@ const BASE_NAMES: u32 = 1117;
 const DIR_NAMES: u32 = 1118;
 const FILE_DIGEST_ALGORITHM: u32 = 5011;
 
-/// Linux's `PATH_MAX`. Many files share one directory name, so its length multiplies.
+/// Linux's `PATH_MAX`. Each file's path copies its directory name, so a huge one would fill the memory.
 const MAX_DIR_NAME: usize = 4096;
 
+#[derive(Debug, Default, PartialEq)]
+pub struct Header {
+    pub name: String,
+    pub epoch: Option<u32>,
+    pub version: String,
+    pub release: String,
+    pub arch: String,
+    /// OpenPGP's number for the algorithm of the files' digests.
+    pub digest_algorithm: Option<u32>,
+    pub provides: Vec<String>,
+    pub requires: Vec<String>,
+    pub files: Vec<File>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct File {
+    pub path: String,
+    /// Empty for anything but a regular file.
+    pub digest: String,
+    pub state: u32,
+    pub flags: u32,
+    pub verify_flags: u32,
+}
+
+impl Header {
+    /// `[EPOCH:]VERSION-RELEASE`, as rpm prints it.
+    pub fn full_version(&self) -> String {
+        let epoch = self.epoch.map(|epoch| format!("{epoch}:")).unwrap_or_default();
+        format!("{epoch}{}-{}", self.version, self.release)
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}-{}.{}", self.name, self.full_version(), self.arch)
+    }
+
+    pub fn checksum(&self) -> Option<Checksum> {
+        match self.digest_algorithm {
+            None | Some(1) => Some(file_lists::MD5),
+            Some(8) => Some(file_lists::SHA256),
+            Some(_) => None,
+        }
+    }
+
+    /// Leaves out files that were excluded, or that another package or architecture replaced.
+    pub fn installed_files(&self) -> impl Iterator<Item = &File> {
+        const NORMAL: u32 = 0;
+        const NET_SHARED: u32 = 3;
+        self.files.iter().filter(|file| matches!(file.state, NORMAL | NET_SHARED))
+    }
+
+    /// Each capability or file that it requires.
+    pub fn required_names(&self) -> impl Iterator<Item = &str> {
+        self.requires.iter().flat_map(|requirement| names_in(requirement))
+    }
+}
+
+impl File {
+    pub fn relative_path(&self) -> &str {
+        self.path.trim_start_matches('/')
+    }
+
+    /// Whether a change to its content is damage.
+    pub fn is_verified(&self) -> bool {
+        const CONFIG_OR_GHOST: u32 = 1 | 1 << 6;
+        const VERIFY_DIGEST: u32 = 1;
+        !self.digest.is_empty() && self.flags & CONFIG_OR_GHOST == 0 && self.verify_flags & VERIFY_DIGEST != 0
+    }
+}
+
+/// A plain requirement is one name. A boolean one, such as `(a >= 1 or b(x86-64) if c)`, has several,
+/// and those in its condition are not required.
+fn names_in(requirement: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    let mut words = requirement.split_whitespace().take_while(|word| !matches!(*word, "if" | "unless"));
+    while let Some(word) = words.next() {
+        match word {
+            "and" | "or" | "with" => {}
+            "<" | "<=" | "=" | ">=" | ">" | "without" => _ = words.next(),
+            _ => {
+                let name = word.trim_start_matches('(');
+                let unmatched = name.matches(')').count().saturating_sub(name.matches('(').count());
+                names.extend(name.strip_suffix(&")".repeat(unmatched)));
+            }
+        }
+    }
+    names
+}
+
 /// `None` for a damaged header.
-pub fn parse(blob: &[u8]) -> Option<Record> {
-    let header = Header::split(blob)?;
-    let string = |tag| header.strings(tag).map(|strings| strings.into_iter().next().unwrap_or_default());
-    let number = |tag| header.numbers(tag).map(|numbers| numbers.first().copied());
-    Some(Record {
+pub fn parse(blob: &[u8]) -> Option<Header> {
+    let blob = Blob::split(blob)?;
+    let string = |tag| blob.strings(tag).map(|strings| strings.into_iter().next().unwrap_or_default());
+    let number = |tag| blob.numbers(tag).map(|numbers| numbers.first().copied());
+    Some(Header {
         name: string(NAME).filter(|name| !name.is_empty())?,
         epoch: number(EPOCH)?,
         version: string(VERSION)?,
         release: string(RELEASE)?,
         arch: string(ARCH)?,
         digest_algorithm: number(FILE_DIGEST_ALGORITHM)?,
-        provides: header.strings(PROVIDE_NAMES)?,
-        requires: header.strings(REQUIRE_NAMES)?,
-        files: header.files()?,
+        provides: blob.strings(PROVIDE_NAMES)?,
+        requires: blob.strings(REQUIRE_NAMES)?,
+        files: blob.files()?,
     })
 }
 
 /// Two counts, an index of tag, type, offset and count, and then the data; all big-endian.
-struct Header<'a> {
+struct Blob<'a> {
     index: &'a [[u8; 16]],
     data: &'a [u8],
 }
@@ -49,7 +137,7 @@ fn word(bytes: &[u8], position: usize) -> Option<u32> {
     bytes.as_chunks().0.get(position).copied().map(u32::from_be_bytes)
 }
 
-impl<'a> Header<'a> {
+impl<'a> Blob<'a> {
     fn split(blob: &'a [u8]) -> Option<Self> {
         let (index, rest) = blob.get(8..)?.split_at_checked((word(blob, 0)? as usize).checked_mul(16)?)?;
         Some(Self { index: index.as_chunks().0, data: rest.get(..word(blob, 1)? as usize)? })
@@ -81,7 +169,7 @@ impl<'a> Header<'a> {
             .collect()
     }
 
-    fn files(&self) -> Option<Vec<FileRecord>> {
+    fn files(&self) -> Option<Vec<File>> {
         let (dirs, dir_indexes) = (self.strings(DIR_NAMES)?, self.numbers(DIR_INDEXES)?);
         let (flags, verify_flags) = (self.numbers(FILE_FLAGS)?, self.numbers(FILE_VERIFY_FLAGS)?);
         let states = self.bytes(FILE_STATES)?;
@@ -89,7 +177,7 @@ impl<'a> Header<'a> {
         let file = |(position, name): (usize, String)| {
             let dir =
                 dirs.get(*dir_indexes.get(position)? as usize).filter(|dir| dir.len() <= MAX_DIR_NAME)?;
-            Some(FileRecord {
+            Some(File {
                 path: format!("{dir}{name}"),
                 digest: digests.next().unwrap_or_default(),
                 state: states.get(position).map_or(0, |&state| state.into()),
@@ -106,9 +194,16 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::{BASE_NAMES, DIR_INDEXES, DIR_NAMES, NAME, parse};
+    use super::{BASE_NAMES, DIR_INDEXES, DIR_NAMES, NAME, names_in, parse};
 
-    fn header(name: &str, files: &[String]) -> Vec<u8> {
+    #[test]
+    fn finds_the_names_in_boolean_requirements() {
+        assert_eq!(names_in("libc.so.6()(64bit)"), ["libc.so.6()(64bit)"]);
+        assert_eq!(names_in("((a >= 1.0 and b) or c(x86-64))"), ["a", "b", "c(x86-64)"]);
+        assert_eq!(names_in("(a = 2-1 if (b or c))"), ["a"]);
+    }
+
+    fn blob_of(name: &str, files: &[String]) -> Vec<u8> {
         let tags = [
             (NAME, 6, 1, format!("{name}\0").into_bytes()),
             (DIR_NAMES, 8, 1, b"/opt/\0".to_vec()),
@@ -133,16 +228,16 @@ mod tests {
             place: prop::sample::Index,
             byte: u8,
         ) {
-            let mut blob = header(&name, &files);
-            let record = parse(&blob).unwrap();
-            prop_assert_eq!(record.name, name);
-            let names: Vec<_> = record.files.iter().filter_map(|file| file.path.strip_prefix("/opt/")).collect();
+            let mut blob = blob_of(&name, &files);
+            let header = parse(&blob).unwrap();
+            prop_assert_eq!(header.name, name);
+            let names: Vec<_> = header.files.iter().filter_map(|file| file.path.strip_prefix("/opt/")).collect();
             prop_assert_eq!(names, files);
 
             let place = place.index(blob.len());
             prop_assert!(parse(&blob[..place]).is_none());
             blob[place] = byte;
-            prop_assert!(parse(&blob).is_none_or(|record| record.files.len() < blob.len()));
+            prop_assert!(parse(&blob).is_none_or(|header| header.files.len() < blob.len()));
         }
     }
 }

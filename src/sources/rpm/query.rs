@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 
 use camino::Utf8Path;
 
-use super::record::{FileRecord, Record};
-use crate::sources::SourceError;
+use super::header::{File, Header};
+use crate::sources::error::SourceError;
 
 /// File names can hold tabs and newlines, so ASCII's own separators end rows and fields.
 const ROW: char = '\x1e';
@@ -15,7 +15,7 @@ const FORMAT: &str = "package\x1f%{NAME}\x1f%{EPOCH}\x1f%{VERSION}\x1f%{RELEASE}
     [provides\x1f%{PROVIDENAME}\x1e][requires\x1f%{REQUIRENAME}\x1e]\
     [file\x1f%{FILESTATES}\x1f%{FILEFLAGS}\x1f%{FILEVERIFYFLAGS}\x1f%{FILEDIGESTS}\x1f%{FILENAMES}\x1e]";
 
-pub fn read(database: &Utf8Path) -> Result<Vec<Record>, SourceError> {
+pub fn read(database: &Utf8Path) -> Result<Vec<Header>, SourceError> {
     let failure = |cause| SourceError::RpmQuery { path: database.into(), cause };
     // Otherwise an rpm that lacks this form would create an empty database beside it.
     let backend = if database.extension() == Some("db") { "_db_backend ndb" } else { "_db_backend bdb" };
@@ -36,34 +36,32 @@ pub fn read(database: &Utf8Path) -> Result<Vec<Record>, SourceError> {
 }
 
 /// Reads what `FORMAT` prints. An absent tag is printed as `(none)`.
-pub fn parse(text: &str) -> Option<Vec<Record>> {
-    let mut records = Vec::new();
+pub fn parse(text: &str) -> Option<Vec<Header>> {
+    let mut headers = Vec::new();
     for row in text.split_terminator(ROW) {
         match *row.split(FIELD).collect::<Vec<_>>() {
-            ["package", name, epoch, version, release, arch, algorithm] => records.push(Record {
+            ["package", name, epoch, version, release, arch, algorithm] => headers.push(Header {
                 name: name.into(),
                 epoch: epoch.parse().ok(),
                 version: version.into(),
                 release: release.into(),
                 arch: arch.into(),
                 digest_algorithm: algorithm.parse().ok(),
-                ..Record::default()
+                ..Header::default()
             }),
-            ["provides", name] => records.last_mut()?.provides.push(name.into()),
-            ["requires", name] => records.last_mut()?.requires.push(name.into()),
-            ["file", state, flags, verify_flags, digest, path] => {
-                records.last_mut()?.files.push(FileRecord {
-                    path: path.into(),
-                    digest: digest.into(),
-                    state: state.parse().unwrap_or(0),
-                    flags: flags.parse().unwrap_or(0),
-                    verify_flags: verify_flags.parse().unwrap_or(u32::MAX),
-                })
-            }
+            ["provides", name] => headers.last_mut()?.provides.push(name.into()),
+            ["requires", name] => headers.last_mut()?.requires.push(name.into()),
+            ["file", state, flags, verify_flags, digest, path] => headers.last_mut()?.files.push(File {
+                path: path.into(),
+                digest: digest.into(),
+                state: state.parse().unwrap_or(0),
+                flags: flags.parse().unwrap_or(0),
+                verify_flags: verify_flags.parse().unwrap_or(u32::MAX),
+            }),
             _ => return None,
         }
     }
-    Some(records)
+    Some(headers)
 }
 
 #[cfg(test)]
@@ -79,9 +77,9 @@ mod tests {
         #[test]
         fn any_file_name_survives_and_no_file_precedes_its_package(path in "/[ -~é\n\t]{1,20}") {
             let file = format!("file\x1f0\x1f0\x1f-1\x1f\x1f{path}\x1e");
-            let records = parse(&format!("package\x1fa\x1f(none)\x1f1\x1f2\x1fnoarch\x1f8\x1e{file}")).unwrap();
-            prop_assert_eq!(records[0].id(), "a-1-2.noarch");
-            prop_assert_eq!(&records[0].files[0].path, &path);
+            let headers = parse(&format!("package\x1fa\x1f(none)\x1f1\x1f2\x1fnoarch\x1f8\x1e{file}")).unwrap();
+            prop_assert_eq!(headers[0].id(), "a-1-2.noarch");
+            prop_assert_eq!(&headers[0].files[0].path, &path);
             prop_assert!(parse(&file).is_none());
         }
     }

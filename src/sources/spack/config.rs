@@ -1,6 +1,6 @@
 //! What Spack's configuration says about where stores, views and environments are.
 //!
-//! Packages are then looked up by hash, so every scope's answer is kept, highest first, and Spack's
+//! Specs are then looked up by hash, so every scope's answer is kept, highest first, and Spack's
 //! rules for merging scopes are not needed. Spack itself is never run: it would load the recipes
 //! and extensions that an environment names.
 
@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::layout;
-use crate::sources::{SourceError, text};
+use crate::sources::error::SourceError;
+use crate::sources::read;
 
 const MAX_INCLUDE_DEPTH: usize = 32;
 
@@ -65,7 +66,7 @@ impl Config {
     /// Starts with no scope read. `near` is a path that may lie inside Spack's own installation.
     pub fn new(near: Option<&Utf8Path>) -> Self {
         let enclosing = near.and_then(|path| path.ancestors().find(|dir| layout::is_spack_root(dir)));
-        Self { spack_root: enclosing.map(Utf8Path::to_owned).or_else(spack_of_the_shell), ..Self::default() }
+        Self { spack_root: enclosing.map(Utf8Path::to_owned).or_else(active_spack_root), ..Self::default() }
     }
 
     pub fn of_environment(dir: &Utf8Path) -> Result<Self, SourceError> {
@@ -112,15 +113,14 @@ impl Config {
     }
 
     fn read_file(&mut self, file: &Utf8Path, depth: usize) -> Result<(), SourceError> {
-        let malformed =
-            |cause| SourceError::Malformed { path: file.into(), expected: "Spack configuration", cause };
+        let malformed = |cause| SourceError::malformed(file, "Spack configuration", cause);
         if !self.visited.insert(file.canonicalize_utf8().unwrap_or(file.into())) {
             return Ok(());
         }
         if depth > MAX_INCLUDE_DEPTH {
             return Err(malformed(format!("it is included more than {MAX_INCLUDE_DEPTH} deep")));
         }
-        let sections = parse(&text::read(file)?).map_err(malformed)?;
+        let sections = parse(&read::text(file)?).map_err(malformed)?;
         self.files.push(file.into());
 
         let dir = file.parent().unwrap_or(file);
@@ -153,15 +153,15 @@ impl Config {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        let of_shell = |name: &str| env::var(name).ok();
+        let from_env = |name: &str| env::var(name).ok();
         match name.to_ascii_lowercase().as_str() {
             "spack" => self.spack_root.as_ref().map(ToString::to_string),
             "env" => self.environment.as_ref().map(ToString::to_string),
-            "user" => of_shell("LOGNAME").or(of_shell("USER")),
+            "user" => from_env("LOGNAME").or(from_env("USER")),
             "tempdir" => env::temp_dir().to_str().map(str::to_owned),
-            "user_cache_path" => of_shell("SPACK_USER_CACHE_PATH").or(Some(of_shell("HOME")? + "/.spack")),
+            "user_cache_path" => from_env("SPACK_USER_CACHE_PATH").or(Some(from_env("HOME")? + "/.spack")),
             "platform" => Some("linux".into()),
-            _ => of_shell(name),
+            _ => from_env(name),
         }
     }
 }
@@ -196,7 +196,7 @@ pub fn search_path(variable: &str) -> Vec<Utf8PathBuf> {
     dirs.filter(|dir| !dir.as_str().is_empty()).collect()
 }
 
-fn spack_of_the_shell() -> Option<Utf8PathBuf> {
+fn active_spack_root() -> Option<Utf8PathBuf> {
     let on_path = || {
         let program =
             search_path("PATH").iter().find_map(|dir| dir.join("spack").canonicalize_utf8().ok())?;

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::layout;
 use super::node::{Hash, Node};
 use crate::model::version::Version;
-use crate::sources::{SourceError, text};
+use crate::sources::error::SourceError;
+use crate::sources::read;
 
 const UPGRADE: &str = "hint: upgrade gpushim";
 
@@ -39,12 +40,12 @@ pub struct Document {
     pub format: u64,
     pub roots: Vec<Hash>,
     /// Every edge points at a node's `hash`. A lock may repeat a hash.
-    pub records: Vec<Record>,
+    pub records: Vec<InstallRecord>,
 }
 
 /// A node, and what a database says about its installation.
 #[derive(Debug)]
-pub struct Record {
+pub struct InstallRecord {
     pub node: Node,
     /// Set only while the package is installed.
     pub prefix: Option<String>,
@@ -53,14 +54,13 @@ pub struct Record {
 
 impl Document {
     pub fn read(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Self, SourceError> {
-        let document = parse(&text::read(path)?).map_err(|cause| SourceError::Malformed {
-            path: path.into(),
-            expected: "a Spack spec, lock or database",
-            cause: if cause.contains(UPGRADE) {
+        let document = parse(&read::text(path)?).map_err(|cause| {
+            let cause = if cause.contains(UPGRADE) {
                 cause
             } else {
                 format!("{}\n{}", cause.trim_end(), repair(path))
-            },
+            };
+            SourceError::malformed(path, "a Spack spec, lock or database", cause)
         })?;
         let too_new = document.kind.too_new(document.format);
         warnings.extend(too_new.map(|reason| format!("{path}: {reason}; reading it all the same")));
@@ -223,12 +223,8 @@ impl<N: Into<Node>, S: Into<SpecDag>> File<N, S> {
         } else {
             return Err("it has no `spec`, `concrete_specs` or `database`".into());
         };
-        match document
-            .records
-            .iter()
-            .map(|record| &record.node)
-            .find(|n| n.name.is_empty() || n.hash.is_empty())
-        {
+        let mut nodes = document.records.iter().map(|record| &record.node);
+        match nodes.find(|node| node.name.is_empty() || node.hash.is_empty()) {
             Some(node) if node.name.is_empty() => Err(format!("the node /{} has no name", node.hash)),
             Some(node) => Err(format!("{} has no hash, so it is not concrete", node.name)),
             None => Ok(document),
@@ -246,7 +242,7 @@ impl<N: Into<Node>, S: Into<SpecDag>> File<N, S> {
 
 impl<N: Into<Node>> Database<N> {
     fn into_document(self) -> Document {
-        let records = self.installs.into_iter().map(|(hash, install)| Record {
+        let records = self.installs.into_iter().map(|(hash, install)| InstallRecord {
             node: Node { hash, ..install.spec.into() },
             prefix: install.path.filter(|_| install.installed),
             deprecated_for: install.deprecated_for,
@@ -266,7 +262,7 @@ fn described(kind: Kind, format: u64, mut roots: Vec<Hash>, keyed: Vec<(Hash, No
         }
         let others = [Some(key), node.build_hash.take(), node.full_hash.take()].into_iter().flatten();
         aliases.extend(others.filter(|other| *other != node.hash).map(|other| (other, node.hash.clone())));
-        records.push(Record { node, prefix: None, deprecated_for: None });
+        records.push(InstallRecord { node, prefix: None, deprecated_for: None });
     }
     let edges = records.iter_mut().flat_map(|record| &mut record.node.edges).map(|edge| &mut edge.hash);
     for hash in edges.chain(&mut roots) {

@@ -1,6 +1,6 @@
 //! Checks an installation against its DAG hash and its install manifest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -10,8 +10,10 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::layout::{self, METADATA_DIR};
-use crate::sources::{Integrity, text};
+use crate::sources::read;
+use crate::sources::source::Integrity;
 use crate::sys::digest;
+use crate::sys::dir::{self, Links};
 
 pub fn check(prefix: &Utf8Path, hash: &str) -> Integrity {
     match (check_spec(prefix, hash), check_files(prefix)) {
@@ -30,7 +32,7 @@ fn check_spec(prefix: &Utf8Path, hash: &str) -> Integrity {
         Some(_) => return too_old(),
         None => return damaged(format!("{prefix}/{METADATA_DIR}/spec.json is missing")),
     };
-    let Some(file) = text::read(&path).ok().and_then(|text| serde_json::from_str::<Value>(&text).ok()) else {
+    let Some(file) = read::text(&path).ok().and_then(|text| serde_json::from_str::<Value>(&text).ok()) else {
         return damaged(format!("{path} cannot be read as JSON"));
     };
     let (node, format) = (&file["spec"]["nodes"][0], &file["spec"]["_meta"]["version"]);
@@ -72,7 +74,7 @@ fn escape_to_ascii(json: &str) -> String {
 
 /// Owners, modes and times are left out: sites change them, and they cannot change what is compiled.
 #[derive(Deserialize)]
-struct Recorded {
+struct ManifestEntry {
     hash: Option<String>,
     dest: Option<Utf8PathBuf>,
 }
@@ -82,12 +84,12 @@ fn check_files(prefix: &Utf8Path) -> Integrity {
     if !path.exists() {
         return Integrity::Unverified("it has no install manifest".into());
     }
-    let manifest = text::read(&path).ok().and_then(|text| serde_json::from_str(&text).ok());
-    let manifest: BTreeMap<Utf8PathBuf, Recorded> = manifest.unwrap_or_default();
+    let manifest = read::text(&path).ok().and_then(|text| serde_json::from_str(&text).ok());
+    let manifest: BTreeMap<Utf8PathBuf, ManifestEntry> = manifest.unwrap_or_default();
     let Some(recorded_prefix) = manifest.keys().next() else {
         return Integrity::Unverified(format!("{path} cannot be read"));
     };
-    let recorded: BTreeMap<&Utf8Path, &Recorded> = manifest
+    let recorded: BTreeMap<&Utf8Path, &ManifestEntry> = manifest
         .iter()
         .filter_map(|(path, recorded)| Some((path.strip_prefix(recorded_prefix).ok()?, recorded)))
         .filter(|(relative, _)| is_checked(relative))
@@ -123,7 +125,7 @@ fn is_checked(relative: &Utf8Path) -> bool {
             .all(|part| matches!(part, Utf8Component::Normal(name) if name != "__pycache__"))
 }
 
-fn difference(path: &Utf8Path, recorded: &Recorded) -> Option<String> {
+fn difference(path: &Utf8Path, recorded: &ManifestEntry) -> Option<String> {
     let Ok(metadata) = path.symlink_metadata() else { return Some(format!("{path} is missing")) };
     let is_same = match (&recorded.dest, &recorded.hash) {
         (Some(dest), _) => path.read_link_utf8().is_ok_and(|target| target == *dest),
@@ -142,17 +144,7 @@ fn hash_of_file(path: &Utf8Path) -> io::Result<String> {
 }
 
 /// Regular files only: rocm-openmp-extras, for one, adds links to its own files to LLVM's prefix.
-fn own_files(prefix: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let (mut files, mut pending) = (Vec::new(), vec![prefix.to_owned()]);
-    while let Some(dir) = pending.pop() {
-        for entry in dir.read_dir_utf8().into_iter().flatten().flatten() {
-            match entry.file_type() {
-                Ok(kind) if kind.is_dir() => pending.push(entry.into_path()),
-                Ok(kind) if kind.is_file() => files.push(entry.into_path()),
-                _ => {}
-            }
-        }
-    }
-    files.sort();
-    files
+fn own_files(prefix: &Utf8Path) -> BTreeSet<Utf8PathBuf> {
+    let files = dir::walk(prefix.as_std_path(), Links::NotFollowed, |_| true).flatten();
+    files.filter(|file| file.kind.is_file()).filter_map(|file| file.path.try_into().ok()).collect()
 }

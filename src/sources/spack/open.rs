@@ -4,18 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::SpackError;
 use super::config::Config;
 use super::document::{Document, Kind};
-use super::layout::{self, ViewMember};
+use super::layout::{self, RealPaths, ViewMember};
 use super::node::Hash;
-use super::packages::Packages;
-use super::real_paths::RealPaths;
 use super::selection::Selection;
 use super::stores::Stores;
-use crate::sources::SourceError;
-
-type Opened = Result<Packages, SourceError>;
+use crate::sources::error::SourceError;
+use crate::sources::source::Found;
 
 const HASH_LENGTH: usize = 32;
 
@@ -23,11 +19,11 @@ fn selection_near(path: &Utf8Path) -> Selection {
     Selection::new(Stores::new(Config::new(Some(path))))
 }
 
-pub fn environment(dir: &Utf8Path) -> Opened {
+pub fn environment(dir: &Utf8Path) -> Found {
     let mut selection = Selection::new(Stores::new(Config::of_environment(dir)?));
     let lock = dir.join(layout::LOCK);
     if !lock.exists() {
-        return Err(SpackError::NotConcretized(dir.into()).into());
+        return Err(SourceError::NotConcretized(dir.into()));
     }
     let lock = selection.stores.read_document(&lock)?;
     let roots = lock.roots.clone();
@@ -37,7 +33,7 @@ pub fn environment(dir: &Utf8Path) -> Opened {
 }
 
 /// A spec, lock or database on its own.
-pub fn file(path: &Utf8Path) -> Opened {
+pub fn file(path: &Utf8Path) -> Found {
     let mut selection = selection_near(path);
     let document = selection.stores.read_document(path)?;
     if document.kind == Kind::Database {
@@ -50,14 +46,14 @@ pub fn file(path: &Utf8Path) -> Opened {
 }
 
 /// All that these stores hold, and as much of their upstreams as that depends on.
-pub fn stores(origin: &Utf8Path, roots: &[Utf8PathBuf]) -> Opened {
+pub fn stores(origin: &Utf8Path, roots: &[Utf8PathBuf]) -> Found {
     let mut selection = selection_near(origin);
     roots.iter().try_for_each(|root| selection.stores.read_store(root))?;
     selection.choose_all();
     selection.finish(|_| origin.to_string())
 }
 
-pub fn prefix(prefix: &Utf8Path, spec: &Utf8Path) -> Opened {
+pub fn prefix(prefix: &Utf8Path, spec: &Utf8Path) -> Found {
     let mut selection = selection_near(prefix);
     selection.stores.suggest_above([prefix]);
     let spec = selection.stores.read_document(spec)?;
@@ -66,7 +62,7 @@ pub fn prefix(prefix: &Utf8Path, spec: &Utf8Path) -> Opened {
 }
 
 /// The package at `prefix` without its dependencies, so that no database has to be read.
-pub fn prefix_alone(prefix: &Utf8Path, spec: &Utf8Path) -> Opened {
+pub fn prefix_alone(prefix: &Utf8Path, spec: &Utf8Path) -> Found {
     let mut selection = selection_near(prefix);
     let Document { kind, format, mut records, .. } = selection.stores.read_document(spec)?;
     records.truncate(1);
@@ -76,8 +72,8 @@ pub fn prefix_alone(prefix: &Utf8Path, spec: &Utf8Path) -> Opened {
 }
 
 /// The packages that a view shows, at their own prefixes, and what they need.
-pub fn view(real: &Utf8Path, members: &[ViewMember]) -> Opened {
-    let origin = layout::lasting_view_path(real);
+pub fn view(real: &Utf8Path, members: &[ViewMember]) -> Found {
+    let origin = layout::stable_view_path(real);
     let mut selection =
         selection_near(members.iter().find_map(|member| member.prefix.as_deref()).unwrap_or(real));
     selection.stores.files.push(origin.join(layout::METADATA_DIR));
@@ -104,14 +100,14 @@ pub fn view(real: &Utf8Path, members: &[ViewMember]) -> Opened {
 }
 
 /// Installed packages by hash, or by its first letters, and what they need.
-pub fn hashes(wanted: &[&str], likely_stores: &[Utf8PathBuf]) -> Opened {
+pub fn hashes(wanted: &[&str], likely_stores: &[Utf8PathBuf]) -> Found {
     let mut stores = Stores::new(Config::new(likely_stores.first().map(Utf8PathBuf::as_path)));
     likely_stores.iter().for_each(|root| stores.suggest(root));
     let whole = wanted.iter().map(|start| complete_hash(&mut stores, start));
     let whole = whole.collect::<Result<BTreeSet<_>, _>>()?;
     let mut selection = Selection::new(stores);
     for hash in &whole {
-        selection.choose(hash)?.ok_or_else(|| SpackError::UnknownHash(hash.clone()))?;
+        selection.choose(hash)?.ok_or_else(|| SourceError::UnknownHash(hash.clone()))?;
     }
     selection.finish(|stores| {
         let hashes: Vec<_> = whole.iter().map(|hash| format!("/{hash}")).collect();
@@ -129,8 +125,8 @@ fn complete_hash(stores: &mut Stores, start: &str) -> Result<String, SourceError
     let mut matches: Vec<_> = known.map(ToString::to_string).collect();
     matches.sort();
     match matches.len() {
-        0 => Err(SpackError::UnknownHash(start.into()).into()),
+        0 => Err(SourceError::UnknownHash(start.into())),
         1 => Ok(matches.remove(0)),
-        _ => Err(SpackError::AmbiguousHash { prefix: start.into(), matches }.into()),
+        _ => Err(SourceError::AmbiguousHash { prefix: start.into(), matches }),
     }
 }

@@ -1,25 +1,28 @@
 //! Joins what specs and locks describe with what stores have installed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::document::{Document, Record};
+use super::document::{Document, InstallRecord};
+use super::integrity;
+use super::layout::RealPaths;
 use super::node::{Hash, Provenance};
-use super::packages::Packages;
-use super::real_paths::RealPaths;
 use super::stores::Stores;
 use crate::model::package::{Manager, Package};
-use crate::sources::{Entry, SourceError};
+use crate::model::target::TargetId;
+use crate::sources::error::SourceError;
+use crate::sources::source::{Entry, Found, Integrity, PackageSet, Source, found};
 
 /// A longer chain of replacements is a cycle.
 const MAX_DEPRECATIONS: usize = 64;
 
+/// The specs of one source, while they are being collected.
 pub struct Selection {
     pub stores: Stores,
-    chosen: Vec<Record>,
+    chosen: Vec<InstallRecord>,
     index: HashMap<Hash, usize>,
-    /// A spec or lock on its own may describe another machine, and then its externals are not missed.
+    /// False for a spec or lock on its own, which may describe another machine: absent externals are normal.
     is_for_this_machine: bool,
 }
 
@@ -54,7 +57,7 @@ impl Selection {
         Ok(())
     }
 
-    fn insert(&mut self, record: Record) -> usize {
+    fn insert(&mut self, record: InstallRecord) -> usize {
         let index = *self.index.entry(record.node.hash.clone()).or_insert(self.chosen.len());
         match self.chosen.get_mut(index) {
             Some(known) => known.prefix = known.prefix.take().or(record.prefix),
@@ -127,7 +130,7 @@ impl Selection {
             for edge in std::mem::take(&mut record.node.edges).iter().filter(|edge| edge.at_run_time) {
                 let target = self.choose(&edge.hash)?;
                 let is_present =
-                    |record: &Record| record.prefix.is_some() || record.node.external.is_external();
+                    |record: &InstallRecord| record.prefix.is_some() || record.node.external.is_external();
                 is_complete &= target.is_some_and(|index| is_present(&self.chosen[index]));
                 targets.extend(target);
             }
@@ -147,10 +150,10 @@ impl Selection {
         Ok(dependencies)
     }
 
-    pub fn finish(mut self, origin: impl FnOnce(&Stores) -> String) -> Result<Packages, SourceError> {
+    pub fn finish(mut self, origin: impl FnOnce(&Stores) -> String) -> Found {
         let dependencies = self.follow_edges()?;
         let mut real_paths = RealPaths::default();
-        let (mut entries, mut archs, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut entries, mut archs, mut vanished) = (Vec::new(), BTreeSet::new(), Vec::new());
         let mut absent_externals = Vec::new();
         for (record, dependencies) in std::mem::take(&mut self.chosen).into_iter().zip(dependencies) {
             let prefix = real_prefix(&record, &mut real_paths);
@@ -173,13 +176,15 @@ impl Selection {
         self.warn("the prefixes of these Spack packages are gone", vanished, hint);
         let hint = "install them there, or correct `externals` in packages.yaml and concretize again";
         self.warn("these externals are not where Spack was told that they are", absent_externals, hint);
-        Ok(Packages::new(origin(&self.stores), entries, archs, self.stores.files, self.stores.warnings))
+        let (origin, Stores { files: records, warnings, .. }) = (origin(&self.stores), self.stores);
+        let set = PackageSet { origin, entries: sorted(entries), records, warnings, ..PackageSet::default() };
+        found(Specs { set, archs })
     }
 }
 
 /// Spack's recipe takes an external hip at `ROCM/hip` to mean ROCM. Sites still write that,
 /// though ROCm 6 has no such directory.
-fn real_prefix(record: &Record, real_paths: &mut RealPaths) -> Option<Utf8PathBuf> {
+fn real_prefix(record: &InstallRecord, real_paths: &mut RealPaths) -> Option<Utf8PathBuf> {
     let prefix = record.prefix.as_ref()?;
     real_paths.of_directory(prefix).or_else(|| {
         let is_external_hip = record.node.external.is_external() && record.node.name == "hip";
@@ -188,7 +193,7 @@ fn real_prefix(record: &Record, real_paths: &mut RealPaths) -> Option<Utf8PathBu
     })
 }
 
-fn label(record: &Record) -> String {
+fn label(record: &InstallRecord) -> String {
     let node = &record.node;
     format!("{}@{} /{}", node.name, node.version, node.hash.get(..7).unwrap_or(&node.hash))
 }
@@ -207,4 +212,49 @@ fn originals_of_splices(document: &Document) -> HashSet<Hash> {
             .extend(unreached.remove(hash).into_iter().flat_map(|node| &node.edges).map(|edge| &edge.hash));
     }
     unreached.into_keys().cloned().collect()
+}
+
+fn sorted(entries: Vec<Entry>) -> Vec<Entry> {
+    let mut numbered: Vec<_> = entries.into_iter().enumerate().collect();
+    numbered.sort_unstable_by(|(_, a), (_, b)| a.package.cmp(&b.package));
+    let mut new_index = vec![0; numbered.len()];
+    for (new, (old, _)) in numbered.iter().enumerate() {
+        new_index[*old] = new;
+    }
+    let renumber = |(_, mut entry): (usize, Entry)| {
+        entry.dependencies.iter_mut().for_each(|index| *index = new_index[*index]);
+        entry.dependencies.sort_unstable();
+        entry.dependencies.dedup();
+        entry
+    };
+    numbered.into_iter().map(renumber).collect()
+}
+
+struct Specs {
+    set: PackageSet,
+    archs: BTreeSet<TargetId>,
+}
+
+impl Source for Specs {
+    fn set(&self) -> &PackageSet {
+        &self.set
+    }
+
+    fn offload_archs(&self) -> Vec<String> {
+        // Clang refuses gfx90a together with gfx90a:xnack+, and the first runs wherever the second does.
+        let is_covered = |arch: &TargetId| {
+            let plain = TargetId { processor: arch.processor.clone(), features: Default::default() };
+            *arch != plain && self.archs.contains(&plain)
+        };
+        self.archs.iter().filter(|arch| !is_covered(arch)).map(ToString::to_string).collect()
+    }
+
+    fn check_integrity(&self, entry: usize) -> Integrity {
+        let entry = &self.set.entries[entry];
+        match &entry.package.prefix {
+            _ if entry.external => Integrity::Unverified("Spack records no hashes for an external".into()),
+            Some(prefix) => integrity::check(prefix, &entry.package.id),
+            None => Integrity::Damaged(vec!["it is not installed".into()]),
+        }
+    }
 }

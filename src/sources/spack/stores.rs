@@ -1,42 +1,35 @@
 //! The databases that say where packages are installed, each read only when it is needed.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::config::{self, Config};
-use super::document::{Document, Record};
+use super::document::{Document, InstallRecord};
 use super::layout;
 use super::node::Hash;
-use crate::sources::SourceError;
+use crate::sources::error::SourceError;
 
 /// Stores that no configuration file names, such as those of `spack -c` and `spack -C`.
 const STORES_VARIABLE: &str = "GPUSHIM_SPACK_STORES";
 
+#[derive(Default)]
 pub struct Stores {
     /// Installed and deprecated packages. The first store to hold a hash wins.
-    pub records: HashMap<Hash, Record>,
+    pub records: HashMap<Hash, InstallRecord>,
     /// The real roots of the stores that were read.
     pub roots: Vec<Utf8PathBuf>,
     pub files: Vec<Utf8PathBuf>,
     pub warnings: Vec<String>,
     candidates: VecDeque<Utf8PathBuf>,
     suggested: HashSet<Utf8PathBuf>,
-    /// Until its shared scopes have been read.
+    /// Taken once its user, site and system scopes have been read.
     config: Option<Config>,
 }
 
 impl Stores {
     pub fn new(mut config: Config) -> Self {
-        let mut stores = Self {
-            records: HashMap::new(),
-            roots: Vec::new(),
-            files: Vec::new(),
-            warnings: Vec::new(),
-            candidates: VecDeque::new(),
-            suggested: HashSet::new(),
-            config: None,
-        };
+        let mut stores = Self::default();
         for view in &config.views {
             let members = layout::view_members(view);
             stores.suggest_above(members.iter().filter_map(|member| member.prefix.as_deref()));
@@ -59,8 +52,7 @@ impl Stores {
     }
 
     pub fn suggest_above<'a>(&mut self, prefixes: impl IntoIterator<Item = &'a Utf8Path>) {
-        let parents: std::collections::BTreeSet<_> =
-            prefixes.into_iter().filter_map(Utf8Path::parent).collect();
+        let parents: BTreeSet<_> = prefixes.into_iter().filter_map(Utf8Path::parent).collect();
         parents.into_iter().filter_map(layout::store_above).for_each(|root| self.suggest(root));
     }
 
@@ -116,12 +108,12 @@ impl Stores {
         Ok(true)
     }
 
-    pub fn find(&mut self, hash: &str) -> Result<Option<&Record>, SourceError> {
+    pub fn find(&mut self, hash: &str) -> Result<Option<&InstallRecord>, SourceError> {
         while !self.records.contains_key(hash) && self.read_next()? {}
         Ok(self.records.get(hash))
     }
 
-    pub fn installed(&self) -> impl Iterator<Item = &Record> {
+    pub fn installed(&self) -> impl Iterator<Item = &InstallRecord> {
         self.records.values().filter(|record| record.prefix.is_some())
     }
 }

@@ -7,9 +7,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::real_paths::RealPaths;
-use super::{config, containing, document, integrity, named, recognise};
-use crate::sources::{Integrity, Source};
+use super::layout::RealPaths;
+use super::{at_path, config, document, integrity, named};
+use crate::sources::{Integrity, Source, containing};
 
 struct Scratch {
     root: Utf8PathBuf,
@@ -41,7 +41,7 @@ impl Scratch {
     }
 
     fn open(&self, relative: &str) -> Box<dyn Source> {
-        recognise(&self.root.join(relative)).unwrap().unwrap()
+        at_path(&self.root.join(relative)).unwrap().unwrap()
     }
 }
 

@@ -1,10 +1,16 @@
-//! Store paths, and what Nix registers about each.
+//! Store paths, what Nix registers about each, and the derivations that built them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use camino::Utf8Path;
 use nix_derivation::{NixHash, StoreDir};
 
+use crate::sources::error::SourceError;
+use crate::sources::read;
+
+/// The largest in nixpkgs, which list a whole system's inputs, are a few megabytes.
+const MAX_DRV_MIB: u64 = 64;
 /// The hash that starts a base name, with the dash after it.
 const HASH_PART: usize = 33;
 /// How the names of a toolchain's outputs end, other than `out`.
@@ -72,8 +78,9 @@ pub fn is_base_name(base: &str) -> bool {
     nix_derivation::StorePath::from_basename(base.as_bytes()).is_ok()
 }
 
+/// What Nix calls `ValidPathInfo`, with two facts from the path's derivation.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Record {
+pub struct PathInfo {
     pub path: StorePath,
     pub deriver: Option<StorePath>,
     pub references: Vec<StorePath>,
@@ -81,10 +88,10 @@ pub struct Record {
     /// The other outputs of its derivation, which it need not refer to.
     pub siblings: Vec<StorePath>,
     /// What its derivation declares.
-    pub identity: Option<Identity>,
+    pub declared_name: Option<DrvName>,
 }
 
-impl Record {
+impl PathInfo {
     /// A path of which nothing else is known.
     pub fn bare(path: StorePath) -> Self {
         Self {
@@ -93,40 +100,79 @@ impl Record {
             references: Vec::new(),
             nar_sha256: None,
             siblings: Vec::new(),
-            identity: None,
+            declared_name: None,
         }
     }
 
-    /// The declared identity, or else that of the registered name, without its output's suffix.
-    pub fn identify(&self) -> Identity {
-        match (&self.identity, &self.deriver) {
+    /// The declared name, or else that of the registered name, without its output's suffix.
+    pub fn drv_name(&self) -> DrvName {
+        match (&self.declared_name, &self.deriver) {
             (Some(declared), _) => declared.clone(),
             (None, Some(deriver)) if self.path.output_of(deriver).is_some() => {
-                Identity::from_name(deriver.derivation_name())
+                DrvName::from_name(deriver.derivation_name())
             }
-            // A reference graph has no derivers, so there only the usual outputs can be told.
+            // A reference graph has no derivers, so only the usual suffixes can be recognised.
             _ => {
-                let Identity { name, version } = Identity::from_name(self.path.name());
+                let DrvName { name, version } = DrvName::from_name(self.path.name());
                 let bare = SPLIT_OUTPUTS.iter().find_map(|suffix| version.strip_suffix(suffix));
-                Identity { name, version: bare.unwrap_or(&version).into() }
+                DrvName { name, version: bare.unwrap_or(&version).into() }
             }
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Identity {
+pub struct DrvName {
     pub name: String,
     pub version: String,
 }
 
-impl Identity {
+impl DrvName {
     /// As `builtins.parseDrvName`: the version follows the first dash that no letter follows.
     pub fn from_name(full: &str) -> Self {
         let dash =
             full.as_bytes().windows(2).position(|pair| pair[0] == b'-' && !pair[1].is_ascii_alphabetic());
         let (name, version) = dash.map_or((full, ""), |dash| (&full[..dash], &full[dash + 1..]));
         Self { name: name.into(), version: version.into() }
+    }
+}
+
+/// What a `.drv` file declares.
+pub struct Derivation {
+    pub declared_name: DrvName,
+    /// A content-addressed output has no path until it is built.
+    pub outputs: BTreeMap<String, Option<StorePath>>,
+}
+
+impl Derivation {
+    pub fn read(file: &Utf8Path, name: &str, store_dir: &str) -> Result<Self, SourceError> {
+        Self::parse(&read::bytes(file, MAX_DRV_MIB)?, name, store_dir)
+            .map_err(|cause| SourceError::malformed(file, "a Nix derivation", cause))
+    }
+
+    /// `name` is the file's, without its hash and `.drv`.
+    pub fn parse(bytes: &[u8], name: &str, store_dir: &str) -> Result<Self, nix_derivation::Error> {
+        let dir = StoreDir::new(store_dir)?;
+        let parsed =
+            nix_derivation::Derivation::from_aterm_bytes_in(bytes.trim_ascii_end(), name, dir.clone())?;
+        let attribute = |key: &str| match parsed.structured_attrs() {
+            Some(attributes) => attributes.get(key)?.as_str(),
+            None => str::from_utf8(parsed.environment().get(key)?).ok(),
+        };
+
+        let name = attribute("name").unwrap_or(name);
+        let by_rule = DrvName::from_name(name);
+        let declared_name = DrvName {
+            name: attribute("pname").map_or(by_rule.name, Into::into),
+            version: attribute("version").map_or(by_rule.version, Into::into),
+        };
+        let mut outputs = BTreeMap::new();
+        for (output_name, output) in parsed.outputs() {
+            let path = output.path_in(&dir, name, output_name)?;
+            outputs
+                .insert(output_name.clone(), path.and_then(|path| StorePath::parse(&dir.render_path(&path))));
+        }
+        Ok(Self { declared_name, outputs })
     }
 }
 
@@ -140,7 +186,7 @@ pub fn parse_sha256(text: &str) -> Option<[u8; 32]> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Identity, StorePath, parse_sha256};
+    use super::{DrvName, StorePath, parse_sha256};
 
     #[test]
     fn splits_names_as_nix_does() {
@@ -150,7 +196,7 @@ mod tests {
             ("cuda12.4-cuda_nvcc-12.4.99", "cuda12.4-cuda_nvcc", "12.4.99"),
             ("odd-", "odd-", ""),
         ] {
-            assert_eq!(Identity::from_name(full), Identity { name: name.into(), version: version.into() });
+            assert_eq!(DrvName::from_name(full), DrvName { name: name.into(), version: version.into() });
         }
     }
 

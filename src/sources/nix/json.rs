@@ -6,12 +6,12 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::record::{Identity, Record, StorePath, parse_sha256};
+use super::path_info::{DrvName, PathInfo, StorePath, parse_sha256};
 use super::store::DEFAULT_DIR;
 
 #[derive(Debug, PartialEq)]
-pub enum Listing {
-    Records(Vec<Record>),
+pub enum Document {
+    Infos(Vec<PathInfo>),
     /// The references of one path that is described without being named.
     References(Vec<StorePath>),
     /// What is installed in a profile.
@@ -20,7 +20,7 @@ pub enum Listing {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct PathInfo {
+struct PathInfoJson {
     path: Option<String>,
     store_dir: Option<String>,
     deriver: Option<String>,
@@ -46,28 +46,28 @@ struct Declared {
 }
 
 /// `None` for text that is none of these, such as another manager's JSON.
-pub fn parse(text: &str) -> Result<Option<Listing>, String> {
+pub fn parse(text: &str) -> Result<Option<Document>, String> {
     if !["\"narHash\"", "\"storePaths\"", "\"elements\""].iter().any(|key| text.contains(key)) {
         return Ok(None);
     }
     let describes_a_path = |info: &Value| info.get("narSize").is_some();
     let json: Value = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
-    let listing = match &json {
+    let json = match &json {
         Value::Array(infos) if infos.iter().any(describes_a_path) => {
-            Listing::Records(records(infos.iter().map(|info| (None, info)), DEFAULT_DIR)?)
+            Document::Infos(path_infos(infos.iter().map(|info| (None, info)), DEFAULT_DIR)?)
         }
         Value::Object(attributes) if attributes.contains_key("exportReferencesGraph") => {
-            Listing::Records(graph(attributes)?)
+            Document::Infos(graph(attributes)?)
         }
         Value::Object(fields) if fields.contains_key("elements") && fields.contains_key("version") => {
-            Listing::Elements(elements(&fields["elements"])?)
+            Document::Elements(elements(&fields["elements"])?)
         }
         Value::Object(_) if describes_a_path(&json) => match json.get("path") {
-            Some(_) => Listing::Records(records([(None, &json)], DEFAULT_DIR)?),
+            Some(_) => Document::Infos(path_infos([(None, &json)], DEFAULT_DIR)?),
             None => {
-                let info: PathInfo = typed(&json)?;
+                let info: PathInfoJson = typed(&json)?;
                 let dir = info.store_dir.as_deref().unwrap_or(DEFAULT_DIR);
-                Listing::References(store_paths(&info.references, dir)?)
+                Document::References(store_paths(&info.references, dir)?)
             }
         },
         Value::Object(fields) => {
@@ -76,38 +76,38 @@ pub fn parse(text: &str) -> Result<Option<Listing>, String> {
                 return Ok(None);
             }
             let dir = json["storeDir"].as_str().unwrap_or(DEFAULT_DIR);
-            Listing::Records(records(by_path.iter().map(|(path, info)| (Some(path.as_str()), info)), dir)?)
+            Document::Infos(path_infos(by_path.iter().map(|(path, info)| (Some(path.as_str()), info)), dir)?)
         }
         _ => return Ok(None),
     };
-    Ok(Some(listing))
+    Ok(Some(json))
 }
 
-fn records<'a>(
+fn path_infos<'a>(
     infos: impl IntoIterator<Item = (Option<&'a str>, &'a Value)>,
     dir: &str,
-) -> Result<Vec<Record>, String> {
-    let mut records = Vec::new();
+) -> Result<Vec<PathInfo>, String> {
+    let mut parsed = Vec::new();
     for (key, info) in infos {
-        let Some(info) = typed::<Option<PathInfo>>(info)? else { continue };
+        let Some(info) = typed::<Option<PathInfoJson>>(info)? else { continue };
         let Some(nar_hash) = &info.nar_hash else { continue };
         let dir = info.store_dir.as_deref().unwrap_or(dir);
         let path = key.or(info.path.as_deref()).ok_or("an entry has no `path`")?;
-        records.push(Record {
+        parsed.push(PathInfo {
             deriver: info.deriver.as_deref().map(|deriver| store_path(deriver, dir)).transpose()?,
             references: store_paths(&info.references, dir)?,
             nar_sha256: parse_sha256(nar_hash),
-            ..Record::bare(store_path(path, dir)?)
+            ..PathInfo::bare(store_path(path, dir)?)
         });
     }
-    Ok(records)
+    Ok(parsed)
 }
 
-fn graph(attributes: &Map<String, Value>) -> Result<Vec<Record>, String> {
+fn graph(attributes: &Map<String, Value>) -> Result<Vec<PathInfo>, String> {
     let names = attributes["exportReferencesGraph"].as_object().into_iter().flat_map(Map::keys);
     let infos = names.filter_map(|name| attributes.get(name)?.as_array()).flatten();
-    let mut records = records(infos.map(|info| (None, info)), DEFAULT_DIR)?;
-    group_outputs(&mut records);
+    let mut infos = path_infos(infos.map(|info| (None, info)), DEFAULT_DIR)?;
+    group_outputs(&mut infos);
 
     // Another expression may have its own use for the name.
     let declared: Vec<Declared> =
@@ -116,24 +116,25 @@ fn graph(attributes: &Map<String, Value>) -> Result<Vec<Record>, String> {
         .iter()
         .flat_map(|package| package.outputs.iter().map(move |output| (output.as_str(), package)))
         .collect();
-    for record in &mut records {
-        if let Some(package) = by_output.get(record.path.as_str()) {
-            record.identity = Some(Identity { name: package.name.clone(), version: package.version.clone() });
-            record.siblings = store_paths(&package.outputs, DEFAULT_DIR)?;
+    for info in &mut infos {
+        if let Some(package) = by_output.get(info.path.as_str()) {
+            info.declared_name =
+                Some(DrvName { name: package.name.clone(), version: package.version.clone() });
+            info.siblings = store_paths(&package.outputs, DEFAULT_DIR)?;
         }
     }
-    Ok(records)
+    Ok(infos)
 }
 
 /// With no derivers, paths are one derivation's outputs if Nix named them so and no name repeats.
-fn group_outputs(records: &mut [Record]) {
-    let mut groups = HashMap::<Identity, BTreeSet<StorePath>>::new();
-    for record in &*records {
-        groups.entry(record.identify()).or_default().insert(record.path.clone());
+fn group_outputs(infos: &mut [PathInfo]) {
+    let mut groups = HashMap::<DrvName, BTreeSet<StorePath>>::new();
+    for info in &*infos {
+        groups.entry(info.drv_name()).or_default().insert(info.path.clone());
     }
     groups.retain(|_, paths| paths.iter().map(StorePath::name).collect::<BTreeSet<_>>().len() == paths.len());
-    for record in records {
-        record.siblings = groups.get(&record.identify()).into_iter().flatten().cloned().collect();
+    for info in infos {
+        info.siblings = groups.get(&info.drv_name()).into_iter().flatten().cloned().collect();
     }
 }
 
@@ -168,7 +169,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
     use serde_json::{Map, Value, json};
 
-    use super::{Listing, parse};
+    use super::{Document, parse};
 
     const HASH: &str = "sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=";
 
@@ -207,9 +208,9 @@ mod tests {
             let [array, object, wrapped] = formats(&bases).map(|text| parse(&text).unwrap().unwrap());
             prop_assert_eq!(&array, &object);
             prop_assert_eq!(&array, &wrapped);
-            let Listing::Records(records) = array else { panic!("not records") };
-            prop_assert!(records.iter().map(|record| record.path.base()).eq(&bases));
-            prop_assert_eq!(records.last().unwrap().references.len(), bases.len() - 1);
+            let Document::Infos(infos) = array else { panic!("not path information") };
+            prop_assert!(infos.iter().map(|info| info.path.base()).eq(&bases));
+            prop_assert_eq!(infos.last().unwrap().references.len(), bases.len() - 1);
         }
 
         #[test]
@@ -220,8 +221,8 @@ mod tests {
         ) {
             for mut text in formats(&bases) {
                 text.insert_str(at.index(text.len()), &noise);
-                if let Ok(Some(Listing::Records(records))) = parse(&text) {
-                    for path in records.iter().flat_map(|record| record.references.iter().chain([&record.path])) {
+                if let Ok(Some(Document::Infos(infos))) = parse(&text) {
+                    for path in infos.iter().flat_map(|info| info.references.iter().chain([&info.path])) {
                         prop_assert!(path.as_path().is_absolute() && path.as_path().iter().all(|part| part != ".."));
                     }
                 }
@@ -235,9 +236,11 @@ mod tests {
         let info = |(index, name): (usize, &&str)| json!({"path": format!("/nix/store/{index:032}-{name}"), "narHash": HASH});
         let closure = Value::from_iter(names.iter().enumerate().map(info));
         let graph = json!({"exportReferencesGraph": {"closure": []}, "closure": closure});
-        let Ok(Some(Listing::Records(records))) = parse(&graph.to_string()) else { panic!("not records") };
-        assert_eq!(Vec::from_iter(records.iter().map(|record| record.siblings.len())), [2, 2, 0, 0, 0]);
-        assert_eq!(records[1].identify().version, "2.40");
+        let Ok(Some(Document::Infos(infos))) = parse(&graph.to_string()) else {
+            panic!("not path information")
+        };
+        assert_eq!(Vec::from_iter(infos.iter().map(|info| info.siblings.len())), [2, 2, 0, 0, 0]);
+        assert_eq!(infos[1].drv_name().version, "2.40");
     }
 
     #[test]

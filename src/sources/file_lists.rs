@@ -1,40 +1,29 @@
-//! Sources whose packages share one tree and list their files: dpkg, rpm and conda.
+//! Sources whose packages share one tree and each list their files, as those of dpkg, rpm and conda do.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Entry, Integrity, SYSTEM, Source};
-use crate::model::package::Package;
+use super::read;
+use super::source::{Found, Integrity, PackageSet, SYSTEM, Source, found};
+use crate::sys::digest;
+use crate::sys::dir::{self, Links};
 
 /// What differs between those managers, once their packages are read.
-pub trait FileLists: Sync {
+pub trait FileLists: Sync + 'static {
     /// Calls `visit` with each path of an entry, relative to the root. Directories may be among them.
     fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str));
 
     fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Integrity;
 }
 
-/// What a manager's database says.
-pub struct Catalogue<L> {
-    pub entries: Vec<Entry>,
-    pub records: Vec<Utf8PathBuf>,
-    pub warnings: Vec<String>,
-    pub lists: L,
-}
-
-impl<L: FileLists + 'static> Catalogue<L> {
-    /// `root` is a real path.
-    pub fn into_source(self, root: &Utf8Path) -> Box<dyn Source> {
-        Box::new(Listing {
-            root: root.into(),
-            catalogue: self,
-            by_name: OnceLock::new(),
-            real_dirs: Mutex::default(),
-        })
-    }
+/// The source of the packages installed under `root`, a real path.
+pub fn source(root: &Utf8Path, mut set: PackageSet, lists: impl FileLists) -> Found {
+    set.origin = if root == "/" { SYSTEM.into() } else { root.to_string() };
+    found(SharedTree { root: root.into(), set, lists, by_name: OnceLock::new(), real_dirs: Mutex::default() })
 }
 
 /// The `prefix` of packages installed under `root`.
@@ -48,15 +37,16 @@ pub fn is_confined(relative: &str) -> bool {
     !climbs && !relative.starts_with('/')
 }
 
-struct Listing<L> {
+struct SharedTree<L> {
     root: Utf8PathBuf,
-    catalogue: Catalogue<L>,
+    set: PackageSet,
+    lists: L,
     by_name: OnceLock<NameIndex>,
     real_dirs: Mutex<HashMap<String, Utf8PathBuf>>,
 }
 
-/// Only the directories of a name that is asked for are ever resolved. A system has a million files, so
-/// nothing is allocated for each.
+/// Finds the recorded directories that hold a base name, so that only those need their links resolved.
+/// A system has a million files, so names are kept as hashes.
 #[derive(Default)]
 struct NameIndex {
     hasher: RandomState,
@@ -81,9 +71,9 @@ impl NameIndex {
     }
 }
 
-impl<L: FileLists> Listing<L> {
+impl<L: FileLists> SharedTree<L> {
     fn each_dir_and_name(&self, entry: usize, mut visit: impl FnMut(&str, &str)) {
-        self.catalogue.lists.each_path(entry, &mut |path| {
+        self.lists.each_path(entry, &mut |path| {
             let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
             if !matches!(name, "" | ".") && is_confined(path) {
                 visit(dir, name);
@@ -104,7 +94,7 @@ impl<L: FileLists> Listing<L> {
     fn file_owner(&self, real_path: &Utf8Path) -> Option<usize> {
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name = NameIndex::default();
-            for entry in 0..self.catalogue.entries.len() {
+            for entry in 0..self.set.entries.len() {
                 self.each_dir_and_name(entry, |dir, name| by_name.add(entry, dir, name));
             }
             by_name.names.sort_unstable();
@@ -117,22 +107,11 @@ impl<L: FileLists> Listing<L> {
 
     /// Packages share directories, so one has an owner only if every file below it has that owner.
     fn directory_owner(&self, real_path: &Utf8Path) -> Option<usize> {
-        let mut owner = None;
-        let mut pending = vec![real_path.to_owned()];
-        while let Some(dir) = pending.pop() {
-            for child in dir.read_dir_utf8().ok()? {
-                let child = child.ok()?;
-                if child.file_type().ok()?.is_dir() {
-                    pending.push(child.into_path());
-                } else {
-                    let found = self.file_owner(child.path())?;
-                    if *owner.get_or_insert(found) != found {
-                        return None;
-                    }
-                }
-            }
-        }
-        owner
+        let below = dir::walk(real_path.as_std_path(), Links::NotFollowed, |_| true);
+        let files = below.filter(|found| !found.as_ref().is_ok_and(|found| found.kind.is_dir()));
+        let mut owners = files.map(|file| self.file_owner(Utf8Path::from_path(&file.ok()?.path)?));
+        let first = owners.next()??;
+        owners.all(|owner| owner == Some(first)).then_some(first)
     }
 }
 
@@ -140,13 +119,9 @@ fn is_real_dir(path: &Utf8Path) -> bool {
     path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
-impl<L: FileLists> Source for Listing<L> {
-    fn origin(&self) -> &str {
-        if self.root == "/" { SYSTEM } else { self.root.as_str() }
-    }
-
-    fn entries(&self) -> &[Entry] {
-        &self.catalogue.entries
+impl<L: FileLists> Source for SharedTree<L> {
+    fn set(&self) -> &PackageSet {
+        &self.set
     }
 
     fn owner(&self, real_path: &Utf8Path) -> Option<usize> {
@@ -177,7 +152,7 @@ impl<L: FileLists> Source for Listing<L> {
 
     fn find_files(&self, wanted: &dyn Fn(&str) -> bool) -> Option<Vec<(usize, Utf8PathBuf)>> {
         let mut found = Vec::new();
-        for entry in 0..self.catalogue.entries.len() {
+        for entry in 0..self.set.entries.len() {
             self.each_dir_and_name(entry, |dir, name| {
                 if wanted(name) {
                     found.push((entry, self.locate(dir, name)));
@@ -190,29 +165,46 @@ impl<L: FileLists> Source for Listing<L> {
         Some(found)
     }
 
-    fn records(&self) -> Vec<Utf8PathBuf> {
-        self.catalogue.records.clone()
-    }
-
-    fn warnings(&self) -> &[String] {
-        &self.catalogue.warnings
-    }
-
     fn check_integrity(&self, entry: usize) -> Integrity {
-        self.catalogue.lists.check_integrity(entry, &self.root)
+        self.lists.check_integrity(entry, &self.root)
     }
-}
-
-/// An installed entry with its edges sorted, and none to itself.
-pub fn entry(index: usize, package: Package, dependencies: impl IntoIterator<Item = usize>) -> Entry {
-    let mut dependencies: Vec<_> = dependencies.into_iter().filter(|&other| other != index).collect();
-    dependencies.sort_unstable();
-    dependencies.dedup();
-    Entry { package, dependencies, installed: true, external: false }
 }
 
 /// The providers that pass `is_closer`, or all of them if none does.
 pub fn prefer(providers: &[usize], is_closer: impl Fn(usize) -> bool) -> Vec<usize> {
     let closer: Vec<_> = providers.iter().copied().filter(|&provider| is_closer(provider)).collect();
     if closer.is_empty() { providers.to_vec() } else { closer }
+}
+
+/// The checksum of a file, in hex.
+pub type Checksum = fn(&std::path::Path) -> io::Result<String>;
+pub const MD5: Checksum = digest::of_file_by::<md5::Md5>;
+pub const SHA256: Checksum = digest::of_file;
+
+/// `recorded` pairs each path below `root` with its checksum in hex.
+pub fn compare_checksums<'a>(
+    root: &Utf8Path,
+    checksum: Checksum,
+    recorded: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Integrity {
+    let difference = |(relative, expected): (&str, &str)| {
+        let path = root.join(relative);
+        match read::regular_file(&path).and_then(checksum) {
+            Ok(actual) if actual.eq_ignore_ascii_case(expected) => None,
+            Ok(_) => Some(format!("{path} differs from the file that was installed")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Some(format!("{path} is missing")),
+            // A file that only root may read is not damaged, and no compile by this user opens it.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
+            Err(error) => Some(format!("{path} cannot be read: {error}")),
+        }
+    };
+    let checked = recorded.filter(|(path, _)| is_confined(path) && !is_documentation(path));
+    let differences: Vec<_> = checked.filter_map(difference).collect();
+    if differences.is_empty() { Integrity::Intact } else { Integrity::Damaged(differences) }
+}
+
+/// Container images and cluster nodes leave these out on purpose, and the records still list them.
+fn is_documentation(relative: &str) -> bool {
+    let below_share = relative.strip_prefix("usr/share/").and_then(|rest| rest.split_once('/'));
+    below_share.is_some_and(|(dir, _)| matches!(dir, "doc" | "man" | "info" | "locale" | "lintian"))
 }

@@ -1,16 +1,32 @@
-//! The flags that say which toolchain is wanted, laid over `gpushim.toml`.
+//! The options that name a profile or ask for a toolchain, and how they override `gpushim.toml`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use camino::Utf8Path;
 
 use super::config::{self, Config};
 use crate::model::language::Language;
+use crate::model::profile::Profile;
 use crate::model::request::{Request, Selector};
 use crate::model::role::Role;
 use crate::model::target::TargetId;
+use crate::profile::{self, ProfileError};
 use crate::sources::Source;
+
+#[derive(clap::Args)]
+pub struct ProfileArg {
+    /// [default: GPUSHIM_PROFILE, else .gpushim in or above this directory]
+    #[arg(short, long, value_name = "DIR")]
+    pub profile: Option<PathBuf>,
+}
+
+impl ProfileArg {
+    pub fn open(&self) -> Result<Profile, ProfileError> {
+        profile::find(self.profile.as_deref())
+    }
+}
 
 #[derive(clap::Args, Default, PartialEq)]
 #[group(id = "request")]
