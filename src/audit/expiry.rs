@@ -83,12 +83,8 @@ impl Kept {
             }
         }
         // What `-E` or `-S` wrote is another compile's source.
-        for sha256 in list
-            .files
-            .iter()
-            .filter(|file| file.origin == Origin::Source)
-            .filter_map(|file| file.sha256.as_ref())
-        {
+        let sources = list.files.iter().filter(|file| file.origin == Origin::Source);
+        for sha256 in sources.filter_map(|file| file.sha256.as_ref()) {
             self.inputs.extend(index.records_of(sha256).iter().cloned());
         }
     }

@@ -12,6 +12,7 @@ use crate::model::record::{DocumentId, FileList, Fingerprint, Origin, Part, Tool
 use crate::model::role::Role;
 use crate::sys::machine;
 
+#[derive(Default)]
 pub struct Gatherer {
     records: Records,
     audit: Audit,
@@ -33,18 +34,6 @@ struct Contribution {
 }
 
 impl Gatherer {
-    pub fn new() -> Self {
-        Self {
-            records: Records::new(),
-            audit: Audit::default(),
-            pending: Vec::new(),
-            compile_numbers: HashMap::new(),
-            package_numbers: HashMap::new(),
-            contributions: HashMap::new(),
-            components: HashMap::new(),
-        }
-    }
-
     pub fn add_subject(&mut self, Opened { path, bytes, parts }: &Opened) {
         let (mut found_by, mut compiles) = self.follow(path, parts, i64::MAX);
         if found_by.is_none() {
@@ -53,14 +42,8 @@ impl Gatherer {
             }
             found_by = (!compiles.is_empty()).then_some(Match::GpuCode);
         }
-        let sha256 = parts[0].fingerprint.sha256.clone();
-        self.audit.subjects.push(Subject {
-            path: path.clone(),
-            sha256,
-            found_by,
-            compiles,
-            packages: BTreeSet::new(),
-        });
+        let (path, sha256) = (path.clone(), parts[0].fingerprint.sha256.clone());
+        self.audit.subjects.push(Subject { path, sha256, found_by, compiles, packages: BTreeSet::new() });
     }
 
     pub fn add_record(&mut self, name: &str) {
@@ -75,12 +58,8 @@ impl Gatherer {
         }
         let mut audit = self.audit;
         audit.faults = self.records.faults;
-        audit.unused = self
-            .components
-            .into_iter()
-            .filter(|(_, is_used)| !is_used)
-            .map(|(component, _)| component)
-            .collect();
+        self.components.retain(|_, is_used| !*is_used);
+        audit.unused = self.components.into_keys().collect();
         // A part of another toolchain is not the user's work, wherever it lies, and needs no record.
         for path in audit.foreign_files.keys() {
             audit.unowned.extend(audit.sources.remove_entry(path).or(audit.intermediates.remove_entry(path)));
@@ -91,7 +70,7 @@ impl Gatherer {
             used.distribution.get_or_insert_with(machine::distribution);
         }
         sort_packages(&mut audit);
-        pass_packages_on(&mut audit);
+        add_indirect_packages(&mut audit);
         audit
     }
 
@@ -240,7 +219,7 @@ impl Gatherer {
         let compile = &mut self.audit.compiles[number];
         compile.profile = Some(toolchain.id.clone());
         for (role, package) in &toolchain.components {
-            // The host's parts stay where they are, so no link in the profile tells their files' role.
+            // The profile has no links to the host's components, so their files carry no role.
             let in_place = self
                 .package_numbers
                 .get(package)
@@ -255,15 +234,9 @@ impl Gatherer {
 
     fn package_number(&mut self, package: &Package) -> usize {
         *self.package_numbers.entry(package.clone()).or_insert_with_key(|package| {
-            let (roles, files, executed) = Default::default();
-            self.audit.packages.push(UsedPackage {
-                package: package.clone(),
-                distribution: None,
-                foreign: false,
-                roles,
-                files,
-                executed,
-            });
+            let (package, (distribution, foreign, roles, files, executed)) =
+                (package.clone(), Default::default());
+            self.audit.packages.push(UsedPackage { package, distribution, foreign, roles, files, executed });
             self.audit.packages.len() - 1
         })
     }
@@ -287,7 +260,7 @@ fn sort_packages(audit: &mut Audit) {
 }
 
 /// Gives each subject the packages of every compile behind it.
-fn pass_packages_on(audit: &mut Audit) {
+fn add_indirect_packages(audit: &mut Audit) {
     let compiles = &audit.compiles;
     let mut reach: Vec<_> = compiles.iter().map(|compile| compile.packages.clone()).collect();
     let mut order: Vec<_> = (0..compiles.len()).collect();

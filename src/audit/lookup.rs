@@ -34,17 +34,15 @@ pub struct Records {
     pub faults: BTreeSet<String>,
 }
 
-impl Records {
-    pub fn new() -> Self {
-        Self {
-            indexes: Store::existing().into_iter().map(Index::new).collect(),
-            candidates: HashMap::new(),
-            lists: HashMap::new(),
-            toolchains: HashMap::new(),
-            faults: BTreeSet::new(),
-        }
+impl Default for Records {
+    fn default() -> Self {
+        let indexes = Store::existing().into_iter().map(Index::new).collect();
+        let (candidates, lists, toolchains, faults) = Default::default();
+        Self { indexes, candidates, lists, toolchains, faults }
     }
+}
 
+impl Records {
     pub fn named(&mut self, name: &str) -> Option<Found> {
         let mut results = (0..self.indexes.len()).filter_map(|store| self.load(store, name));
         results.next()?.map_err(|fault| self.faults.insert(fault.to_string())).ok()
@@ -143,10 +141,6 @@ fn read_shared<T: serde::de::DeserializeOwned>(
     shared: &DocumentId,
     faults: &mut BTreeSet<String>,
 ) -> Option<Rc<T>> {
-    store
-        .shared(&shared.group)
-        .get(&shared.name)
-        .map(Rc::new)
-        .map_err(|fault| faults.insert(fault.to_string()))
-        .ok()
+    let document = store.shared(&shared.group).get(&shared.name);
+    document.map(Rc::new).map_err(|fault| faults.insert(fault.to_string())).ok()
 }

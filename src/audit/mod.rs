@@ -34,7 +34,7 @@ pub enum AuditError {
 
 /// Audits these files, and the compiled files below these directories.
 pub fn of_paths(paths: &[PathBuf]) -> Result<Audit, AuditError> {
-    let mut gatherer = Gatherer::new();
+    let mut gatherer = Gatherer::default();
     for file in subjects::files_of(paths)? {
         gatherer.add_subject(&subjects::read(file)?);
     }
@@ -43,7 +43,7 @@ pub fn of_paths(paths: &[PathBuf]) -> Result<Audit, AuditError> {
 
 /// Audits the compiles that a journal names, and those that fed them.
 pub fn of_records(names: impl IntoIterator<Item = String>) -> Audit {
-    let mut gatherer = Gatherer::new();
+    let mut gatherer = Gatherer::default();
     names.into_iter().for_each(|name| gatherer.add_record(&name));
     gatherer.finish()
 }

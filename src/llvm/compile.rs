@@ -11,6 +11,7 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
     CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple,
 };
+use llvm_sys::support::LLVMParseCommandLineOptions;
 
 use super::{Llvm, LlvmError, libraries, parse, text};
 use crate::model::ir_job::{Emit, IrJob, Optimisation};
@@ -52,13 +53,7 @@ fn set_options(options: &[String]) {
     let words: Vec<CString> = words.filter_map(|word| CString::new(word).ok()).collect();
     let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
     // SAFETY: the pointers are to C strings that outlive the call.
-    unsafe {
-        llvm_sys::support::LLVMParseCommandLineOptions(
-            pointers.len() as c_int,
-            pointers.as_ptr(),
-            c"".as_ptr(),
-        )
-    };
+    unsafe { LLVMParseCommandLineOptions(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr()) };
 }
 
 fn target_machine(job: &IrJob) -> Result<TargetMachine, LlvmError> {
@@ -74,15 +69,9 @@ fn target_machine(job: &IrJob) -> Result<TargetMachine, LlvmError> {
         Optimisation::Aggressive => OptimizationLevel::Aggressive,
     };
     let triple = TargetTriple::create(vendor.triple());
+    let (processor, features) = (&job.target.processor, &job.features);
     Target::from_triple(&triple)?
-        .create_target_machine(
-            &triple,
-            &job.target.processor,
-            &job.features,
-            level,
-            RelocMode::PIC,
-            CodeModel::Default,
-        )
+        .create_target_machine(&triple, processor, features, level, RelocMode::PIC, CodeModel::Default)
         .ok_or_else(|| LlvmError::Diagnostic(format!("this LLVM cannot generate code for {}", job.target)))
 }
 

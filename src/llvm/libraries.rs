@@ -8,6 +8,7 @@ use inkwell::context::Context;
 use inkwell::module::{Linkage, Module};
 use inkwell::targets::TargetMachine;
 use inkwell::values::GlobalValue;
+use llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 
 use super::{LlvmError, buffer, text};
 use crate::model::ir_job::Library;
@@ -68,12 +69,7 @@ fn open_lazily<'a>(
     let mut raw = ptr::null_mut();
     // SAFETY: on success LLVM sets `raw` to a new module that owns the buffer, which is then forgotten.
     let library = unsafe {
-        if llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2(
-            context.raw(),
-            contents.as_mut_ptr(),
-            &mut raw,
-        ) != 0
-        {
+        if LLVMGetBitcodeModuleInContext2(context.raw(), contents.as_mut_ptr(), &mut raw) != 0 {
             return Err(LlvmError::Diagnostic(format!("{}: unreadable bitcode", path.display())));
         }
         mem::forget(contents);

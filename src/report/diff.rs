@@ -26,11 +26,7 @@ pub fn of_locks(a: &Lock, b: &Lock) -> Vec<String> {
     }
     lines.extend(only_in_b.into_iter().filter_map(|package| of_packages("needs", None, Some(package))));
     if lines.is_empty() && a.id != b.id {
-        lines.push(format!(
-            "~ id: {} -> {}, by a flag that a package sets",
-            abbreviated(&a.id),
-            abbreviated(&b.id)
-        ));
+        lines.push(format!("~ id: {}, by a flag that a package sets", hash_change(&a.id, &b.id)));
     }
     lines.iter().map(|line| visible(line)).collect()
 }
@@ -42,12 +38,7 @@ pub fn of_inventories(a: &Inventory, b: &Inventory) -> Vec<String> {
     let changes = a.pinned.iter().filter_map(|file| {
         let twin = in_b.get(file.path.as_str()).filter(|twin| twin.sha256 != file.sha256)?;
         let (package, other) = (owner(a, file.package)?, owner(b, twin.package)?);
-        let line = format!(
-            "~ file {} of {package}: {} -> {}",
-            file.path,
-            abbreviated(&file.sha256),
-            abbreviated(&twin.sha256)
-        );
+        let line = format!("~ file {} of {package}: {}", file.path, hash_change(&file.sha256, &twin.sha256));
         package.is(&other).then(|| visible(&line))
     });
     changes.collect()
@@ -55,16 +46,14 @@ pub fn of_inventories(a: &Inventory, b: &Inventory) -> Vec<String> {
 
 fn of_components(role: Role, a: Option<&Component>, b: Option<&Component>) -> Option<String> {
     match (a, b) {
-        (Some(a), Some(b)) if a.package.is(&b.package) => (a.digest != b.digest).then(|| {
-            format!(
-                "~ {role}: the files of {}: {} -> {}",
-                a.package,
-                abbreviated(&a.digest),
-                abbreviated(&b.digest)
-            )
-        }),
+        (Some(a), Some(b)) if a.package.is(&b.package) => (a.digest != b.digest)
+            .then(|| format!("~ {role}: the files of {}: {}", a.package, hash_change(&a.digest, &b.digest))),
         _ => of_packages(role.as_str(), a.map(|a| &a.package), b.map(|b| &b.package)),
     }
+}
+
+fn hash_change(a: &str, b: &str) -> String {
+    format!("{} -> {}", abbreviated(a), abbreviated(b))
 }
 
 fn of_packages(subject: &str, a: Option<&Package>, b: Option<&Package>) -> Option<String> {

@@ -66,15 +66,8 @@ fn write_kernels(out: &mut impl Write, kernels: &[Kernel]) -> io::Result<()> {
             writeln!(out, "  kernel {}", name.escape_debug())?;
             continue;
         };
-        table.add_row([
-            r.sgprs,
-            r.vgprs,
-            r.agprs,
-            r.lds_bytes,
-            r.scratch_bytes,
-            r.sgpr_spills,
-            r.vgpr_spills,
-        ]);
+        let counts = [r.sgprs, r.vgprs, r.agprs, r.lds_bytes, r.scratch_bytes, r.sgpr_spills, r.vgpr_spills];
+        table.add_row(counts);
         names.push(name.escape_debug().to_string());
     }
     if table.is_empty() {

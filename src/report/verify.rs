@@ -16,12 +16,8 @@ pub fn write_text(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     for checked in &verdict.packages {
         let roles: Vec<_> = checked.roles.iter().map(|role| role.as_str()).collect();
         let part = if roles.is_empty() { "a dependency".into() } else { format!("the {}", roles.join(", ")) };
-        write_group(
-            out,
-            &format!("{}, {part}", checked.package),
-            &checked.problems,
-            checked.package.manager,
-        )?;
+        let heading = format!("{}, {part}", checked.package);
+        write_group(out, &heading, &checked.problems, checked.package.manager)?;
     }
     Ok(())
 }

@@ -7,42 +7,21 @@ use std::path::{Path, PathBuf};
 use super::dir::names_in;
 
 /// Files that describe the machine and the user's locale. Any program may read them.
+#[rustfmt::skip]
 const AMBIENT: &[&str] = &[
-    "/etc/os-release",
-    "/usr/lib/os-release",
-    "/etc/lsb-release",
-    "/etc/debian_version",
-    "/etc/redhat-release",
-    "/etc/SuSE-release",
-    "/etc/arch-release",
-    "/etc/gentoo-release",
-    "/etc/ld.so.cache",
-    "/etc/ld.so.conf",
-    "/etc/ld.so.conf.d",
-    "/etc/ld.so.preload",
-    "/etc/ld-nix.so.preload",
-    "/etc/localtime",
-    "/etc/locale.alias",
-    "/etc/terminfo",
-    "/lib/terminfo",
-    "/usr/lib/locale",
-    "/usr/lib64/gconv",
-    "/usr/share/locale",
-    "/usr/share/locale-langpack",
-    "/usr/share/terminfo",
-    "/usr/share/zoneinfo",
-    "/run/current-system/sw/lib/locale/locale-archive",
+    "/etc/os-release", "/usr/lib/os-release", "/etc/lsb-release", "/etc/debian_version",
+    "/etc/redhat-release", "/etc/SuSE-release", "/etc/arch-release", "/etc/gentoo-release",
+    "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/ld.so.preload",
+    "/etc/ld-nix.so.preload", "/etc/localtime", "/etc/locale.alias", "/etc/terminfo", "/lib/terminfo",
+    "/usr/lib/locale", "/usr/lib64/gconv", "/usr/share/locale", "/usr/share/locale-langpack",
+    "/usr/share/terminfo", "/usr/share/zoneinfo", "/run/current-system/sw/lib/locale/locale-archive",
 ];
 
 /// The real paths of the ambient files that this machine has.
 pub fn ambient_paths() -> Vec<PathBuf> {
     let multiarch = format!("/usr/lib/{}-linux-gnu/gconv", std::env::consts::ARCH);
-    AMBIENT
-        .iter()
-        .copied()
-        .chain([multiarch.as_str()])
-        .filter_map(|path| Path::new(path).canonicalize().ok())
-        .collect()
+    let paths = AMBIENT.iter().copied().chain([multiarch.as_str()]);
+    paths.filter_map(|path| Path::new(path).canonicalize().ok()).collect()
 }
 
 /// The `ID` of the os-release below `root`.

@@ -16,33 +16,21 @@ use crate::sources::{self, Integrity, SYSTEM, Source};
 use crate::sys::identity::Identity;
 use crate::sys::{digest, parallel};
 
+#[rustfmt::skip]
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Problem {
-    Changed {
-        path: Utf8PathBuf,
-    },
-    Missing {
-        path: Utf8PathBuf,
-    },
+    Changed { path: Utf8PathBuf },
+    Missing { path: Utf8PathBuf },
     /// In a directory that the profile links whole.
-    Added {
-        path: Utf8PathBuf,
-    },
-    Unreadable {
-        path: Utf8PathBuf,
-        cause: String,
-    },
+    Added { path: Utf8PathBuf },
+    Unreadable { path: Utf8PathBuf, cause: String },
     /// The whole package is gone.
     Collected,
     /// Its manager now has this build in its place.
-    Replaced {
-        by: Package,
-    },
+    Replaced { by: Package },
     /// It disagrees with its manager's hashes.
-    Damaged {
-        detail: String,
-    },
+    Damaged { detail: String },
 }
 
 #[derive(Serialize)]

@@ -34,12 +34,8 @@ impl<'a> Describer<'a> {
     pub fn describe(&mut self, files: &Files) -> Vec<(UsedFile, Option<Package>)> {
         let known: Vec<_> = files.iter().map(|(path, used)| self.known_owner(path, used)).collect();
         let must_ask = |known: &KnownOwner| matches!(known, KnownOwner::Presumed(_) | KnownOwner::Unknown);
-        let questions: Vec<_> = files
-            .iter()
-            .zip(&known)
-            .filter(|(_, known)| must_ask(known))
-            .map(|((path, _), _)| *path)
-            .collect();
+        let open = files.iter().zip(&known).filter(|(_, known)| must_ask(known));
+        let questions: Vec<_> = open.map(|((path, _), _)| *path).collect();
         let mut answers = self.files.ask_owners(&questions);
         let ambient = if questions.is_empty() { Vec::new() } else { machine::ambient_paths() };
 

@@ -40,13 +40,8 @@ pub fn keep(files: &ProfileFiles, invocation: &Invocation, mut evidence: Evidenc
         return;
     }
     let save = |store: Option<Store>, evidence: &Evidence| {
-        write(
-            &store.ok_or(io::Error::other("there is no such directory"))?,
-            files,
-            invocation,
-            evidence,
-            &outputs,
-        )
+        let store = store.ok_or(io::Error::other("there is no such directory"))?;
+        write(&store, files, invocation, evidence, &outputs)
     };
     let Err(cause) = save(Store::of_user(), &evidence) else { return };
     let problem = format!("the state directory could not be written ({cause})");
@@ -119,15 +114,8 @@ fn write(
 }
 
 fn toolchain_of(profile: &Profile) -> Toolchain {
-    let lock = &profile.lock;
-    Toolchain {
-        id: lock.id.clone(),
-        components: lock
-            .components
-            .iter()
-            .map(|(role, component)| (*role, component.package.clone()))
-            .collect(),
-    }
+    let components = profile.lock.components.iter().map(|(role, it)| (*role, it.package.clone()));
+    Toolchain { id: profile.lock.id.clone(), components: components.collect() }
 }
 
 fn changed_files(list: &FileList) -> impl Iterator<Item = String> {

@@ -33,12 +33,8 @@ pub fn document(audit: &Audit) -> Value {
         audit.loose_files().flat_map(|(path, hashes)| versions(hashes).map(move |sha256| (path, sha256)));
     for (number, (path, sha256)) in loose.enumerate() {
         let id = format!("SPDXRef-Input-{number}");
-        packages.push(file(
-            &id,
-            path,
-            sha256,
-            if audit.sources.contains_key(path) { "SOURCE" } else { "FILE" },
-        ));
+        let purpose = if audit.sources.contains_key(path) { "SOURCE" } else { "FILE" };
+        packages.push(file(&id, path, sha256, purpose));
         if audit.subjects.len() == 1 {
             relate("SPDXRef-Output-0", "GENERATED_FROM", &id);
         }

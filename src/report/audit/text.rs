@@ -25,12 +25,8 @@ pub fn write(out: &mut impl Write, audit: &Audit, every_file: bool) -> io::Resul
     }
     for used in audit.packages.iter().filter(|used| every_file || used.foreign) {
         let heading = format!("{}{}", if used.foreign { "Foreign: " } else { "" }, used.package);
-        write_list(
-            out,
-            &visible(&heading),
-            &used.files.keys().map(|path| shown(path)).collect::<Vec<_>>(),
-            limit,
-        )?;
+        let files: Vec<_> = used.files.keys().map(|path| shown(path)).collect();
+        write_list(out, &visible(&heading), &files, limit)?;
     }
     for (heading, lines) in sections(audit) {
         write_list(out, heading, &lines, limit)?;
