@@ -30,11 +30,9 @@ fn is_by_path(component: &Component) -> bool {
 
 /// The sources that the lock's components came from.
 pub fn sources(lock: &Lock) -> Vec<String> {
-    let named = lock
-        .components
-        .iter()
-        .filter(|(role, component)| !(is_by_path(component) || role.is_host() && component.source == SYSTEM));
-    Vec::from_iter(named.map(|(_, component)| component.source.clone()).collect::<BTreeSet<_>>())
+    let named = lock.components.iter().filter(|(role, part)| !(role.is_host() && part.source == SYSTEM));
+    let named = named.filter(|(_, part)| !is_by_path(part)).map(|(_, part)| part.source.clone());
+    Vec::from_iter(BTreeSet::from_iter(named))
 }
 
 pub fn check_installed(lock: &Lock, catalog: &Catalog) -> Result<(), AssembleError> {
@@ -42,21 +40,19 @@ pub fn check_installed(lock: &Lock, catalog: &Catalog) -> Result<(), AssembleErr
         true => !component.path.exists(),
         false => catalog.ids_of(&component.package).next().is_none(),
     };
-    let describe = |component: &Component| {
-        format!("\n  {}: {}", component.package, way_to_install(&component.package, component))
-    };
+    let describe =
+        |component: &Component| format!("\n  {}: {}", component.package, way_to_install(component));
     let missing: BTreeSet<_> = lock.components.values().filter(is_missing).map(describe).collect();
-    if missing.is_empty() {
-        Ok(())
-    } else {
-        Err(AssembleError::LockedPackagesMissing(missing.into_iter().collect()))
-    }
+    missing
+        .is_empty()
+        .then_some(())
+        .ok_or(AssembleError::LockedPackagesMissing(missing.into_iter().collect()))
 }
 
-fn way_to_install(package: &Package, component: &Component) -> String {
-    let Package { name, version, id, .. } = package;
+fn way_to_install(component: &Component) -> String {
+    let Package { manager, name, version, id, .. } = &component.package;
     let command = |words: &[&str]| shlex::try_join(words.iter().copied()).unwrap_or_default();
-    match package.manager {
+    match manager {
         Manager::Spack => {
             let from_cache = command(&["spack", "install", &format!("/{id}")]);
             format!("`spack install` in the environment that has it, or `{from_cache}` from a build cache")

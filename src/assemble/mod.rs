@@ -97,13 +97,8 @@ fn resolve_with_defaults<'a>(
     catalog: &Catalog,
     warnings: &mut Vec<String>,
 ) -> (Request, Resolution<'a>) {
-    let mut hinted: Vec<TargetId> = catalog
-        .sources()
-        .flat_map(|(_, source)| source.offload_archs())
-        .filter_map(|arch| arch.parse().ok())
-        .collect();
-    hinted.sort();
-    hinted.dedup();
+    let hinted = catalog.sources().flat_map(|(_, source)| source.offload_archs());
+    let hinted: BTreeSet<TargetId> = hinted.filter_map(|arch| arch.parse().ok()).collect();
     let plain = resolve::resolve(candidates, request);
     if hinted.is_empty() || !request.offload_archs.is_empty() || request.only_pins {
         return (request.clone(), plain);
@@ -159,19 +154,15 @@ fn install(
     let passed = CacheFile::new("self-tests", &profile::to_json(&lock));
     if job.is_checked && passed.read().is_none() {
         self_test::read_bitcode(&lock, job.gpushim)?;
-        self_test::run(
-            &Profile { dir: staged.dir.clone(), lock },
-            &assembled.explanation,
-            &assembled.warnings,
-        )?;
+        let profile = Profile { dir: staged.dir.clone(), lock };
+        self_test::run(&profile, &assembled.explanation, &assembled.warnings)?;
         passed.write(b"");
     }
     staged.settle()?;
     for (index, source) in catalog.sources() {
         let own: Vec<_> = entries.iter().filter(|id| id.source == index).map(|id| id.index).collect();
-        assembled
-            .warnings
-            .extend(source.protect(&own, &staged.dir.join(ROOTS)).err().map(|error| error.to_string()));
+        let failure = source.protect(&own, &staged.dir.join(ROOTS)).err();
+        assembled.warnings.extend(failure.map(|error| error.to_string()));
     }
     assembled.is_new = staged.switch()?;
     Ok(staged.dir.clone())
@@ -185,22 +176,13 @@ pub fn shim_program(gpushim: &Utf8Path) -> Utf8PathBuf {
 fn memo_file(job: &Job, sources: &[Box<dyn Source>]) -> CacheFile {
     // An origin such as `nix:INSTALLABLE` can come to mean other packages without any file changing.
     let describe = |source: &dyn Source| {
-        (
-            source.origin().to_owned(),
-            source.entries().iter().map(|entry| entry.package.id.as_str()).collect::<String>(),
-        )
+        let ids: String = source.entries().iter().map(|entry| entry.package.id.as_str()).collect();
+        (source.origin().to_owned(), ids)
     };
-    let mut sources: Vec<_> = sources.iter().map(|source| describe(source.as_ref())).collect();
-    sources.sort();
+    let sources: BTreeSet<_> = sources.iter().map(|source| describe(source.as_ref())).collect();
     let place = job.destination.map(|destination| &destination.path);
-    let key = (
-        place,
-        &job.request,
-        job.locked.map(|lock| &lock.id),
-        job.is_checked,
-        env::var_os("LD_LIBRARY_PATH"),
-        sources,
-    );
+    let (locked, library_path) = (job.locked.map(|lock| &lock.id), env::var_os("LD_LIBRARY_PATH"));
+    let key = (place, &job.request, locked, job.is_checked, library_path, sources);
     CacheFile::new("assemblies", &format!("{key:?}"))
 }
 
@@ -211,12 +193,8 @@ fn recall(job: &Job, memo_file: &CacheFile, sources: &[Box<dyn Source>]) -> Opti
     let is_whole = layout.differences(&profile.dir).is_empty();
     let is_same = profile.dir.file_name()?.trim_end_matches('+') == layout.name();
     let explanation = profile::read_json(&profile.dir.join(explanation::FILE_NAME)).ok()?;
-    (is_whole && is_same && protect_again(&profile, sources)).then_some(Assembled {
-        lock: profile.lock,
-        explanation,
-        warnings: memo.warnings,
-        is_new: false,
-    })
+    (is_whole && is_same && protect_again(&profile, sources)).then_some(())?;
+    Some(Assembled { lock: profile.lock, explanation, warnings: memo.warnings, is_new: false })
 }
 
 /// Nix forgets a root that was away while it looked. False if a whole `assemble` is needed for it.

@@ -56,14 +56,8 @@ pub const OPENMP_ARCHIVE: &str = "libomptarget.devicertl.a";
 
 /// The name of an OpenMP device runtime's bitcode, for one processor or for all.
 pub fn openmp_bitcode(vendor: Vendor, processor: Option<&str>) -> String {
-    let family = match vendor {
-        Vendor::Amd => "amdgpu",
-        Vendor::Nvidia => "nvptx",
-    };
-    format!(
-        "libomptarget-{family}{}.bc",
-        processor.map(|processor| format!("-{processor}")).unwrap_or_default()
-    )
+    let suffix = processor.map(|processor| format!("-{processor}")).unwrap_or_default();
+    format!("libomptarget-{}{suffix}.bc", vendor.pick("amdgpu", "nvptx"))
 }
 
 pub fn resource_dir(clang: Option<&ClangFacts>) -> Utf8PathBuf {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::catalog::{Catalog, EntryId, external_roles};
 use super::part::Part;
-use super::search::{Hit, Scope};
+use super::search::Scope;
 use crate::formats::elf;
 use crate::model::candidate::{Candidate, Provenance};
 use crate::model::lock::PINNED_PATH_SOURCE;
@@ -15,43 +15,35 @@ use crate::roles::Role;
 use crate::sources::{self, SourceError};
 
 pub fn candidates(
-    parts: Vec<(&Hit, Part)>,
+    parts: Vec<Part>,
     catalog: &mut Catalog,
     request: &Request,
 ) -> Result<Vec<Candidate>, SourceError> {
-    let hints: Vec<_> = parts.iter().map(|(_, part)| (part.path.clone(), part.host_hints.clone())).collect();
+    let hints = parts.iter().flat_map(|clang| clang.host_hints.iter().map(|hint| (&clang.path, hint)));
+    let hints: Vec<_> = hints.map(|(clang, hint)| (clang.clone(), hint.clone())).collect();
     let (mut candidates, mut entries) = (Vec::new(), Vec::new());
-    for (hit, part) in parts {
-        let scopes: Vec<_> = hit.scopes.iter().filter(|scope| scope.roles.contains(&part.role)).collect();
+    for part in parts {
+        let scopes: Vec<_> =
+            part.hit.scopes.iter().filter(|scope| scope.roles.contains(&part.role)).collect();
         let owner = owner(&part, &scopes, catalog);
         let package = match owner {
             Some(id) => catalog.entry(id).package.clone(),
             None => sources::path::package(&part.content)?,
         };
-        let holders: BTreeSet<_> = scopes
-            .iter()
-            .filter_map(|scope| scope.holder)
-            .filter(|id| is_alias(catalog, *id, part.role))
-            .collect();
+        let holders = scopes.iter().filter_map(|scope| scope.holder);
+        let holders: BTreeSet<_> = holders.filter(|id| is_alias(catalog, *id, part.role)).collect();
+        let aliases = holders.iter().map(|id| &catalog.entry(*id).package);
         let is_at_pin = matches!(request.pins.get(&part.role), Some(Selector::Path(pin)) if *pin == part.path || *pin == part.content);
-        let is_hinted = |hints: &[camino::Utf8PathBuf]| {
-            let mut paths = hit.names.iter().chain([&part.path]);
-            part.role.is_host() && paths.any(|path| hints.iter().any(|hint| path.starts_with(hint)))
-        };
+        let hinted = hints.iter().filter(|(_, hint)| {
+            part.role.is_host()
+                && part.hit.names.iter().chain([&part.path]).any(|path| path.starts_with(hint))
+        });
         let provenance = Provenance {
             sources: origins(&scopes, owner, catalog),
-            aliases: holders
-                .iter()
-                .map(|id| catalog.entry(*id).package.clone())
-                .filter(|alias| !alias.is(&package))
-                .collect(),
+            aliases: aliases.filter(|alias| !alias.is(&package)).cloned().collect(),
             trees: scopes.iter().filter_map(|scope| scope.tree.clone()).collect(),
             distances: Default::default(),
-            configured_for: hints
-                .iter()
-                .filter(|(_, hints)| is_hinted(hints))
-                .map(|(clang, _)| clang.clone())
-                .collect(),
+            configured_for: hinted.map(|(clang, _)| clang.clone()).collect(),
             at_pinned_path: is_at_pin || scopes.iter().any(|scope| scope.pinned_for == Some(part.role)),
         };
         let Part { role, path, version, links, facts, defect, .. } = part;
@@ -83,26 +75,16 @@ fn owner(part: &Part, scopes: &[&Scope], catalog: &mut Catalog) -> Option<EntryI
     if installer.is_some_and(|id| catalog.is_named(id.source)) {
         return installer;
     }
-    let holders = scopes
-        .iter()
-        .filter_map(|scope| Some((scope.holder?, scope)))
-        .filter(|(id, _)| catalog.is_named(id.source));
-    let likeliest = holders.min_by_key(|(id, _)| {
-        let entry = catalog.entry(*id);
+    let holders = scopes.iter().filter_map(|scope| Some((scope.holder?, scope)));
+    let likeliest = holders.filter(|(id, _)| catalog.is_named(id.source)).min_by_key(|(id, _)| {
         // Of externals that share a tree, the one with the fewest roles is named for this one most narrowly.
-        let roles = external_roles(&entry.package);
-        (entry.external, if roles.contains(&part.role) { roles.len() } else { usize::MAX }, &entry.package.id)
+        let (entry, roles) = (catalog.entry(*id), external_roles(&catalog.entry(*id).package));
+        let breadth = if roles.contains(&part.role) { roles.len() } else { usize::MAX };
+        (entry.external, breadth, &entry.package.id)
     });
-    match likeliest {
-        Some((id, scope))
-            if catalog.entry(id).external
-                && scope.tree.as_ref().is_none_or(|tree| part.key_file.starts_with(tree)) =>
-        {
-            installer.or(Some(id))
-        }
-        Some((id, _)) => Some(id),
-        None => by_path,
-    }
+    let Some((id, scope)) = likeliest else { return by_path };
+    let is_inside = scope.tree.as_ref().is_none_or(|tree| part.key_file.starts_with(tree));
+    installer.filter(|_| catalog.entry(id).external && is_inside).or(Some(id))
 }
 
 /// Externals that share a tree all lead to all of it, but only some are named for the role.

@@ -8,6 +8,8 @@ mod part;
 mod search;
 mod tool;
 
+use std::collections::BTreeSet;
+
 use camino::Utf8PathBuf;
 
 pub use self::catalog::{Catalog, EntryId, installation};
@@ -33,51 +35,30 @@ pub fn survey(catalog: &mut Catalog, request: &Request) -> Result<Survey, Source
     let mut search = Search::new(catalog, request);
 
     // Clangs come first, since they may lead to parts that lie in no source.
-    let examined = examine_all(&search, catalog, request, |role| role == Role::Clang).into_iter();
-    let clangs: Vec<_> = examined.map(|(_, part)| part).collect();
+    let clangs = examine_all(Context { catalog, search: &search, request }, |role| role == Role::Clang);
     for clang in clangs.iter().filter(|clang| clang.defect.is_none()) {
         follow_clang(&mut search, catalog, clang);
     }
-    let mut parts = examine_all(&search, catalog, request, |role| role != Role::Clang);
-    // They are still in the same order, though others may have come between them.
-    let mut hits = search.of(Role::Clang.row().marker).filter(|hit| hit.offers(Role::Clang));
-    for clang in clangs {
-        parts.extend(hits.find(|hit| hit.path == clang.path).map(|hit| (hit, clang)));
-    }
-
+    let mut parts = examine_all(Context { catalog, search: &search, request }, |role| role != Role::Clang);
+    parts.extend(clangs);
     let candidates = attribute::candidates(parts, catalog, request)?;
     let found = search.hits().flat_map(|hit| [hit.real.clone(), above(&hit.real, 1).into()]);
     let looked_at = found.chain(search.directories.iter().cloned()).collect();
     Ok(Survey { candidates, searched: searched(catalog, request), looked_at })
 }
 
-fn examine_all<'a>(
-    search: &'a Search,
-    catalog: &Catalog,
-    request: &Request,
-    is_wanted: fn(Role) -> bool,
-) -> Vec<(&'a Hit, Part)> {
-    let offered = |hit: &'a Hit| {
-        let roles = hit.marker.roles();
-        roles.filter(move |role| is_wanted(*role) && hit.offers(*role)).map(move |role| (hit, role))
-    };
-    let offers: Vec<_> = search.hits().flat_map(offered).collect();
-    let context = Context { catalog, search, request };
-    let parts = parallel::map(&offers, |&(hit, role)| Some((hit, examine::examine(role, hit, context)?)));
+fn examine_all(context: Context, is_wanted: fn(Role) -> bool) -> Vec<Part> {
+    let pairs = context.search.hits().flat_map(|hit| hit.marker.roles().map(move |role| (role, hit)));
+    let wanted: Vec<_> = pairs.filter(|(role, hit)| is_wanted(*role) && hit.offers(*role)).collect();
+    let parts = parallel::map(&wanted, |&(role, hit)| examine::examine(role, hit, context));
     parts.into_iter().flatten().collect()
 }
 
 /// Adds the host parts that a clang is set up with, and its own headers if no source has any that fit.
 fn follow_clang(search: &mut Search, catalog: &Catalog, clang: &Part) {
     for hint in &clang.host_hints {
-        let is_known =
-            search.hits().any(|hit| hit.path.starts_with(hint) && hit.marker.roles().next().is_some());
-        if !is_known {
-            search.below(
-                catalog,
-                hint,
-                &Scope { roles: Role::all().filter(|role| role.is_host()).collect(), ..Scope::default() },
-            );
+        if !search.hits().any(|hit| hit.path.starts_with(hint) && hit.marker.roles().next().is_some()) {
+            search.below(catalog, hint, &Scope::of(Role::all().filter(|role| role.is_host())));
         }
     }
     let fits = |headers: &Hit| {
@@ -87,11 +68,7 @@ fn follow_clang(search: &mut Search, catalog: &Catalog, clang: &Part) {
     if !search.of(Role::ResourceDir.row().marker).any(fits)
         && let Some(dir) = examine::reported_resource_dir(clang)
     {
-        search.below(
-            catalog,
-            &dir,
-            &Scope { roles: vec![Role::ResourceDir, Role::CompilerRt], ..Scope::default() },
-        );
+        search.below(catalog, &dir, &Scope::of([Role::ResourceDir, Role::CompilerRt]));
     }
 }
 
@@ -106,8 +83,5 @@ fn searched(catalog: &Catalog, request: &Request) -> Vec<Searched> {
         Selector::Path(path) => Some(Searched { source: path.to_string(), packages: None, host_only: false }),
         _ => None,
     });
-    let mut searched: Vec<_> = sources.chain(paths).collect();
-    searched.sort();
-    searched.dedup();
-    searched
+    Vec::from_iter(BTreeSet::from_iter(sources.chain(paths)))
 }

@@ -17,6 +17,7 @@ use crate::sys::file;
 
 pub struct Part {
     pub role: Role,
+    pub hit: Hit,
     pub path: Utf8PathBuf,
     /// The real file whose owner is the candidate's package.
     pub key_file: Utf8PathBuf,
@@ -34,6 +35,7 @@ impl Part {
     pub fn new(role: Role, hit: &Hit) -> Self {
         Self {
             role,
+            hit: hit.clone(),
             path: hit.path.clone(),
             key_file: hit.real.clone(),
             content: hit.path.clone(),
@@ -61,22 +63,18 @@ impl Part {
         match earlier {
             Some(earlier) if earlier != real && earlier.is_dir() && real.is_dir() => {
                 self.links.remove(place);
-                self.link_children(place, &earlier, |_| true);
-                self.link_children(place, &real, |_| true);
+                self.link_children(place, &earlier, "*");
+                self.link_children(place, &real, "*");
             }
             Some(_) => {}
-            None if real.is_dir() && is_expanded() => self.link_children(place, &real, |_| true),
+            None if real.is_dir() && is_expanded() => self.link_children(place, &real, "*"),
             None => drop(self.links.insert(place.into(), real)),
         }
     }
 
-    pub fn link_children(
-        &mut self,
-        place: impl AsRef<Utf8Path>,
-        dir: &Utf8Path,
-        wanted: impl Fn(&str) -> bool,
-    ) {
-        for name in child_names(dir).into_iter().filter(|name| wanted(name)) {
+    /// Links the entries of `dir` whose names match one of `patterns`.
+    pub fn link_children(&mut self, place: impl AsRef<Utf8Path>, dir: &Utf8Path, patterns: &str) {
+        for name in child_names(dir).into_iter().filter(|name| names::matches_any(patterns, name)) {
             self.link(place.as_ref().join(&name), &dir.join(name));
         }
     }

@@ -26,8 +26,14 @@ pub struct Scope {
     pub tree: Option<Utf8PathBuf>,
 }
 
+impl Scope {
+    pub fn of(roles: impl IntoIterator<Item = Role>) -> Self {
+        Self { roles: roles.into_iter().collect(), ..Self::default() }
+    }
+}
+
 /// A marker file that was found, perhaps under several names.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Hit {
     pub marker: Marker,
     /// As found, with their directories resolved.
@@ -49,10 +55,12 @@ impl Hit {
     }
 }
 
+/// A hit's marker and path, and the package that stands in for the file's owner, if one does.
+type Key = (Marker, Utf8PathBuf, Option<Package>);
+
 #[derive(Default)]
 pub struct Search {
-    /// By marker, path and the package that stands in for the owner, if one does.
-    hits: BTreeMap<(Marker, Utf8PathBuf, Option<Package>), Hit>,
+    hits: BTreeMap<Key, Hit>,
     /// Every directory that was listed.
     pub directories: Vec<Utf8PathBuf>,
 }
@@ -88,12 +96,8 @@ impl Search {
     }
 
     fn in_source(&mut self, catalog: &Catalog, source: usize) {
-        let roles: Vec<_> = Role::all().filter(|role| catalog.is_named(source) || role.is_host()).collect();
-        let scope = |index| Scope {
-            holder: Some(EntryId { source, index }),
-            roles: roles.clone(),
-            ..Scope::default()
-        };
+        let roles = || Role::all().filter(|role| catalog.is_named(source) || role.is_host());
+        let scope = |index| Scope { holder: Some(EntryId { source, index }), ..Scope::of(roles()) };
         if let Some(files) = catalog.source(source).find_files(&|name| Marker::of(name).is_some()) {
             for (index, path) in files {
                 let prefix = catalog.entry(EntryId { source, index }).package.prefix.as_deref();
@@ -136,7 +140,7 @@ impl Search {
         let holder = catalog
             .owner(path)
             .filter(|id| path.is_dir() && catalog.is_named(id.source) && !catalog.entry(*id).external);
-        let pinned = Scope { holder, roles: vec![role], pinned_for: Some(role), ..Scope::default() };
+        let pinned = Scope { holder, pinned_for: Some(role), ..Scope::of([role]) };
         let (row, mut tree) = (role.row(), path);
         if path.is_dir() {
             let mut walked = walk(path, Reach::UsualPlaces);
@@ -144,9 +148,7 @@ impl Search {
                 walked = walk(path, Reach::Everywhere);
             }
             // A directory that is the part itself does not also mean those below it.
-            let is_direct = |(marker, found): &(Marker, Utf8PathBuf)| {
-                *marker == row.marker && found.parent() == Some(path)
-            };
+            let is_direct = |found: &(_, Utf8PathBuf)| found.0 == row.marker && above(&found.1, 1) == path;
             if walked.markers.iter().any(is_direct) {
                 walked.markers.retain(|found| is_direct(found) || found.0.roles().next().is_none());
             }
@@ -165,9 +167,8 @@ impl Search {
         let brings_all =
             role == Role::Clang && clang.is_some_and(|clang| catalog.owner(&clang.real).is_none());
         if brings_all || role == Role::Cuda {
-            let roles = if brings_all { Role::all().collect() } else { Vec::new() };
-            let tree = installation(tree);
-            self.below(catalog, tree, &Scope { roles, tree: Some(tree.into()), ..Scope::default() });
+            let (tree, roles) = (installation(tree), Role::all().filter(|_| brings_all));
+            self.below(catalog, tree, &Scope { tree: Some(tree.into()), ..Scope::of(roles) });
         }
     }
 
@@ -182,7 +183,7 @@ impl Search {
                 && !self.hits().any(holds_one)
                 && catalog.source(id.source).files(id.index).is_none()
             {
-                let scope = Scope { holder: Some(id), roles: vec![role], ..Scope::default() };
+                let scope = Scope { holder: Some(id), ..Scope::of([role]) };
                 self.add_walked(catalog, walk(prefix, Reach::Everywhere), &[scope]);
             }
         }
@@ -202,29 +203,17 @@ impl Search {
             let is_executable = path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
             is_executable && (above(&path, 1).ends_with("bin") || elf::dynamic(path.as_std_path()).is_ok())
         };
-        if let Some(real) =
-            path.canonicalize_utf8().ok().filter(|_| marker.kind != Kind::Program || is_program())
-        {
-            // Two packages that link to one file outside the sources are still two candidates.
-            let holder =
-                scopes.first().and_then(|scope| scope.holder).filter(|id| !catalog.entry(*id).external);
-            let is_elsewhere = |id: &EntryId| {
-                let prefix = catalog.entry(*id).package.prefix.as_ref();
-                prefix.is_some_and(|prefix| !real.starts_with(prefix))
-                    && !catalog.is_installed_by_named(&real)
-            };
-            let stand_in = holder.filter(is_elsewhere).map(|id| catalog.entry(id).package.clone());
-            self.insert((marker, stands_for(marker, &path, &real).into(), stand_in), path, real, scopes);
-        }
+        let is_wanted = marker.kind != Kind::Program || is_program();
+        let Some(real) = path.canonicalize_utf8().ok().filter(|_| is_wanted) else { return };
+        // Two packages that link to one file outside the sources are still two candidates.
+        let holder = scopes.first().and_then(|scope| scope.holder).map(|id| catalog.entry(id));
+        let is_outside = |prefix| !real.starts_with(prefix) && !catalog.is_installed_by_named(&real);
+        let holder = holder.filter(|entry| !entry.external && entry.package.prefix.iter().any(is_outside));
+        let stand_in = holder.map(|entry| entry.package.clone());
+        self.insert((marker, stands_for(marker, &path, &real).into(), stand_in), path, real, scopes);
     }
 
-    fn insert(
-        &mut self,
-        key: (Marker, Utf8PathBuf, Option<Package>),
-        path: Utf8PathBuf,
-        real: Utf8PathBuf,
-        scopes: &[Scope],
-    ) {
+    fn insert(&mut self, key: Key, path: Utf8PathBuf, real: Utf8PathBuf, scopes: &[Scope]) {
         let hit = self.hits.entry(key).or_insert_with_key(|(marker, target, _)| Hit {
             marker: *marker,
             names: BTreeSet::new(),

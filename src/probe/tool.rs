@@ -1,5 +1,6 @@
 //! Runs a package's program to ask it about itself, with none of the user's environment.
 
+use std::collections::HashSet;
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
@@ -41,14 +42,11 @@ impl Tool {
         command.output().map_err(|cause| {
             // The kernel reports a missing loader as if the program itself were missing.
             let loader = elf::dynamic(self.real.as_std_path()).ok().and_then(|dynamic| dynamic.interpreter);
-            match loader.filter(|loader| !Utf8Path::new(loader).exists()) {
-                Some(loader) => format!(
-                    "{} cannot be run without its loader {loader}; \
-                     if that is in a chroot store of Nix, work inside `nix shell`",
-                    self.real
-                ),
-                None => format!("{} cannot be run: {cause}", self.real),
-            }
+            let Some(loader) = loader.filter(|loader| !Utf8Path::new(loader).exists()) else {
+                return format!("{} cannot be run: {cause}", self.real);
+            };
+            let hint = "if that is in a chroot store of Nix, work inside `nix shell`";
+            format!("{} cannot be run without its loader {loader}; {hint}", self.real)
         })
     }
 
@@ -113,12 +111,8 @@ pub fn likely_library_dirs<'a>(
     let of_prefixes =
         prefixes.chain([above(tool, 2)]).flat_map(|prefix| [prefix.join("lib"), prefix.join("lib64")]);
     let of_user = env::var("LD_LIBRARY_PATH").unwrap_or_default();
-    let mut dirs = Vec::new();
-    for dir in of_prefixes.chain(of_user.split(':').filter(|dir| dir.starts_with('/')).map(Utf8PathBuf::from))
-    {
-        dirs.extend(
-            dir.canonicalize_utf8().ok().filter(|dir| !dirs.contains(dir) && !dir.as_str().contains(':')),
-        );
-    }
-    dirs
+    let of_user = of_user.split(':').filter(|dir| dir.starts_with('/')).map(Utf8PathBuf::from);
+    let dirs = of_prefixes.chain(of_user).filter_map(|dir| dir.canonicalize_utf8().ok());
+    let mut seen = HashSet::new();
+    dirs.filter(|dir| !dir.as_str().contains(':') && seen.insert(dir.clone())).collect()
 }

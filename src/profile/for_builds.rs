@@ -9,17 +9,9 @@ use crate::model::lock::Lock;
 use crate::model::profile::{self, BITCODE, HIP_COMPILER};
 use crate::roles::{Role, Vendor};
 
-const ROOTS: &[&str] = &[
-    profile::VARIABLE,
-    "HIP_PATH",
-    "ROCM_HOME",
-    "ROCM_PATH",
-    // CMake tries these before a project's own `list(APPEND CMAKE_PREFIX_PATH /opt/rocm)`.
-    "AMDDeviceLibs_ROOT",
-    "HIP_ROOT",
-    "hip_ROOT",
-    "hiprtc_ROOT",
-];
+const ROOTS: &[&str] = &[profile::VARIABLE, "HIP_PATH", "ROCM_HOME", "ROCM_PATH"];
+/// CMake tries these before a project's own `list(APPEND CMAKE_PREFIX_PATH /opt/rocm)`.
+const CMAKE_ROOTS: &[&str] = &["AMDDeviceLibs_ROOT", "HIP_ROOT", "hip_ROOT", "hiprtc_ROOT"];
 
 /// The shims read none of these, so a shell that is older than the profile cannot mislead them.
 const ARCHITECTURE_LISTS: &[&str] = &["AMDGPU_TARGETS", "GPU_TARGETS", "HIP_ARCHITECTURES"];
@@ -34,7 +26,8 @@ pub struct Variables {
 impl Variables {
     /// `root` is the path that leads to the profile in every generation.
     pub fn new(root: &Utf8Path, lock: &Lock) -> Self {
-        let mut set: BTreeMap<_, _> = ROOTS.iter().map(|name| (*name, root.to_string())).collect();
+        let mut set =
+            BTreeMap::from_iter(ROOTS.iter().chain(CMAKE_ROOTS).map(|name| (*name, root.to_string())));
         let places = [
             ("CC", "bin/clang"),
             ("CXX", "bin/clang++"),

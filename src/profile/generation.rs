@@ -63,17 +63,17 @@ impl Destination {
     pub fn stage(&self, layout: &Layout) -> Result<Staged<'_>, ProfileError> {
         let mut name = layout.name();
         let home = if self.is_in_place { self.path.clone() } else { generations_dir(&self.path) };
-        let staged = |dir, name, unfinished| Staged {
-            destination: self,
-            dir,
-            name,
-            lock_id: layout.lock_id.clone(),
-            unfinished,
-        };
+        let lock_id = layout.lock_id.clone();
         // A damaged generation is left to `gc`, since a compile may still be using it.
         while !self.is_in_place && home.join(&name).exists() {
             if layout.differences(&home.join(&name)).is_empty() {
-                return Ok(staged(home.join(&name), name, None));
+                return Ok(Staged {
+                    destination: self,
+                    dir: home.join(&name),
+                    name,
+                    lock_id,
+                    unfinished: None,
+                });
             }
             name.push('+');
         }
@@ -82,7 +82,7 @@ impl Destination {
         let unfinished = fs::create_dir_all(&home).and_then(|()| builder.tempdir_in(&home));
         let unfinished = unfinished.map_err(ProfileError::unwritable(&home))?;
         let dir = home.join(unfinished.path().file_name().unwrap_or_default().to_string_lossy().as_ref());
-        let staged = staged(dir, name, Some(unfinished));
+        let staged = Staged { destination: self, dir, name, lock_id, unfinished: Some(unfinished) };
         layout.write(&staged.dir)?;
         Ok(staged)
     }

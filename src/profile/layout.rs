@@ -43,10 +43,8 @@ impl Layout {
         for (role, component) in &lock.components {
             for (place, target) in &component.links {
                 if !place.components().all(|part| matches!(part, Utf8Component::Normal(_))) {
-                    return Err(ProfileError::Escapes {
-                        package: component.package.to_string(),
-                        place: place.clone(),
-                    });
+                    let package = component.package.to_string();
+                    return Err(ProfileError::Escapes { package, place: place.clone() });
                 }
                 layout.add(place, Node::Link(target.clone()));
                 if let Some(tool) = place.strip_prefix(TOOLS).ok().filter(|_| role.row().is_in_bin) {
@@ -75,13 +73,11 @@ impl Layout {
         }
         if let Some(hip) = lock.components.get(&Role::Hip) {
             let [major, minor, patch] = [0, 1, 2].map(|index| hip.version.part(index));
-            // Clang 15 reads only the second.
-            for place in ["share/hip/version", "bin/.hipVersion"] {
-                let text = format!(
-                    "HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH={patch}\n"
-                );
-                layout.add(place, Node::Text(text));
-            }
+            let text =
+                format!("HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH={patch}\n");
+            layout.add("share/hip/version", Node::Text(text.clone()));
+            // Clang 15 reads only this one.
+            layout.add("bin/.hipVersion", Node::Text(text));
             // Builds read ROCm's release from here, which HIP's first two numbers follow.
             layout.add(".info/version", Node::Text(format!("{major}.{minor}.0\n")));
         } else {

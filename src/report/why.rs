@@ -1,6 +1,5 @@
 //! Where `assemble` looked and what it made of each candidate: in full, or briefly when it failed.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use super::visible;
@@ -30,10 +29,9 @@ pub fn write_text(out: &mut impl Write, explanation: &Explanation, roles: &[Role
     }
     if roles.len() > 1 && !explanation.unserved.is_empty() {
         writeln!(out, "\nlanguages not served")?;
-        explanation
-            .unserved
-            .iter()
-            .try_for_each(|(language, reason)| writeln!(out, "  {language}: {reason}"))?;
+        for (language, reason) in &explanation.unserved {
+            writeln!(out, "  {language}: {reason}")?;
+        }
     }
     Ok(())
 }
@@ -41,10 +39,8 @@ pub fn write_text(out: &mut impl Write, explanation: &Explanation, roles: &[Role
 pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) -> String {
     let (headline, roles, hint) = match failure {
         Failure::Tie(role, equals) => {
-            let listed: String = equals
-                .iter()
-                .map(|(handle, package)| format!("\n  {package}: --use {role}={handle}"))
-                .collect();
+            let line = |(handle, package): &(String, String)| format!("\n  {package}: --use {role}={handle}");
+            let listed: String = equals.iter().map(line).collect();
             return format!(
                 "nothing separates these candidates for {role}:{listed}\nhint: choose one with --use"
             );
@@ -55,11 +51,8 @@ pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) 
                 Selector::Path(_) => format!("{pin}, given for {role}, does not hold {}", role.contents()),
                 _ => format!("no package that matches `{pin}`, given for {role}, holds {}", role.contents()),
             };
-            (
-                headline,
-                vec![*role],
-                "`gpushim packages` lists what the sources hold, and --from adds a source".into(),
-            )
+            let hint = "`gpushim packages` lists what the sources hold, and --from adds a source";
+            (headline, vec![*role], hint.into())
         }
         Failure::Incomplete(gap) => {
             let roles = match gap {
@@ -83,42 +76,32 @@ pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) 
         };
         let mut described: Vec<_> = of_role(explanation, role).filter(is_telling).map(describe).collect();
         described.dedup();
-        match described.len() {
-            0 => lines.push(format!("  {role}: {}", none_found(role))),
-            count => {
-                lines.extend(described.into_iter().take(SHOWN_WHEN_BRIEF));
-                lines.extend(
-                    (count > SHOWN_WHEN_BRIEF)
-                        .then(|| format!("  {role}: and {} more", count - SHOWN_WHEN_BRIEF)),
-                );
-            }
-        }
+        let more = described.len().saturating_sub(SHOWN_WHEN_BRIEF);
+        lines.extend(described.is_empty().then(|| format!("  {role}: {}", none_found(role))));
+        lines.extend(described.into_iter().take(SHOWN_WHEN_BRIEF));
+        lines.extend((more > 0).then(|| format!("  {role}: and {more} more")));
     }
     format!("{}\nhint: {hint}", lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n"))
 }
 
 fn way_out(roles: &[Role], explanation: &Explanation) -> String {
-    let rejected = roles
-        .iter()
-        .flat_map(|role| of_role(explanation, *role))
-        .filter(|candidate| candidate.outcome == Outcome::Rejected);
-    let rules: BTreeSet<_> = rejected.map(|candidate| candidate.rule).collect();
+    let verdicts = || roles.iter().flat_map(|role| of_role(explanation, *role));
+    let broke = |rule| verdicts().any(|verdict| verdict.outcome == Outcome::Rejected && verdict.rule == rule);
+    let (role, contents) = (roles[0], roles[0].contents());
     let supply =
-        format!("add a source that has it with --from, or name one with `--use {}=PACKAGE|PATH`", roles[0]);
-    if rules.contains(&Rule::Architecture) {
+        format!("add a source that has it with --from, or name one with `--use {role}=PACKAGE|PATH`");
+    if broke(Rule::Architecture) {
         format!(
-            "check the name given to --offload-arch; a new GPU needs a newer package for {}: {supply}",
-            roles[0]
+            "check the name given to --offload-arch; a new GPU needs a newer package for {role}: {supply}"
         )
-    } else if rules.contains(&Rule::CodeObjectVersion) {
-        format!("choose another --code-object-version, or another package for {}: {supply}", roles[0])
+    } else if broke(Rule::CodeObjectVersion) {
+        format!("choose another --code-object-version, or another package for {role}: {supply}")
     } else if roles.iter().all(|role| role.row().is_after_codegen) {
         format!(
-            "a code object needs {}: {supply}; `--lang ir` gives a profile that stops before that",
-            roles[0].contents()
+            "a code object needs {contents}: {supply}; `--lang ir` gives a profile that stops before that"
         )
     } else {
-        format!("the toolchain needs {}: {supply}", roles[0].contents())
+        format!("the toolchain needs {contents}: {supply}")
     }
 }
 
@@ -136,12 +119,8 @@ fn none_found(role: Role) -> String {
     format!("no package holds {}", role.contents())
 }
 
-fn place(searched: &Searched) -> String {
-    match (searched.packages, searched.host_only) {
-        (None, _) => format!("{} (given to --use)", searched.source),
-        (Some(count), false) => format!("{} ({count} packages)", searched.source),
-        (Some(count), true) => {
-            format!("{} ({count} packages, for libc, the C++ library and the linker)", searched.source)
-        }
-    }
+fn place(Searched { source, packages, host_only }: &Searched) -> String {
+    let purpose = if *host_only { ", for libc, the C++ library and the linker" } else { "" };
+    let detail = packages.map_or("given to --use".into(), |count| format!("{count} packages{purpose}"));
+    format!("{source} ({detail})")
 }

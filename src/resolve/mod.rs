@@ -6,6 +6,7 @@ mod rules;
 mod tests;
 mod toolchain;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::rules::{Anchors, Finding};
@@ -13,6 +14,7 @@ pub use self::toolchain::Gap;
 use self::toolchain::{Toolchain, contest, verdict};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::{Outcome, Rule, Verdict};
+use crate::model::package::Package;
 use crate::model::request::Request;
 use crate::roles::{Language, Role};
 
@@ -44,25 +46,22 @@ pub enum Failure {
 
 pub fn resolve<'a>(candidates: &'a [Candidate], request: &Request) -> Resolution<'a> {
     let mut candidates: Vec<_> = candidates.iter().collect();
-    candidates.sort_by(|a, b| rank::by_identity(a, b));
+    candidates.sort_by_key(|candidate| rank::identity(candidate));
     let clangs: Vec<_> =
         candidates.iter().copied().filter(|candidate| candidate.role == Role::Clang).collect();
 
     let mut verdicts = Vec::new();
     let (mut complete, mut incomplete) = (Vec::new(), Vec::new());
     for &clang in &clangs {
-        match rules::judge(clang, Anchors { clang, hip: None, cxx_stdlib: None }, request) {
+        let judged = rules::judge(clang, Anchors { clang, hip: None, cxx_stdlib: None }, request);
+        let built = judged.map(|waived| Toolchain::around(clang, waived, &candidates, request));
+        match built.map(|toolchain| (toolchain.shortfall(request), toolchain)) {
             Err(finding) => verdicts.push(verdict(clang, Outcome::Rejected, finding)),
-            Ok(waived) => {
-                let toolchain = Toolchain::around(clang, waived, &candidates, request);
-                match toolchain.shortfall(request) {
-                    None => complete.push(toolchain),
-                    Some(gap) => {
-                        let finding = Finding { rule: Rule::Complete, reason: format!("with it, {gap}") };
-                        verdicts.push(verdict(clang, Outcome::Rejected, finding));
-                        incomplete.push((gap, toolchain));
-                    }
-                }
+            Ok((None, toolchain)) => complete.push(toolchain),
+            Ok((Some(gap), toolchain)) => {
+                let finding = Finding { rule: Rule::Complete, reason: format!("with it, {gap}") };
+                verdicts.push(verdict(clang, Outcome::Rejected, finding));
+                incomplete.push((gap, toolchain));
             }
         }
     }
@@ -71,26 +70,18 @@ pub fn resolve<'a>(candidates: &'a [Candidate], request: &Request) -> Resolution
     let (clang_verdicts, equals) = contest(ranks.collect(), request);
     verdicts.extend(clang_verdicts);
     let winner = complete.into_iter().find(|toolchain| equals.first() == Some(&toolchain.clang));
-    let (explained, choice) = match winner {
-        Some(toolchain) => {
-            let choice = choose(&toolchain, &equals, request);
-            (Some(toolchain), choice)
-        }
+    let (choice, explained) = match winner {
+        Some(toolchain) => (choose(&toolchain, &equals, request), Some(toolchain)),
         None => {
-            incomplete.sort_by_cached_key(|(gap, toolchain)| {
-                (gap.size(), std::cmp::Reverse(toolchain.rank(&clangs, request)))
-            });
-            let (gap, nearest) = incomplete.into_iter().next().unzip();
-            let failure = match unmatched_pin(&candidates, request) {
-                Some(role) => Failure::NoSuchPin(role),
-                None => Failure::Incomplete(gap.unwrap_or(Gap::Roles(vec![Role::Clang]))),
-            };
-            (nearest, Err(failure))
+            let remoteness =
+                |(gap, with): &(Gap, Toolchain)| (gap.size(), Reverse(with.rank(&clangs, request)));
+            let (gap, nearest) = incomplete.into_iter().min_by_key(remoteness).unzip();
+            let otherwise = Failure::Incomplete(gap.unwrap_or(Gap::Roles(vec![Role::Clang])));
+            (Err(unmatched_pin(&candidates, request).map_or(otherwise, Failure::NoSuchPin)), nearest)
         }
     };
 
-    let (others, unserved) =
-        explained.map(|toolchain| (toolchain.verdicts, toolchain.unserved)).unwrap_or_default();
+    let (others, unserved) = explained.map(|best| (best.verdicts, best.unserved)).unwrap_or_default();
     verdicts.extend(others);
     verdicts.sort_by_key(|verdict| (verdict.role, verdict.outcome));
     Resolution { verdicts, unserved, choice }
@@ -112,10 +103,8 @@ fn choose<'a>(
         Some(equal_clangs).filter(|clangs| clangs.len() > 1).or(toolchain.ties.first().map(Vec::as_slice));
     if let Some(equals) = tie {
         let describe = |equal: &&Candidate| {
-            (
-                rules::handle(equal),
-                format!("{}@{} {}", equal.package.name, equal.package.version, equal.package.id),
-            )
+            let Package { name, version, id, .. } = &equal.package;
+            (rules::handle(equal), format!("{name}@{version} {id}"))
         };
         return Err(Failure::Tie(equals[0].role, equals.iter().map(describe).collect()));
     }
@@ -152,10 +141,6 @@ fn choose<'a>(
             format!("there is no usable {role}, so OpenMP compiles only with -nogpulib; `--use {role}=PATH` gives a runtime")
         }));
     }
-    Ok(Choice {
-        parts: toolchain.parts.clone(),
-        languages: toolchain.languages.clone(),
-        code_object_version,
-        warnings,
-    })
+    let (parts, languages) = (toolchain.parts.clone(), toolchain.languages.clone());
+    Ok(Choice { parts, languages, code_object_version, warnings })
 }

@@ -1,7 +1,5 @@
 //! The preferences, which order the candidates that no rule rejects.
 
-use std::cmp::Ordering;
-
 use super::rules::Anchors;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
@@ -10,14 +8,10 @@ use crate::model::version::Version;
 use crate::roles::Role;
 
 /// Scores in order of importance; more is better. Each is tagged with the rule that it stands for.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank(Vec<(Rule, Version)>);
 
 impl Rank {
-    pub fn new() -> Self {
-        Self(Vec::new())
-    }
-
     pub fn number(self, rule: Rule, score: impl Into<u64>) -> Self {
         self.version(rule, Version::new(&[score.into()]))
     }
@@ -76,7 +70,7 @@ pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
         (Role::HipRuntime, Some(hip)) => part.version.part(1) == hip.version.part(1),
         _ => part.version == clang.version,
     };
-    Rank::new()
+    Rank::default()
         .number(Rule::HostSource, is_from_host_source)
         .number(Rule::ClangConfig, part.provenance.configured_for.contains(&clang.path))
         .number(Rule::DependencyEdge, distance(part, clang) == Some(0))
@@ -89,11 +83,7 @@ pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
 }
 
 /// An order that depends on neither the sources' order nor, across packages, directory names.
-pub fn by_identity(a: &Candidate, b: &Candidate) -> Ordering {
-    let key = |candidate: &Candidate| (candidate.role, candidate.package.manager);
-    let depth = |candidate: &Candidate| candidate.path.components().count();
-    key(a)
-        .cmp(&key(b))
-        .then(a.package.id.cmp(&b.package.id))
-        .then((depth(a), &a.path).cmp(&(depth(b), &b.path)))
+pub fn identity(candidate: &Candidate) -> impl Ord + use<'_> {
+    let Candidate { role, package, path, .. } = candidate;
+    (role, package.manager, &package.id, path.components().count(), path)
 }

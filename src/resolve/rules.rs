@@ -1,5 +1,6 @@
 //! The constraints. Each looks at one candidate beside the parts that are already chosen.
 
+use self::Objection::{Final, Waivable};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
 use crate::model::package::Manager;
@@ -20,18 +21,17 @@ pub struct Anchors<'a> {
     pub cxx_stdlib: Option<&'a Candidate>,
 }
 
-enum Ruling {
-    Fine,
-    /// Broken, but `--use` may insist.
+enum Objection {
+    /// `--use` may insist on the candidate.
     Waivable(String),
-    Broken(String),
+    Final(String),
 }
 
-type Constraint = fn(&Candidate, Anchors, &Request) -> Ruling;
+type Constraint = fn(&Candidate, Anchors, &Request) -> Option<Objection>;
 
 const CONSTRAINTS: &[(Rule, Constraint)] = &[
     (Rule::Use, is_pinned_one),
-    (Rule::Usable, is_usable),
+    (Rule::Usable, |candidate, _, _| candidate.defect.clone().map(Final)),
     (Rule::Needed, is_needed),
     (Rule::HostSource, comes_from_host_source),
     (Rule::LlvmMajor, shares_llvm_major),
@@ -45,19 +45,16 @@ const CONSTRAINTS: &[(Rule, Constraint)] = &[
 
 /// The first rule that `candidate` breaks, or else the rules that `--use` made it get away with.
 pub fn judge(candidate: &Candidate, anchors: Anchors, request: &Request) -> Result<Vec<Finding>, Finding> {
-    let mut waived = Vec::new();
+    let (mut waived, is_pinned) = (Vec::new(), request.pins.contains_key(&candidate.role));
     for &(rule, constraint) in CONSTRAINTS {
         match constraint(candidate, anchors, request) {
-            Ruling::Fine => {}
-            Ruling::Waivable(reason) if request.pins.contains_key(&candidate.role) => {
-                waived.push(Finding { rule, reason });
+            None => {}
+            Some(Final(reason)) => return Err(Finding { rule, reason }),
+            Some(Waivable(reason)) if is_pinned => waived.push(Finding { rule, reason }),
+            Some(Waivable(reason)) => {
+                let flag = format!("--use {}={}", candidate.role, handle(candidate));
+                return Err(Finding { rule, reason: format!("{reason}; `{flag}` takes it anyway") });
             }
-            Ruling::Waivable(reason) => {
-                let reason =
-                    format!("{reason}; `--use {}={}` takes it anyway", candidate.role, handle(candidate));
-                return Err(Finding { rule, reason });
-            }
-            Ruling::Broken(reason) => return Err(Finding { rule, reason }),
         }
     }
     Ok(waived)
@@ -88,36 +85,23 @@ pub fn code_object_version(clang: &Candidate, device_libs: &Candidate, request: 
     Some((4..=default).rev().find(|version| device_libs.facts.has_abi_library(*version)).unwrap_or(default))
 }
 
-fn broken_if(condition: bool, reason: impl FnOnce() -> String) -> Ruling {
-    if condition { Ruling::Broken(reason()) } else { Ruling::Fine }
+fn is_pinned_one(candidate: &Candidate, _: Anchors, request: &Request) -> Option<Objection> {
+    let Some(selector) = request.pins.get(&candidate.role) else {
+        return request.only_pins.then(|| Final("the lock leaves this role empty".into()));
+    };
+    (!is_selected(candidate, selector)).then(|| Final(format!("the request names {selector}")))
 }
 
-fn is_pinned_one(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
-    match request.pins.get(&candidate.role) {
-        Some(selector) => {
-            broken_if(!is_selected(candidate, selector), || format!("the request names {selector}"))
-        }
-        None => broken_if(request.only_pins, || "the lock leaves this role empty".into()),
-    }
-}
-
-fn is_usable(candidate: &Candidate, _: Anchors, _: &Request) -> Ruling {
-    candidate.defect.clone().map_or(Ruling::Fine, Ruling::Broken)
-}
-
-fn is_needed(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
+fn is_needed(candidate: &Candidate, _: Anchors, request: &Request) -> Option<Objection> {
     let row = candidate.role.row();
     let is_needed = request.languages.is_empty()
         || request.pins.contains_key(&candidate.role)
-        || request
-            .languages
-            .iter()
-            .any(|language| row.needed_by.contains(language) || row.used_by.contains(language));
-    broken_if(!is_needed, || "no requested language uses this role".into())
+        || row.needed_by.iter().chain(row.used_by).any(|language| request.languages.contains(language));
+    (!is_needed).then(|| Final("no requested language uses this role".into()))
 }
 
 /// A Spack store holds many compilers, none of which is the host's just by being there.
-fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Request) -> Ruling {
+fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Request) -> Option<Objection> {
     let (clang, manager) = (anchors.clang, candidate.package.manager);
     let belongs = !candidate.role.is_host()
         || request.pins.contains_key(&candidate.role)
@@ -125,62 +109,54 @@ fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Req
         || clang.provenance.distances.contains_key(&candidate.package.id)
         || manager.is_system()
         || (matches!(manager, Manager::Nix | Manager::Conda) && manager == clang.package.manager);
-    broken_if(!belongs, || {
-        format!("it is neither the system's nor one that {} is set up with", clang.package)
-    })
+    (!belongs)
+        .then(|| Final(format!("it is neither the system's nor one that {} is set up with", clang.package)))
 }
 
-fn shares_llvm_major(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ruling {
-    let (own, clang) = (&candidate.version, anchors.clang);
+fn shares_llvm_major(
+    candidate: &Candidate,
+    Anchors { clang, .. }: Anchors,
+    _: &Request,
+) -> Option<Objection> {
+    let (own, wanted) = (candidate.version.major(), clang.version.major());
     // libomp alone, and headers outside `lib/clang/N`, do not say which LLVM they are from.
-    broken_if(candidate.role.row().is_llvm && !own.is_empty() && own.major() != clang.version.major(), || {
-        format!("it is from LLVM {}, and {} is clang {}", own.major(), clang.package, clang.version.major())
-    })
+    (candidate.role.row().is_llvm && !candidate.version.is_empty() && own != wanted)
+        .then(|| Final(format!("it is from LLVM {own}, and {} is clang {wanted}", clang.package)))
 }
 
-fn was_produced_by_clangs_llvm(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ruling {
-    if candidate.role.row().marker.kind != Kind::Bitcode {
-        return Ruling::Fine;
-    }
-    let (package, reader) = (&anchors.clang.package, anchors.clang.version.major());
+fn was_produced_by_clangs_llvm(candidate: &Candidate, anchors: Anchors, _: &Request) -> Option<Objection> {
+    (candidate.role.row().marker.kind == Kind::Bitcode).then_some(())?;
     let (oldest, newest) = (candidate.facts.oldest_producer.major(), candidate.version.major());
-    if newest > reader {
-        Ruling::Broken(format!(
-            "it has bitcode from LLVM {newest}, which clang {reader} of {package} cannot read"
-        ))
-    } else if oldest < reader {
-        Ruling::Waivable(format!("it has bitcode from LLVM {oldest}, older than clang {reader} of {package}"))
-    } else {
-        Ruling::Fine
+    let major = anchors.clang.version.major();
+    let reader = format!("clang {major} of {}", anchors.clang.package);
+    if newest > major {
+        return Some(Final(format!("it has bitcode from LLVM {newest}, which {reader} cannot read")));
     }
+    (oldest < major).then(|| Waivable(format!("it has bitcode from LLVM {oldest}, older than {reader}")))
 }
 
-fn has_backend(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
-    if candidate.role != Role::Clang {
-        return Ruling::Fine;
-    }
+fn has_backend(candidate: &Candidate, _: Anchors, request: &Request) -> Option<Objection> {
+    (candidate.role == Role::Clang).then_some(())?;
     let mut wanted = request.vendors();
-    wanted.extend(request.languages.iter().filter_map(|language| match language.vendors() {
-        [only] => Some(*only),
-        _ => None,
-    }));
+    let of_languages = request.languages.iter().map(|language| language.vendors());
+    wanted.extend(of_languages.filter(|vendors| vendors.len() == 1).flatten());
     let has = |vendor: &Vendor| candidate.facts.has_backend(*vendor);
     let missing = match wanted.iter().find(|vendor| !has(vendor)) {
         Some(vendor) => vendor.backend(),
-        None if Vendor::ALL.iter().any(has) => return Ruling::Fine,
+        None if Vendor::ALL.iter().any(has) => return None,
         None => "amdgcn or nvptx64",
     };
-    Ruling::Waivable(format!("it was built without the {missing} backend, so it can only emit IR"))
+    Some(Waivable(format!("it was built without the {missing} backend, so it can only emit IR")))
 }
 
 pub fn missing_architectures<'a>(candidate: &Candidate, request: &'a Request) -> Vec<&'a str> {
     let missing = |&vendor: &Vendor| {
         request.processors(vendor).filter(move |processor| !candidate.facts.serves(vendor, processor))
     };
-    Vendor::ALL.iter().filter(|vendor| candidate.role.row().is_for(**vendor)).flat_map(missing).collect()
+    Vendor::ALL.iter().flat_map(missing).collect()
 }
 
-fn serves_architectures(candidate: &Candidate, _: Anchors, request: &Request) -> Ruling {
+fn serves_architectures(candidate: &Candidate, _: Anchors, request: &Request) -> Option<Objection> {
     let complaint = match candidate.role {
         Role::Clang => "it does not know",
         Role::DeviceLibs => "it has no oclc_isa_version library for",
@@ -188,50 +164,43 @@ fn serves_architectures(candidate: &Candidate, _: Anchors, request: &Request) ->
         _ => "it has no runtime for",
     };
     let missing = missing_architectures(candidate, request);
-    broken_if(!missing.is_empty(), || format!("{complaint} {}", missing.join(", ")))
+    (!missing.is_empty()).then(|| Final(format!("{complaint} {}", missing.join(", "))))
 }
 
-fn serves_code_object_version(candidate: &Candidate, anchors: Anchors, request: &Request) -> Ruling {
-    match (candidate.role, request.code_object_version) {
-        (Role::Clang, Some(version)) => {
-            broken_if(!candidate.facts.code_object_versions.contains(&version), || {
-                format!("it cannot make code object version {version}")
-            })
+fn serves_code_object_version(
+    candidate: &Candidate,
+    anchors: Anchors,
+    request: &Request,
+) -> Option<Objection> {
+    let (role, facts) = (candidate.role, &candidate.facts);
+    if role == Role::Clang {
+        let version =
+            request.code_object_version.filter(|asked| !facts.code_object_versions.contains(asked))?;
+        return Some(Final(format!("it cannot make code object version {version}")));
+    }
+    let version = code_object_version(anchors.clang, candidate, request)?;
+    (role == Role::DeviceLibs && !facts.has_abi_library(version)).then(|| {
+        Final(format!("it has no oclc_abi_version_{version}00.bc, for code object version {version}"))
+    })
+}
+
+fn headers_fit_clang(candidate: &Candidate, anchors: Anchors, _: &Request) -> Option<Objection> {
+    let (major, minor) = (candidate.version.major(), candidate.version.part(1));
+    let (clang, package) = (anchors.clang.version.major(), &anchors.clang.package);
+    Some(Waivable(match candidate.role {
+        Role::Hip if clang >= 22 && major < 7 => format!(
+            "HIP {major}.{minor} uses __AMDGCN_WAVEFRONT_SIZE, which clang {clang} of {package} no longer defines"
+        ),
+        Role::Cuda if clang < 16 && major >= 12 => {
+            format!("CUDA {major} has dropped the texture references that the headers of clang {clang} use")
         }
-        (Role::DeviceLibs, _) => match code_object_version(anchors.clang, candidate, request) {
-            Some(version) => broken_if(!candidate.facts.has_abi_library(version), || {
-                format!("it has no oclc_abi_version_{version}00.bc, for code object version {version}")
-            }),
-            None => Ruling::Fine,
-        },
-        _ => Ruling::Fine,
-    }
+        _ => return None,
+    }))
 }
 
-fn headers_fit_clang(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ruling {
-    let (version, clang) = (&candidate.version, anchors.clang.version.major());
-    let release = (version.major(), version.part(1));
-    match candidate.role {
-        Role::Hip if clang >= 22 && release.0 < 7 => Ruling::Waivable(format!(
-            "HIP {}.{} uses __AMDGCN_WAVEFRONT_SIZE, which clang {clang} of {} no longer defines",
-            release.0, release.1, anchors.clang.package
-        )),
-        Role::Cuda if clang < 16 && release.0 >= 12 => Ruling::Waivable(format!(
-            "CUDA {} has dropped the texture references that the headers of clang {clang} use",
-            release.0
-        )),
-        _ => Ruling::Fine,
-    }
-}
-
-fn runtime_fits_headers(candidate: &Candidate, anchors: Anchors, _: &Request) -> Ruling {
-    match anchors.hip {
-        Some(hip)
-            if candidate.role == Role::HipRuntime && candidate.version.major() != hip.version.major() =>
-        {
-            let (own, headers) = (candidate.version.major(), hip.version.major());
-            Ruling::Waivable(format!("it is HIP {own}, and the headers of {} are HIP {headers}", hip.package))
-        }
-        _ => Ruling::Fine,
-    }
+fn runtime_fits_headers(candidate: &Candidate, anchors: Anchors, _: &Request) -> Option<Objection> {
+    let hip = anchors.hip.filter(|_| candidate.role == Role::HipRuntime)?;
+    let (own, headers) = (candidate.version.major(), hip.version.major());
+    (own != headers)
+        .then(|| Waivable(format!("it is HIP {own}, and the headers of {} are HIP {headers}", hip.package)))
 }

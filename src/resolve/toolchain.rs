@@ -53,15 +53,9 @@ impl fmt::Display for Gap {
 }
 
 pub fn verdict(candidate: &Candidate, outcome: Outcome, finding: Finding) -> Verdict {
-    Verdict {
-        role: candidate.role,
-        package: candidate.package.clone(),
-        path: candidate.path.clone(),
-        version: candidate.version.clone(),
-        outcome,
-        rule: finding.rule,
-        reason: finding.reason,
-    }
+    let Candidate { role, package, path, version, .. } = candidate;
+    let (package, path, version) = (package.clone(), path.clone(), version.clone());
+    Verdict { role: *role, package, path, version, outcome, rule: finding.rule, reason: finding.reason }
 }
 
 /// Orders `contenders`, best first, and says for each what decided. Also gives the winner's equals.
@@ -113,6 +107,7 @@ impl<'a> Toolchain<'a> {
         candidates: &[&'a Candidate],
         request: &Request,
     ) -> Self {
+        let is_short = |part: &&&Candidate| !rules::missing_architectures(part, request).is_empty();
         let mut toolchain = Self {
             clang,
             parts: BTreeMap::from([(Role::Clang, clang)]),
@@ -121,34 +116,27 @@ impl<'a> Toolchain<'a> {
             ties: Vec::new(),
             languages: BTreeSet::new(),
             unserved: BTreeMap::new(),
-            short_of_architectures: candidates
-                .iter()
-                .filter(|candidate| !rules::missing_architectures(candidate, request).is_empty())
-                .map(|candidate| candidate.role)
-                .collect(),
+            short_of_architectures: candidates.iter().filter(is_short).map(|part| part.role).collect(),
         };
+        // The others must fit these, which are therefore chosen first.
         let anchors = [Role::Clang, Role::Hip, Role::CxxStdlib];
         let others = Role::all().filter(|role| !anchors.contains(role));
         for role in anchors[1..].iter().copied().chain(others) {
             toolchain.fill(role, candidates, request);
         }
         for &language in Language::ALL {
-            if request.languages.is_empty() || request.languages.contains(&language) {
-                match toolchain.gap(language, request) {
-                    None => drop(toolchain.languages.insert(language)),
-                    Some(gap) => drop(toolchain.unserved.insert(language, gap)),
-                }
+            match toolchain.gap(language, request) {
+                _ if !request.languages.is_empty() && !request.languages.contains(&language) => {}
+                None => drop(toolchain.languages.insert(language)),
+                Some(gap) => drop(toolchain.unserved.insert(language, gap)),
             }
         }
         toolchain
     }
 
     fn fill(&mut self, role: Role, candidates: &[&'a Candidate], request: &Request) {
-        let anchors = Anchors {
-            clang: self.clang,
-            hip: self.parts.get(&Role::Hip).copied(),
-            cxx_stdlib: self.parts.get(&Role::CxxStdlib).copied(),
-        };
+        let [hip, cxx_stdlib] = [Role::Hip, Role::CxxStdlib].map(|role| self.parts.get(&role).copied());
+        let anchors = Anchors { clang: self.clang, hip, cxx_stdlib };
         let mut contenders = Vec::new();
         for &candidate in candidates.iter().filter(|candidate| candidate.role == role) {
             match rules::judge(candidate, anchors, request) {
@@ -162,9 +150,7 @@ impl<'a> Toolchain<'a> {
         self.parts.insert(role, winner);
         let waived = rules::judge(winner, anchors, request).unwrap_or_default();
         self.waived.extend(waived.into_iter().map(|finding| (winner, finding)));
-        if equals.len() > 1 {
-            self.ties.push(equals);
-        }
+        self.ties.extend((equals.len() > 1).then_some(equals));
     }
 
     /// What stops `language` from being compiled for the requested architectures, or with none, for any.
@@ -237,7 +223,8 @@ impl<'a> Toolchain<'a> {
         let served = Language::ALL.iter().filter(|language| self.is_useful_for(**language, request));
         let served = served.count() as u64;
         let version = |role| self.parts.get(&role).map(|part| part.version.clone()).unwrap_or_default();
-        Rank::new()
+        let to_libs = self.parts.get(&Role::DeviceLibs).and_then(|libs| rank::distance(libs, self.clang));
+        Rank::default()
             .number(Rule::BitcodeProducer, self.waived.is_empty())
             .number(Rule::Languages, serves_hip)
             .number(Rule::DependencyEdge, serves_hip && self.follows_hips_edge(clangs))
@@ -246,7 +233,7 @@ impl<'a> Toolchain<'a> {
             .version(Rule::Newest, version(Role::Hip))
             .version(Rule::Newest, version(Role::Clang))
             .number(Rule::Languages, served)
-            .number(Rule::DependencyEdge, rank::closeness(self.distance_to_device_libs()))
+            .number(Rule::DependencyEdge, rank::closeness(to_libs))
             .version(Rule::Newest, rank::package_version(self.clang))
     }
 
@@ -269,9 +256,5 @@ impl<'a> Toolchain<'a> {
         let Some(hip) = self.parts.get(&Role::Hip) else { return false };
         let own = rank::distance(hip, self.clang);
         own.is_some() && own == clangs.iter().filter_map(|clang| rank::distance(hip, clang)).min()
-    }
-
-    fn distance_to_device_libs(&self) -> Option<u32> {
-        rank::distance(self.parts.get(&Role::DeviceLibs)?, self.clang)
     }
 }

@@ -32,34 +32,27 @@ impl Vendor {
         if processor.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd }
     }
 
+    /// The one of two values that is this vendor's.
+    pub fn pick<T>(self, amd: T, nvidia: T) -> T {
+        if self == Vendor::Amd { amd } else { nvidia }
+    }
+
     /// An architecture to show in a hint.
     pub fn example(self) -> &'static str {
-        match self {
-            Vendor::Amd => "gfx90a",
-            Vendor::Nvidia => "sm_80",
-        }
+        self.pick("gfx90a", "sm_80")
     }
 
     pub fn triple(self) -> &'static str {
-        match self {
-            Vendor::Amd => "amdgcn-amd-amdhsa",
-            Vendor::Nvidia => "nvptx64-nvidia-cuda",
-        }
+        self.pick("amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda")
     }
 
     /// What names the processor when `--target` is the GPU itself.
     pub fn processor_flag(self) -> &'static str {
-        match self {
-            Vendor::Amd => "-mcpu=",
-            Vendor::Nvidia => "-march=",
-        }
+        self.pick("-mcpu=", "-march=")
     }
 
     /// The name of the vendor's backend in LLVM's list of targets.
     pub fn backend(self) -> &'static str {
-        match self {
-            Vendor::Amd => "amdgcn",
-            Vendor::Nvidia => "nvptx64",
-        }
+        self.pick("amdgcn", "nvptx64")
     }
 }

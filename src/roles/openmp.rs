@@ -10,10 +10,7 @@ impl Role {
     pub const OpenmpRuntime: Role = Role("openmp-runtime");
 
     pub fn openmp_device(vendor: Vendor) -> Self {
-        match vendor {
-            Vendor::Amd => Role::OpenmpAmdgcn,
-            Vendor::Nvidia => Role::OpenmpNvptx,
-        }
+        vendor.pick(Role::OpenmpAmdgcn, Role::OpenmpNvptx)
     }
 }
 

@@ -27,14 +27,12 @@ pub fn run(profile: &Profile, explanation: &Explanation, warnings: &[String]) ->
     for (name, text) in SOURCES {
         fs::write(scratch.path().join(name), text).map_err(AssembleError::Scratch)?;
     }
-    let pairs = profile
-        .lock
-        .languages
-        .iter()
-        .flat_map(|&language| language.vendors().iter().map(move |&vendor| (language, vendor)));
-    let tests: Vec<_> = pairs
-        .filter_map(|(language, vendor)| Some((language, arguments(profile, language, vendor)?)))
-        .collect();
+    let languages = profile.lock.languages.iter().copied();
+    let pairs =
+        languages.flat_map(|language| language.vendors().iter().map(move |&vendor| (language, vendor)));
+    let tests =
+        pairs.filter_map(|(language, vendor)| Some((language, arguments(profile, language, vendor)?)));
+    let tests: Vec<_> = tests.collect();
     let numbered: Vec<_> = tests.iter().zip(0..).collect();
     let complaints =
         parallel::map(&numbered, |((_, args), number)| compile(profile, args, *number, scratch.path()));
@@ -56,11 +54,8 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
 
     let defaults = &profile.lock.offload_archs;
     let is_served = |processor: &&String| {
-        Vendor::of(processor) == vendor
-            && needed
-                .iter()
-                .filter_map(|role| parts.get(role))
-                .all(|part| part.facts.serves(vendor, processor))
+        let mut parts = needed.iter().filter_map(|role| parts.get(role));
+        Vendor::of(processor) == vendor && parts.all(|part| part.facts.serves(vendor, processor))
     };
     let served = || parts[&Role::Clang].facts.processors.iter().filter(is_served);
     let arch = match vendor.archs_among(defaults).next() {
@@ -72,21 +67,13 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
 
     let cuda_runtime = parts.get(&Role::Cuda).is_some_and(|cuda| !cuda.facts.runtime_dirs.is_empty());
     let direct = format!("--target={} {}{arch}", vendor.triple(), vendor.processor_flag());
+    let cxx = format!("-std=c++17 --offload-arch={arch}");
     let (source, links) = match language {
-        Language::Hip => {
-            (format!("-std=c++17 --offload-arch={arch} -x hip kernel.cu"), has(Role::HipRuntime))
-        }
-        Language::Cuda => (
-            format!(
-                "-std=c++17 --offload-arch={arch} kernel.cu{}",
-                if cuda_runtime { " -lcudart" } else { "" }
-            ),
-            cuda_runtime,
-        ),
+        Language::Hip => (format!("{cxx} -x hip kernel.cu"), has(Role::HipRuntime)),
+        Language::Cuda if cuda_runtime => (format!("{cxx} kernel.cu -lcudart"), true),
+        Language::Cuda => (format!("{cxx} kernel.cu"), false),
         Language::Openmp if !has(Role::CxxStdlib) => return None,
-        Language::Openmp => {
-            (format!("-std=c++17 -fopenmp --offload-arch={arch} openmp.cpp"), has(Role::OpenmpRuntime))
-        }
+        Language::Openmp => (format!("{cxx} -fopenmp openmp.cpp"), has(Role::OpenmpRuntime)),
         Language::Opencl => (format!("{direct} kernel.cl"), true),
         Language::Ir => (format!("{direct} -nogpulib -S kernel.ll"), true),
     };
@@ -101,17 +88,10 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
 /// What the compiler said, if it failed.
 fn compile(profile: &Profile, args: &[String], number: usize, dir: &Path) -> Option<String> {
     let mut command = Command::new(profile.dir.join("bin/clang++"));
-    command
-        .args(args)
-        .arg("-o")
-        .arg(format!("{number}.out"))
-        .current_dir(dir)
-        .stdin(Stdio::null())
-        .env_clear();
+    command.args(args).arg("-o").arg(format!("{number}.out")).current_dir(dir).stdin(Stdio::null());
     // The test leaves no record and no cache behind.
-    command
-        .envs(["TMPDIR", "XDG_STATE_HOME", "XDG_CACHE_HOME"].map(|name| (name, dir)))
-        .env("GPUSHIM_PRECOMPILE", "0");
+    command.env_clear().env("GPUSHIM_PRECOMPILE", "0");
+    command.envs(["TMPDIR", "XDG_STATE_HOME", "XDG_CACHE_HOME"].map(|name| (name, dir)));
     match command.output() {
         Ok(output) if output.status.success() => None,
         Ok(output) => {
@@ -124,26 +104,19 @@ fn compile(profile: &Profile, args: &[String], number: usize, dir: &Path) -> Opt
 /// Has the profile's own libLLVM read the bitcode, which a matching producer does not guarantee.
 /// Passes where clang has no libLLVM that this program can load: the self-test then has to tell.
 pub fn read_bitcode(lock: &Lock, gpushim: &Utf8Path) -> Result<(), AssembleError> {
-    let clang = &lock.components[&Role::Clang];
-    let (Some(libllvm), Some(libraries)) =
-        (lock.clang().and_then(|clang| clang.libllvm.as_ref()), lock.components.get(&Role::DeviceLibs))
-    else {
-        return Ok(());
-    };
+    let (clang, libraries) = (&lock.components[&Role::Clang], lock.components.get(&Role::DeviceLibs));
+    let libllvm = lock.clang().and_then(|clang| clang.libllvm.as_ref());
+    let Some((libllvm, libraries)) = libllvm.zip(libraries) else { return Ok(()) };
     let mut worker = Command::new(gpushim);
     worker.args(["llvm-worker", "read", "--libllvm"]).arg(libllvm).args(libraries.links.values());
     worker.env_clear().env("LD_LIBRARY_PATH", env::join_paths(&clang.facts.library_dirs).unwrap_or_default());
-    match worker.stdin(Stdio::null()).output() {
-        Ok(output) if output.status.code() == Some(1) => Err(AssembleError::UnreadableBitcode {
-            role: Role::DeviceLibs,
-            package: libraries.package.clone().into(),
-            clang: clang.package.clone().into(),
-            diagnostic: String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .into(),
-        }),
-        _ => Ok(()),
-    }
+    let output = worker.stdin(Stdio::null()).output().ok();
+    let Some(output) = output.filter(|output| output.status.code() == Some(1)) else { return Ok(()) };
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    Err(AssembleError::UnreadableBitcode {
+        role: Role::DeviceLibs,
+        package: libraries.package.clone().into(),
+        clang: clang.package.clone().into(),
+        diagnostic: printed.lines().next().unwrap_or_default().into(),
+    })
 }

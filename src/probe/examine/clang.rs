@@ -17,18 +17,9 @@ use crate::roles::{RESOURCE_DIR, TOOLS, TRIPLE, names};
 use crate::sys::parallel;
 
 /// The options that gpushim passes only to a clang that knows them.
-const OPTIONS: &[&str] = &[
-    "--hip-path=",
-    "--no-default-config",
-    "--no-offload-new-driver",
-    "--offload-compress",
-    "--offload-new-driver",
-    "--start-no-unused-arguments",
-    "-cuid=",
-    "-fno-openmp-implicit-rpath",
-    "-no-hip-rt",
-    "-parallel-jobs=",
-];
+const OPTIONS: &str = "--hip-path= --no-default-config --no-offload-new-driver --offload-compress \
+    --offload-new-driver --start-no-unused-arguments -cuid= -fno-openmp-implicit-rpath -no-hip-rt \
+    -parallel-jobs=";
 
 pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
     part.examined(|part| {
@@ -38,14 +29,9 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
         part.link_programs(TOOLS, hit);
         part.host_hints.extend(reported(&report, "Selected GCC installation: ").map(Utf8PathBuf::from));
         // Each answer costs a start of clang.
+        let (as_cxx, list_options) = (["--driver-mode=g++", "--version"], ["--autocomplete=-"]);
         let ((cxx_report, known, default), processors) = parallel::join(
-            || {
-                (
-                    tool.ask(&["--driver-mode=g++", "--version"]),
-                    tool.ask(&["--autocomplete=-"]),
-                    emitted_version(&tool, None),
-                )
-            },
+            || (tool.ask(&as_cxx), tool.ask(&list_options), emitted_version(&tool, None)),
             || Vendor::ALL.iter().flat_map(|vendor| processors(&tool, *vendor)).collect(),
         );
         let (cxx_report, known) = (cxx_report?, known?);
@@ -55,11 +41,9 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
 
         let listed: BTreeSet<_> = report.lines().filter_map(|line| line.split_whitespace().next()).collect();
         let backends = Vendor::ALL.iter().copied().filter(|vendor| listed.contains(vendor.backend()));
-        let known: BTreeSet<_> = known.lines().filter_map(|line| line.split('\t').next()).collect();
-        let asked = context
-            .request
-            .code_object_version
-            .filter(|asked| emitted_version(&tool, Some(*asked)) == Some(*asked));
+        let known = known.lines().filter_map(|line| line.split('\t').next());
+        let is_emitted = |version: &u32| emitted_version(&tool, Some(*version)) == Some(*version);
+        let asked = context.request.code_object_version.filter(is_emitted);
         part.facts.code_object_versions = default.into_iter().chain(asked).collect();
         part.facts.processors = processors;
         part.facts.clang = Some(ClangFacts {
@@ -69,11 +53,7 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
                 major => major.to_string(),
             },
             backends: backends.collect(),
-            options: OPTIONS
-                .iter()
-                .filter(|option| known.contains(*option))
-                .map(|option| (*option).into())
-                .collect(),
+            options: known.filter(|option| names::matches_any(OPTIONS, option)).map(String::from).collect(),
             default_code_object_version: default,
             libllvm: None,
         });
@@ -154,6 +134,6 @@ pub fn compiler_rt(mut part: Part) -> Option<Part> {
     part.version = version_of_resource_dir(above(&dir, 2));
     part.link(format!("{RESOURCE_DIR}/lib/{}", if is_per_target { TRIPLE } else { "linux" }), &dir);
     let lists = above(&dir, 2).join("share");
-    part.link_children(format!("{RESOURCE_DIR}/share"), &lists, |name| name.ends_with("list.txt"));
+    part.link_children(format!("{RESOURCE_DIR}/share"), &lists, "*list.txt");
     Some(part)
 }

@@ -7,8 +7,8 @@ use crate::model::version::Version;
 use crate::probe::files::{above, defined_version};
 use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
+use crate::roles::TOOLS;
 use crate::roles::cuda::*;
-use crate::roles::{TOOLS, names};
 
 pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
     part.examined(|part| {
@@ -53,13 +53,11 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
         let include_dirs = [headers.path.as_path(), above(&crt.path, 1), &curand.path];
         for dir in include_dirs.into_iter().chain(cccl.map(|cccl| above(&cccl.path, 1))) {
             let is_shared = dir.join("stdio.h").exists();
-            let is_cudas = |name: &str| !is_shared || names::matches_any(HEADER_NAMES, name);
-            part.link_children(format!("{CUDA}/include"), dir, is_cudas);
+            part.link_children(format!("{CUDA}/include"), dir, if is_shared { HEADER_NAMES } else { "*" });
         }
         for name in ["libcudart.so", "libcudart_static.a"] {
             let Some(runtime) = runtimes.iter().find(|found| found.path.join(name).exists()) else { continue };
-            let is_runtime = |name: &str| ["libcudart", "libcudadevrt", "libculibos"].iter().any(|start| name.starts_with(start));
-            part.link_children(format!("{CUDA}/lib"), &runtime.path, is_runtime);
+            part.link_children(format!("{CUDA}/lib"), &runtime.path, "libcudart* libcudadevrt* libculibos*");
         }
         let shared = part.links.get(Utf8Path::new(&format!("{CUDA}/lib/libcudart.so")));
         part.facts.runtime_dirs.extend(shared.map(|library| above(library, 1).to_owned()));

@@ -6,8 +6,8 @@ use crate::model::version::Version;
 use crate::probe::files::{above, child_names, defined_version};
 use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
-use crate::roles::TRIPLE;
 use crate::roles::host::{CXX_RUNTIME, GCC, LIBC_START_FILES};
+use crate::roles::{TRIPLE, names};
 
 pub fn libc(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
     let headers = part.path.clone();
@@ -26,9 +26,7 @@ pub fn libc(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
     Some(part.examined(|part| {
         let start_files = context.companion(hit, above(&headers, 1), LIBC_START_FILES);
         let dir = &start_files.ok_or("its package has headers, but no crt1.o to link a program with")?.path;
-        let loader = child_names(dir)
-            .into_iter()
-            .find(|name| name.starts_with("ld-linux") || name.starts_with("ld64.so"));
+        let loader = child_names(dir).into_iter().find(|name| names::matches_any("ld-linux* ld64.so*", name));
         let loader = dir.join(loader.ok_or(format!("{dir} has no dynamic loader"))?);
         // A root that does not exist hides /usr. `-nostdlibinc` would also turn off `-stdlib++-isystem`.
         part.facts.flags.c = vec!["--sysroot=/nonexistent".into(), "-idirafter".into(), headers.to_string()];
@@ -71,9 +69,7 @@ pub fn gcc(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
             .filter_map(real)
             .collect();
 
-        let is_linked =
-            |name: &str| ["crt", "libgcc", "libstdc++."].iter().any(|start| name.starts_with(start));
-        part.link_children(format!("{GCC}/lib/gcc/{TRIPLE}/{release}"), &dir, is_linked);
+        part.link_children(format!("{GCC}/lib/gcc/{TRIPLE}/{release}"), &dir, "crt* libgcc* libstdc++.*");
         let beside = [dir.clone(), prefix.join("lib64"), prefix.join("lib")]
             .into_iter()
             .find(|dir| dir.join("libstdc++.so").exists());

@@ -84,7 +84,7 @@ fn modules_in(bytes: &[u8], vendor: Vendor) -> Vec<Module> {
 pub fn host_runtime(mut part: Part, hit: &Hit, context: Context) -> Part {
     let dir = above(&hit.real, 1);
     part.link_library(hit);
-    part.link_children(LIBRARIES, dir, |name| name.starts_with("libomptarget.") && name.contains(".so"));
+    part.link_children(LIBRARIES, dir, "libomptarget.so* libomptarget.rtl.*");
     part.version = version_beside(dir);
 
     // Where OpenMP is a package of its own, its header is not among clang's.
@@ -92,7 +92,7 @@ pub fn host_runtime(mut part: Part, hit: &Hit, context: Context) -> Part {
     if let Some(headers) = headers.filter(|headers| headers.path.join("omp-tools.h").exists())
         && !headers.path.join("stdarg.h").exists()
     {
-        part.link_children("include", &headers.path, |name| name.starts_with("omp") && name.ends_with(".h"));
+        part.link_children("include", &headers.path, "omp*.h");
     }
     part
 }

@@ -64,7 +64,7 @@ pub fn hip_runtime(mut part: Part, hit: &Hit) -> Option<Part> {
             .into_iter()
             .find(loads_it)
             .ok_or(format!("no {soname} leads to it, so no program could load it"))?;
-        part.link_children(LIBRARIES, dir, |name| name.starts_with("libhiprtc") && name.contains(".so"));
+        part.link_children(LIBRARIES, dir, "libhiprtc.so* libhiprtc-builtins.so*");
         part.facts.runtime_dirs.insert(dir.into());
         Ok(())
     }))
