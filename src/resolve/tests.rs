@@ -146,7 +146,9 @@ fn stores() -> impl Strategy<Value = Vec<Candidate>> {
             for (mut part, fate) in llvm(&format!("llvm{index}"), major).into_iter().zip(fates) {
                 match fate {
                     0 => continue,
-                    1 => part.facts.processors = ["gfx906".into()].into(),
+                    1 if matches!(part.role, Role::Clang | Role::DeviceLibs) => {
+                        part.facts.processors = ["gfx906".into()].into()
+                    }
                     2 => part.facts.code_object_versions = [6].into(),
                     3 => part.defect = Some("broken".into()),
                     _ => {}
