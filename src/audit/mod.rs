@@ -8,29 +8,11 @@ mod lookup;
 mod subjects;
 
 use std::collections::HashSet;
-use std::io;
 use std::path::PathBuf;
 
 pub use self::findings::{Audit, Compile, Files, Match, Subject, UsedPackage};
 use self::gather::Gatherer;
-
-#[derive(Debug, thiserror::Error)]
-pub enum AuditError {
-    #[error("cannot read {path}: {cause}")]
-    Unreadable { path: PathBuf, cause: io::Error },
-    #[error(
-        "{0} holds no object, archive, library or program\nhint: give the directory that the build writes to"
-    )]
-    NothingCompiled(PathBuf),
-    #[error("an audit record cannot be read: {0}\nhint: compiling the output again makes a new record")]
-    BadRecord(String),
-    #[error(
-        "{0} has no audit record\n\
-         hint: compile it through a profile, without GPUSHIM_HERMETIC=off; records are kept under \
-         XDG_STATE_HOME, for the user who compiled"
-    )]
-    NoRecord(PathBuf),
-}
+use self::subjects::AuditError;
 
 /// Audits these files, and the compiled files below these directories.
 pub fn of_paths(paths: &[PathBuf]) -> Result<Audit, AuditError> {

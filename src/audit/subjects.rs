@@ -1,16 +1,34 @@
 //! The files that an audit is asked about, and their fingerprints.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 
-use super::AuditError;
 use crate::formats::fingerprint;
 use crate::model::record::Part;
 use crate::model::{inventory, lock};
 use crate::sys::dir::{self, Entry, Links};
 use crate::sys::{digest, file};
+
+#[derive(Debug, thiserror::Error)]
+pub enum AuditError {
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error(
+        "{0} holds no object, archive, library or program\nhint: give the directory that the build writes to"
+    )]
+    NothingCompiled(PathBuf),
+    #[error("an audit record cannot be read: {0}\nhint: compiling the output again makes a new record")]
+    BadRecord(String),
+    #[error(
+        "{0} has no audit record\n\
+         hint: compile it through a profile, without GPUSHIM_HERMETIC=off; records are kept under \
+         XDG_STATE_HOME, for the user who compiled"
+    )]
+    NoRecord(PathBuf),
+}
 
 pub struct Opened {
     /// A real path.
@@ -68,6 +86,6 @@ pub fn read(path: PathBuf) -> Result<Opened, AuditError> {
     Ok(Opened { path, bytes, parts })
 }
 
-fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> AuditError {
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> AuditError {
     |cause| AuditError::Unreadable { path: path.into(), cause }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_int};
 use std::fs;
+use std::path::Path;
 
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
@@ -13,9 +14,28 @@ use inkwell::targets::{
 };
 use llvm_sys::support::LLVMParseCommandLineOptions;
 
-use super::{Llvm, LlvmError, libraries, parse, text};
+use super::input::{LlvmError, parse, text};
+use super::{exits, forwarders, libraries};
 use crate::model::ir_job::{Emit, IrJob, Optimisation};
 use crate::model::target::Vendor;
+
+/// Proof that a libLLVM is loaded, which every call of inkwell needs.
+pub struct Llvm(());
+
+impl Llvm {
+    /// Ends the process with `UNUSABLE_LIBLLVM`, now or at a later call, if the library cannot serve.
+    pub fn load(library: &Path, verbose: bool) -> Self {
+        exits::while_loading(verbose);
+        forwarders::open(library);
+        exits::once_loaded();
+        Self(())
+    }
+
+    /// Parses the whole file, function bodies included.
+    pub fn read(&self, path: &Path) -> Result<(), LlvmError> {
+        parse(&Context::create(), path).map(drop)
+    }
+}
 
 pub fn compile(_loaded: &Llvm, job: &IrJob) -> Result<(), LlvmError> {
     set_options(&job.llvm_options);

@@ -6,7 +6,7 @@ use std::{mem, process, ptr};
 
 use inkwell::support::error_handling::install_fatal_error_handler;
 
-use super::text;
+use super::input::text;
 use crate::model::ir_job::UNUSABLE_LIBLLVM;
 
 static IS_VERBOSE: AtomicBool = AtomicBool::new(false);

@@ -22,7 +22,8 @@ use llvm_sys::target_machine::{
 use llvm_sys::transforms::pass_builder::LLVMPassBuilderOptionsRef;
 use llvm_sys::{LLVMAttributeIndex, LLVMLinkage, LLVMModuleFlagBehavior};
 
-use super::{exits, text};
+use super::exits;
+use super::input::text;
 
 static LIBRARY: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 

@@ -10,7 +10,7 @@ use inkwell::targets::TargetMachine;
 use inkwell::values::GlobalValue;
 use llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 
-use super::{LlvmError, buffer, text};
+use super::input::{LlvmError, buffer, text};
 use crate::model::ir_job::Library;
 
 pub fn link_needed<'a>(

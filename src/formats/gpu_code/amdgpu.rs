@@ -4,8 +4,8 @@ use object::LittleEndian;
 use object::read::elf::{FileHeader, SectionHeader};
 use rmpv::Value;
 
-use super::bytes::{GpuElf, check_disjoint};
-use super::{CodeObject, Kernel, Kind, Problem, Resources};
+use super::bytes::{GpuElf, Problem, check_disjoint};
+use super::code_object::{CodeObject, Kernel, Kind, Resources};
 
 const HSA_OS_ABI: u8 = 64;
 /// Version 2 has its metadata in YAML, later ones in MessagePack.

@@ -3,8 +3,9 @@
 use object::read::elf::FileHeader;
 use object::{LittleEndian, Object, ObjectSection, elf};
 
-use super::bytes::{Fields, GpuElf};
-use super::{CodeObject, Kernel, Kind, Problem, amdgpu, nvidia};
+use super::bytes::{Fields, GpuElf, Problem};
+use super::code_object::{CodeObject, Kernel, Kind};
+use super::{amdgpu, nvidia};
 use crate::formats::bitcode;
 
 const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();

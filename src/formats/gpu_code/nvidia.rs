@@ -4,8 +4,8 @@ use memchr::memmem;
 use object::LittleEndian;
 use object::read::elf::{FileHeader, Sym};
 
-use super::bytes::{GpuElf, check_disjoint};
-use super::{CodeObject, Kernel, Kind, Problem};
+use super::bytes::{GpuElf, Problem, check_disjoint};
+use super::code_object::{CodeObject, Kernel, Kind};
 
 /// From this ABI version on, the processor is in the second byte of `e_flags`, not the first.
 const SHIFTED_FLAGS_ABI: u8 = 8;
