@@ -85,3 +85,28 @@ impl Lock {
         self.components.values().map(|component| &component.package).chain(&self.needed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::Lock;
+
+    /// The path of the first value of `stored` that `kept` lacks. Later releases may add keys.
+    fn lost(stored: &Value, kept: &Value) -> Option<String> {
+        let below = |key: &dyn ToString, lost: Option<String>| Some(format!("/{}{}", key.to_string(), lost?));
+        match stored {
+            Value::Object(keys) => keys.iter().find_map(|(key, value)| below(key, lost(value, &kept[key]))),
+            Value::Array(items) => (0..items.len()).find_map(|at| below(&at, lost(&items[at], &kept[at]))),
+            _ => (stored != kept).then(String::new),
+        }
+    }
+
+    #[test]
+    fn nothing_is_lost_of_a_lock_that_the_first_release_wrote() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stored/0.1.0/every-role.lock");
+        let text = std::fs::read_to_string(path).unwrap();
+        let kept = serde_json::to_value(serde_json::from_str::<Lock>(&text).unwrap()).unwrap();
+        assert_eq!(lost(&serde_json::from_str(&text).unwrap(), &kept), None);
+    }
+}
