@@ -1,10 +1,11 @@
-//! Holds the source to the import table of ARCHITECTURE.md.
+//! Holds the source to the import table of ARCHITECTURE.md, and keeps it free of import circles.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::components::checkout;
+use crate::support::imports::Imports;
 use crate::support::project::files_below;
 
 /// Each folder of Rust in the page's table, and what it may import.
@@ -69,6 +70,24 @@ fn the_table_covers_every_folder() {
         let is_covered = table().iter().any(|(folder, _)| file.starts_with(checkout(folder)));
         assert!(is_root || is_covered, "{} is in no folder of the table", file.display());
     }
+}
+
+#[apply(test!)]
+fn a_circle_is_found_however_its_imports_are_written() {
+    let circles = |parent: &str, a: &str, b: &str| {
+        let files = [("lib.rs", ""), ("f/mod.rs", parent), ("f/a.rs", a), ("f/b.rs", b)];
+        Imports::read(files.map(|(file, code)| (file.into(), code.into()))).circles().len()
+    };
+    let exports = "pub use a::A;\npub use b::{\nB,\n};";
+    assert_eq!(circles("", "use super::b::B;", "use super::{a::{self, A as C}};"), 1);
+    assert_eq!(circles("", "use super::b;\nb::make();", "fn make() -> crate::f::a::A"), 1);
+    assert_eq!(circles(exports, "use super::B;", "use crate::f::A;"), 1);
+    assert_eq!(circles("struct Shared;\nfn go() { a::go() }", "use super::Shared;", ""), 1);
+    assert_eq!(circles("pub use a::A;\nstruct Shared(A);", "use super::*;", ""), 1);
+
+    assert_eq!(circles(exports, "use super::B;", "use std::fs;"), 0);
+    assert_eq!(circles(&format!("{exports}\nstruct Shared;"), "use super::Shared;", ""), 0);
+    assert_eq!(circles("pub use b::B;\nfn go() { a::go() }", "use super::B;", ""), 0);
 }
 
 /// The compiler denies `unsafe` wherever its lint is not allowed.

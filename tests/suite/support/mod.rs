@@ -5,6 +5,7 @@ pub mod harness;
 
 pub mod components;
 pub mod guide;
+pub mod imports;
 pub mod lock;
 pub mod nix;
 pub mod oracles;
