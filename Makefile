@@ -28,6 +28,9 @@ test-install: components
 lint: components
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	# The library as fuzz/ builds it, and that crate's lock. Building it all would compile every dependency again.
+	cargo clippy --locked --lib -- -D warnings --cfg fuzzing
+	cargo metadata --locked --format-version 1 --manifest-path fuzz/Cargo.toml >/dev/null
 	shellcheck .ci/run $(call sources,'*.sh')
 	$(venv)/ruff check --no-cache
 	$(venv)/ruff format --no-cache --check

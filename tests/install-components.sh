@@ -22,7 +22,7 @@ test_packages=(
     strace hyperfine jq man-db git graphviz chromium
     shellcheck python3-venv debian-archive-keyring
 )
-# These conflict with LLVM 19's, so they are only unpacked.
+# These conflict with LLVM 19's, so they are only unpacked. So is lmod, beside environment-modules.
 openmp15_packages=(libomp-15-dev libomp5-15)
 debian13_packages=(libamdhip64-dev libamdhip64-5 rocm-device-libs-17)
 # Names in testing carry versions that move, so these are patterns. Clang 22 reads no newer bitcode.
@@ -83,7 +83,6 @@ debian_mirror() {
 # Reads another Debian release's lists into a scratch directory, leaving the machine's own alone.
 # Afterwards, `apt-get "${private_apt[@]}"` sees that release, with nothing installed.
 use_release() {
-    [[ -n $(debian_mirror) ]] || as_root apt-get update -qq
     local mirror apt=$scratch/$1
     mirror=$(debian_mirror)
     if [[ -z $mirror ]]; then
@@ -109,6 +108,7 @@ unpack() {
     (cd "$debs" && apt-get "${private_apt[@]}" download "$@")
     rm -rf "$dir"
     for deb in "$debs"/*.deb; do dpkg -x "$deb" "$dir"; done
+    rm "$debs"/*.deb
 }
 
 make_debian12() {
@@ -140,12 +140,6 @@ make_testing() {
     unpack "$dir" "${newest[@]}"
 }
 
-# Debian's lmod conflicts with environment-modules, so it is unpacked instead of installed.
-make_lmod() {
-    use_release bookworm
-    unpack "$@"
-}
-
 make_conda_prefix() {
     local dir=$1
     shift
@@ -169,14 +163,22 @@ install_system_packages "${test_packages[@]}"
 mkdir -p "$components"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-provide openmp15 make_debian12 "${openmp15_packages[@]}"
-provide debian13 make_debian13 "${debian13_packages[@]}"
-provide debian-testing make_testing "${testing_patterns[@]}"
-provide lmod make_lmod lmod
+[[ -n $(debian_mirror) ]] || as_root apt-get update -qq
+
+# Side by side, since they mostly wait for downloads. Those in one subshell share a cache.
+jobs=()
+(provide openmp15 make_debian12 "${openmp15_packages[@]}"; provide lmod make_debian12 lmod) & jobs+=($!)
+provide debian13 make_debian13 "${debian13_packages[@]}" & jobs+=($!)
+provide debian-testing make_testing "${testing_patterns[@]}" & jobs+=($!)
+provide venv make_venv "${python_packages[@]}" & jobs+=($!)
 if command -v micromamba >/dev/null; then
-    provide conda make_conda_prefix "${conda_packages[@]}"
-    provide cuda make_conda_prefix "${cuda_packages[@]}"
+    (
+        provide conda make_conda_prefix "${conda_packages[@]}"
+        provide cuda make_conda_prefix "${cuda_packages[@]}"
+    ) & jobs+=($!)
 else
     say "micromamba is not on PATH, so the tests of conda and CUDA will be ignored"
 fi
-provide venv make_venv "${python_packages[@]}"
+failures=0
+for job in "${jobs[@]}"; do wait "$job" || failures=$((failures + 1)); done
+((failures == 0))

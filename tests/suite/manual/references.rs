@@ -48,3 +48,19 @@ fn the_oldest_rust_is_the_manifests_and_only_two_pages_state_it() {
     let recipe = read("spack/spack_repo/gpushim/packages/gpushim/package.py");
     assert_mentions(&recipe, &[&format!("rust@{oldest}:")]);
 }
+
+#[apply(test!)]
+fn each_fuzz_target_is_declared_and_listed_and_calls_its_check() {
+    let checks = read("src/fuzzing.rs");
+    let public = checks.lines().filter(|line| line.starts_with("pub "));
+    let exported = Vec::from_iter(
+        public.flat_map(|line| line.split(|sign: char| !sign.is_alphanumeric() && sign != '_')),
+    );
+    for target in fs::read_dir(checkout("fuzz/targets")).unwrap().map(|target| target.unwrap().path()) {
+        let name = target.file_stem().unwrap().display();
+        assert_mentions(&fs::read_to_string(&target).unwrap(), &[&format!("gpushim::fuzzing::{name}(")]);
+        assert!(exported.contains(&&*name.to_string()), "src/fuzzing.rs exports no {name}");
+        assert_mentions(&read("fuzz/Cargo.toml"), &[&format!("targets/{name}.rs")]);
+        assert_mentions(&read("docs/limits.md"), &[&format!("| `{name}` |")]);
+    }
+}

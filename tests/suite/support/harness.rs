@@ -37,9 +37,11 @@ pub fn skip(reason: impl Into<String>) -> ! {
 
 pub fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
-    if let Ok(threads) = env::var("RUST_TEST_THREADS") {
-        arguments.test_threads.get_or_insert(threads.parse().expect("RUST_TEST_THREADS is a number"));
-    }
+    arguments.test_threads.get_or_insert_with(|| match env::var("RUST_TEST_THREADS") {
+        Ok(threads) => threads.parse().expect("RUST_TEST_THREADS is a number"),
+        // One more than the cores, since a test often sleeps, or waits for a profile that another assembles.
+        Err(_) => thread::available_parallelism().map_or(1, usize::from) + 1,
+    });
     let mut tests = Vec::from_iter(inventory::iter::<Test>);
     tests.sort_by_key(|test| test.path);
     let trial = |test: &'static Test| {
