@@ -8,10 +8,10 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail};
 
+use crate::accelerate::Accelerator;
 use crate::execute::{self, Disk};
 use crate::model::profile::{HIP_COMPILER, SHIM, SHIM_NAMES};
-use crate::plan;
-use crate::plan::hipcc::{self, Translation};
+use crate::plan::{self, hipcc};
 
 pub fn main() -> ExitCode {
     match dispatch() {
@@ -42,21 +42,27 @@ fn dispatch() -> Result<ExitStatus> {
     let profile = crate::profile::open(generation)?;
     let disk = Disk::default();
     let caller = disk.caller().context("cannot find the current directory")?;
-    let clang =
-        |compiler| plan::plan(&profile, compiler, &args, &caller).map(|plan| (String::new(), Some(plan)));
-    let (printed, plan) = match &*name {
-        "clang" | "amdclang" => clang("clang")?,
-        "clang++" | "amdclang++" => clang("clang++")?,
-        HIP_COMPILER if hipcc::is_meant_for_clang(&args) => clang("clang++")?,
-        HIP_COMPILER | "hipcc" => {
-            let Translation { printed, plan } = hipcc::translate(&profile, &args, &caller)?;
-            (printed, plan)
-        }
-        "hipconfig" => (hipcc::config::hipconfig(&profile, &args, &caller)?, None),
-        "rocm_agent_enumerator" => (hipcc::config::agents(&profile.lock), None),
+    let line = || caller.command_line(&args);
+    let clang = |name, line| {
+        plan::compiler(&profile, name, line, &caller)
+            .map(|invocation| (name, (String::new(), Some(invocation))))
+    };
+    let hipcc = |line| hipcc::translate(&profile, line, &caller).map(|translation| ("hipcc", translation));
+    let (compiler, (printed, invocation)) = match &*name {
+        "clang" | "amdclang" => clang("clang", line()?)?,
+        "clang++" | "amdclang++" => clang("clang++", line()?)?,
+        "hipcc" => hipcc(line()?)?,
+        HIP_COMPILER => match line()? {
+            line if hipcc::is_meant_for_clang(&line) => clang("clang++", line)?,
+            line => hipcc(line)?,
+        },
+        "hipconfig" => ("hipconfig", (hipcc::hipconfig(&profile, &args, &caller)?, None)),
+        "rocm_agent_enumerator" => ("rocm_agent_enumerator", (hipcc::agents(&profile.lock), None)),
         _ => bail!("there is no shim named {name}\nhint: call it as one of {}", SHIM_NAMES.join(", ")),
     };
     io::stdout().write_all(printed.as_bytes())?;
     io::stdout().flush()?;
-    Ok(plan.map(|plan| execute::carry_out(&profile, &plan)).transpose()?.unwrap_or_default())
+    let Some(mut invocation) = invocation else { return Ok(ExitStatus::default()) };
+    invocation.command_line = [compiler.into()].into_iter().chain(args).collect();
+    Ok(execute::carry_out(&profile, &invocation, &Accelerator::new(&profile, &invocation)?)?)
 }

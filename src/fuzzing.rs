@@ -3,14 +3,19 @@
 
 use std::ffi::OsString;
 
+use crate::accelerate::precompile;
+use crate::accelerate::precompile::pass::Pass;
+use crate::clang::{CommandLine, depfile, jobs, response};
 use crate::cli::gc::parse_size;
-use crate::execute::untraced;
-use crate::formats::{bitcode, depfile, elf, fingerprint, gpu_code, ir, response};
+use crate::model::invocation::Step;
+use crate::plan::testing::{self, FakeFiles};
+use crate::plan::{self, hipcc};
+
+use crate::formats::{bitcode, elf, fingerprint, gpu_code, ir};
 use crate::model::request::Selector;
 use crate::model::target::TargetId;
 use crate::model::version::Version;
-pub use crate::plan::fuzzing::arguments;
-use crate::plan::{CommandLine, jobs, precompile};
+
 pub use crate::sources::fuzzing::{records, spack};
 use crate::sys::trace::interpreter_named_in;
 
@@ -31,27 +36,23 @@ pub fn bitcode(bytes: &[u8]) {
 pub fn text(bytes: &[u8]) {
     let _ = ir::describe(bytes);
     assert!([0, ", debug".len()].contains(&(bytes.len() - gpu_code::without_debug_target(bytes).len())));
-    let amended = depfile::rewrite(bytes, "\0".as_ref(), |_| None);
-    if !bytes.contains(&0) {
-        let [before, after] = [bytes, &amended].map(String::from_utf8_lossy);
-        assert_eq!(after.replace(" \\\n  \0", ""), before, "only the prerequisite is added");
+    if let Some(rules) = depfile::parse(bytes) {
+        depfile::write(&rules);
     }
-    depfile::rewrite(bytes, "lock".as_ref(), |path| Some(path.join("moved")));
-    let _ = (precompile::depfile::Depfile::parse(bytes, 0), jobs::Listing::parse(bytes));
-    let _ = (untraced::headers(bytes), untraced::jobs(bytes));
+    let _ = (jobs::JobListing::parse(bytes), jobs::headers(bytes));
     let text = String::from_utf8_lossy(bytes);
-    let _ = (precompile::order::Emitted::in_ir(&text), precompile::wrong_side::admitting_builtins(&text));
-    assert!(precompile::wrong_side::callers(&text, true).iter().all(|name| !name.contains(',')));
+    let _ = (precompile::ir::Emitted::in_ir(&text), precompile::ir::admitting_builtins(&text));
+    assert!(precompile::ir::wrong_side_callers(&text, true).iter().all(|name| !name.contains(',')));
     let _ =
         (precompile::directives::lines(bytes).count(), precompile::directives::probed_names(bytes).count());
 }
 
 /// Response files, clang's configuration files and arguments, target ids, versions, sizes and selectors.
 pub fn words(bytes: &[u8]) {
-    let _ = response::config_words(bytes);
-    let words = response::words(bytes);
+    let _ = response::split_config(bytes);
+    let words = response::split(bytes);
     let before_inputs: Vec<OsString> = words.iter().take_while(|word| *word != "--").cloned().collect();
-    assert_eq!(CommandLine::parse(before_inputs.clone()).words(), before_inputs);
+    assert_eq!(CommandLine::expanded(&before_inputs).argv(), before_inputs);
     for word in words.iter().filter_map(|word| word.to_str()) {
         let version = Version::find_in(word);
         assert_eq!(Version::find_in(&version.to_string()), version);
@@ -64,6 +65,34 @@ pub fn words(bytes: &[u8]) {
         if let Some(selector) = Selector::package(word) {
             assert_eq!(selector.to_string(), word);
         }
+    }
+}
+
+/// The first line has the arguments of clang, hipcc or a cc1 job, and the second hipcc's variables.
+/// The rest is in every file.
+pub fn arguments(bytes: &[u8]) {
+    let mut lines = bytes.splitn(3, |byte| *byte == b'\n');
+    let [args, appended, contents] = std::array::from_fn(|_| lines.next().unwrap_or_default());
+    let (profile, args, appended) =
+        (&testing::profile(), response::split(args), String::from_utf8_lossy(appended));
+    let files = FakeFiles::everywhere(contents);
+    let caller = &files.caller(
+        &["HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND", "CPATH"].map(|name| (name, &*appended)),
+    );
+    let _ = hipcc::hipconfig(profile, &args, caller);
+    if let Ok(line) = caller.command_line(&args) {
+        hipcc::is_meant_for_clang(&line);
+        let as_hipcc =
+            hipcc::translate(profile, line.clone(), caller).ok().and_then(|(_, invocation)| invocation);
+        for invocation in plan::compiler(profile, "clang++", line, caller).into_iter().chain(as_hipcc) {
+            assert!(invocation.steps.iter().all(|step| step.program.starts_with(&profile.dir)));
+        }
+    }
+    let start = ["-cc1", "-x", "hip", "-include", "__clang_wrapper"].map(OsString::from);
+    if let Some(pass) =
+        Pass::of(&Step::new("clang", start.into_iter().chain(args).collect()), profile, caller)
+    {
+        assert_eq!(pass.keys(profile, false).len(), pass.includes.len() + 1);
     }
 }
 

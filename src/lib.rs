@@ -7,8 +7,10 @@
 #[macro_use]
 mod roles;
 
+mod accelerate;
 mod assemble;
 mod audit;
+mod clang;
 mod cli;
 mod execute;
 mod formats;

@@ -10,12 +10,15 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{Context, Result, bail};
 
 use super::ProfileArg;
+use crate::accelerate::Accelerator;
+use crate::clang::CommandLine;
 use crate::execute::{self, Disk};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::target::TargetId;
-use crate::plan::code_object::{self, Order};
-use crate::plan::{CommandLine, Files};
+use crate::plan::{self, CompileRequest};
+
+const NO_DIRECTORY: &str = "cannot find the current directory";
 
 /// Compile to a GPU code object: a bare ELF for one architecture, a bundle for several
 #[derive(clap::Args)]
@@ -51,7 +54,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for file in args.files.iter().filter(|file| file.as_os_str() != "-") {
         file.metadata().with_context(|| format!("cannot read {}", file.display()))?;
     }
-    if CommandLine::parse(args.clang_args.clone()).has("-o") {
+    let clang_args = Disk::default().caller().context(NO_DIRECTORY)?.command_line(&args.clang_args)?;
+    if clang_args.has("-o") {
         bail!("-o is among the arguments for clang\nhint: give it before the `--`");
     }
     let mut stems = BTreeSet::new();
@@ -65,7 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let per_output = if args.output.is_some() { args.files.len() } else { 1 };
     for sources in args.files.chunks(per_output) {
-        let status = compile(&profile, sources, &args)?;
+        let status = compile(&profile, sources, &args, &clang_args)?;
         if !status.success() {
             // Tools have their own statuses for a failure. A signal is passed on.
             return Ok(if status.code().is_some() { ExitCode::FAILURE } else { execute::exit_like(status) });
@@ -74,21 +78,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn compile(profile: &Profile, sources: &[PathBuf], args: &Args) -> Result<ExitStatus> {
-    let order = Order {
+fn compile(
+    profile: &Profile,
+    sources: &[PathBuf],
+    args: &Args,
+    clang_args: &CommandLine,
+) -> Result<ExitStatus> {
+    let request = CompileRequest {
         sources,
         output: args.output.as_deref(),
         language: args.lang,
         archs: &args.offload_arch,
-        clang_args: &args.clang_args,
+        clang_args,
     };
     let disk = Disk::default();
-    let mut plan =
-        code_object::plan(profile, &order, &disk.caller().context("cannot find the current directory")?)?;
-    plan.invocation.command_line = env::args_os().collect();
+    let mut invocation = plan::compile(profile, &request, &disk.caller().context(NO_DIRECTORY)?)?;
+    invocation.command_line = env::args_os().collect();
     if !args.print_command {
-        return Ok(execute::carry_out(profile, &plan)?);
+        return Ok(execute::carry_out(profile, &invocation, &Accelerator::new(profile, &invocation)?)?);
     }
-    io::stdout().write_all(&execute::shell_script(&plan, disk.scratch_in_use()))?;
+    io::stdout().write_all(&execute::shell_script(&invocation))?;
     Ok(ExitStatus::default())
 }

@@ -7,12 +7,12 @@ use std::{env, fs, io};
 
 use tempfile::TempDir;
 
-use super::error::Offence;
-use super::link_watch::LinkWatch;
+use super::error::{ExecuteError, RefusedFiles};
+use super::guard::{self, LinkWatch};
 use super::profile_files::ProfileFiles;
 use super::record::{self, Evidence};
-use super::strict::Confinement;
-use super::{ExecuteError, check, guard, scratch_dir, untraced};
+use super::strict::{Confinement, scratch_dir};
+use super::{check, untraced};
 use crate::model::invocation::{Hermetic, Invocation, Output, Step};
 use crate::model::profile::Profile;
 use crate::model::record::Intruder;
@@ -166,18 +166,18 @@ impl<'a> Compile<'a> {
         if let Some(confinement) = &self.confinement {
             let refused = confinement.take_refused(inputs, status.success());
             if !refused.is_empty() {
-                let offenders: Vec<_> = refused.iter().map(|path| (path.as_path(), None)).collect();
-                return Err(ExecuteError::Undeclared(Offence::group(&self.files, &offenders)));
+                let refused_files: Vec<_> = refused.iter().map(|path| (path.as_path(), None)).collect();
+                return Err(ExecuteError::Undeclared(RefusedFiles::group(&self.files, &refused_files)));
             }
         }
         let verdict = guard::judge(&self.files, &self.invocation.policy, inputs);
         if !verdict.uninvited.is_empty() {
-            let offenders: Vec<_> = verdict
+            let refused_files: Vec<_> = verdict
                 .uninvited
                 .iter()
                 .map(|intruder| (intruder.path.as_path(), Some(intruder.role)))
                 .collect();
-            return Err(ExecuteError::Intruders(Offence::group(&self.files, &offenders)));
+            return Err(ExecuteError::Intruders(RefusedFiles::group(&self.files, &refused_files)));
         }
         if status.success() {
             check::outputs(self.files.profile, self.invocation)?;
@@ -196,12 +196,7 @@ impl<'a> Compile<'a> {
         let here = env::current_dir().ok();
         let written =
             trace.written().filter(|path| path.parent() == here.as_deref() && !side_outputs.contains(path));
-        let output = |path: &PathBuf| Output {
-            path: path.clone(),
-            is_host_link: false,
-            archs: Vec::new(),
-            code_object_version: None,
-        };
+        let output = |path: &PathBuf| Output { path: path.clone(), ..Output::default() };
         written.map(output).collect()
     }
 

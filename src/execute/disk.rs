@@ -1,7 +1,7 @@
-//! The real file system and environment, for the driver.
+//! The real file system and environment, for planning.
 
 use std::cell::OnceCell;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::plan::{Caller, Files};
 use crate::sys::{dir, file};
 
-/// For the sources and response files that the driver reads.
+/// For the sources and response files that planning reads.
 const MAX_MIB: u64 = 1024;
 
 #[derive(Default)]
@@ -45,6 +45,11 @@ impl Files for Disk {
 
     fn scratch_in_use(&self) -> Option<&Path> {
         self.scratch.get().map(TempDir::path)
+    }
+
+    fn write_scratch(&self, contents: &[u8]) -> io::Result<PathBuf> {
+        let (mut file, path) = tempfile::NamedTempFile::new_in(self.scratch_dir()?)?.keep()?;
+        file.write_all(contents).map(|()| path)
     }
 
     fn scratch_dir(&self) -> io::Result<PathBuf> {

@@ -10,7 +10,7 @@ use super::check::CheckError;
 use super::profile_files::ProfileFiles;
 use crate::formats::shell;
 use crate::model::package::Package;
-use crate::model::role::Role;
+use crate::roles::Role;
 
 const WITHOUT_STRICT: &str =
     "hint: GPUSHIM_HERMETIC=guard works without it, and still stops other GPU toolchains";
@@ -27,12 +27,12 @@ pub enum ExecuteError {
          purpose, name them on the command line or use `gpushim run {}`",
         list(.0), allow_flags(.0)
     )]
-    Intruders(Vec<Offence>),
+    Intruders(Vec<RefusedFiles>),
     #[error(
         "strict mode refused files that are not declared:\n{}hint: admit them with `gpushim run {}`",
         list(.0), allow_flags(.0)
     )]
-    Undeclared(Vec<Offence>),
+    Undeclared(Vec<RefusedFiles>),
     #[error("strict mode needs Landlock, which is not available here ({0})\n{WITHOUT_STRICT}")]
     NoLandlock(io::Error),
     #[error("strict mode needs tracing, which is not available here ({0})\n{WITHOUT_STRICT}")]
@@ -48,42 +48,41 @@ pub enum ExecuteError {
     Overtaken(PathBuf),
     #[error("cannot add the profile to the dependencies in {path}: {cause}")]
     Depfile { path: PathBuf, cause: io::Error },
-    #[error("GPUSHIM_JOBS is `{0}`\nhint: set it to a whole number from 1 up, or unset it")]
-    Jobs(String),
+
     #[error(transparent)]
     Check(#[from] CheckError),
 }
 
-/// The offending files of one package and role or, where there is no package, of one directory.
+/// The refused files of one package and role or, where there is no package, of one directory.
 #[derive(Debug)]
-pub struct Offence {
+pub struct RefusedFiles {
     files: Vec<PathBuf>,
     package: Option<Package>,
     /// With the package that has it in the profile.
     role: Option<(Role, Option<Package>)>,
 }
 
-impl Offence {
-    pub fn group(files: &ProfileFiles, offenders: &[(&Path, Option<Role>)]) -> Vec<Self> {
-        let paths: Vec<_> = offenders.iter().map(|(path, _)| *path).collect();
+impl RefusedFiles {
+    pub fn group(files: &ProfileFiles, refused_files: &[(&Path, Option<Role>)]) -> Vec<Self> {
+        let paths: Vec<_> = refused_files.iter().map(|(path, _)| *path).collect();
         let mut owners = files.ask_owners(&paths).unwrap_or_default();
-        let mut offences: Vec<Self> = Vec::new();
-        for (path, role) in offenders {
+        let mut groups: Vec<Self> = Vec::new();
+        for (path, role) in refused_files {
             let held = || Some(files.inventory().ok()?.owner(path)?.package.clone());
             let package = owners.remove(path).or_else(held);
             let components = &files.profile.lock.components;
             let role =
                 role.map(|role| (role, components.get(&role).map(|component| component.package.clone())));
-            let belongs = |offence: &&mut Self| {
-                (&offence.package, &offence.role) == (&package, &role)
-                    && (package.is_some() || offence.files[0].parent() == path.parent())
+            let belongs = |group: &&mut Self| {
+                (&group.package, &group.role) == (&package, &role)
+                    && (package.is_some() || group.files[0].parent() == path.parent())
             };
-            match offences.iter_mut().find(belongs) {
-                Some(offence) => offence.files.push(path.into()),
-                None => offences.push(Self { files: vec![path.into()], package, role }),
+            match groups.iter_mut().find(belongs) {
+                Some(group) => group.files.push(path.into()),
+                None => groups.push(Self { files: vec![path.into()], package, role }),
             }
         }
-        offences
+        groups
     }
 
     /// The least that holds all of the files or, if the package has a prefix, all that may follow.
@@ -94,10 +93,10 @@ impl Offence {
     }
 }
 
-fn list(offences: &[Offence]) -> String {
+fn list(groups: &[RefusedFiles]) -> String {
     const SHOWN: usize = 5;
     let mut text = String::new();
-    for Offence { files, package, role } in offences {
+    for RefusedFiles { files, package, role } in groups {
         let owner = package.as_ref().map_or("no package".into(), Package::to_string);
         let _ = match role {
             Some((role, Some(ours))) => {
@@ -116,9 +115,9 @@ fn list(offences: &[Offence]) -> String {
     text
 }
 
-fn allow_flags(offences: &[Offence]) -> String {
-    let flag = |offence: &Offence| shell::join_lossy([Path::new("--allow"), offence.place()]);
-    let mut flags: Vec<_> = offences.iter().map(flag).collect();
+fn allow_flags(groups: &[RefusedFiles]) -> String {
+    let flag = |group: &RefusedFiles| shell::join_lossy([Path::new("--allow"), group.place()]);
+    let mut flags: Vec<_> = groups.iter().map(flag).collect();
     flags.dedup();
     flags.join(" ")
 }

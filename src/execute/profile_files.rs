@@ -12,7 +12,7 @@ use camino::Utf8PathBuf;
 use crate::model::inventory::{self, Inventory, PinnedFile};
 use crate::model::package::{Manager, Package, is_system_prefix};
 use crate::model::profile::Profile;
-use crate::model::role::Role;
+use crate::roles::Role;
 use crate::sys::file;
 use crate::sys::trace::Use;
 

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::io;
 use std::path::{self, Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::error::ExecuteError;
 use super::profile_files::ProfileFiles;
-use super::{ExecuteError, scratch_dir};
 use crate::model::invocation::Invocation;
-use crate::sys::machine;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::trace::Use;
+use crate::sys::{dir, machine};
 
 pub struct Confinement {
     pub sandbox: Sandbox,
@@ -35,12 +35,11 @@ impl Confinement {
         })?;
         let scratch = scratch_dir(invocation).map_err(ExecuteError::Scratch)?;
         let policy = &invocation.policy;
-        let arguments = invocation.steps.iter().flat_map(|step| &step.args);
-        let response_files = arguments.filter_map(|arg| arg.as_bytes().strip_prefix(b"@"));
+
         let named = (policy.explicit.iter().chain(&invocation.inputs).chain([&policy.project]))
+            .chain(invocation.response_files.iter().chain(&invocation.scratch))
             .chain(invocation.steps.iter().map(|step| &step.program))
             .map(PathBuf::as_path)
-            .chain(response_files.map(|name| Path::new(OsStr::from_bytes(name))))
             .chain([files.profile.dir.as_std_path(), scratch.path()])
             .chain(cache);
         let declared: HashSet<_> = (inventory.places().chain(files.linked()).map(Path::to_owned))
@@ -75,4 +74,10 @@ impl Confinement {
         });
         refused
     }
+}
+
+/// A private directory in the place where the compiler would put its temporary files.
+pub fn scratch_dir(invocation: &Invocation) -> io::Result<TempDir> {
+    let named = invocation.env.get(OsStr::new("TMPDIR")).filter(|dir| !dir.is_empty());
+    dir::scratch_in(named.map_or(Path::new("/tmp"), Path::new))
 }

@@ -1,4 +1,4 @@
-//! What the driver asks `run` to do for one call of a compiler.
+//! What `plan` asks `execute` to do for one call of a compiler.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -33,6 +33,10 @@ pub struct Invocation {
     pub env: BTreeMap<OsString, OsString>,
     /// The files that the command line gives as inputs: sources, objects, archives.
     pub inputs: Vec<PathBuf>,
+    /// The files that a link's `-l` flags find.
+    pub libraries: Vec<PathBuf>,
+    /// The user's. They have been expanded, so no step reads them.
+    pub response_files: Vec<PathBuf>,
     /// Empty for a query such as `--version`, or when the result goes to stdout.
     pub outputs: Vec<Output>,
     /// Other files that the call writes, such as a depfile. They go when the outputs do.
@@ -40,17 +44,36 @@ pub struct Invocation {
     /// The profile's link, if the steps compile through that and not through one generation.
     pub through_link: Option<PathBuf>,
     pub policy: Policy,
+    pub depfiles: Depfiles,
+    /// The directory of the files that pass between the steps.
+    pub scratch: Option<PathBuf>,
+    pub warnings: Vec<String>,
+    /// The variables that the steps do not get.
+    pub dropped_variables: Vec<OsString>,
+}
+
+/// Where a call writes Makefile rules.
+#[derive(Debug, Clone, Default)]
+pub struct Depfiles {
+    pub files: Vec<PathBuf>,
+    pub is_stdout: bool,
+    /// Whether each prerequisite is to get an empty rule of its own, as by `-MP`.
+    pub has_phony_targets: bool,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Step {
     pub program: PathBuf,
     pub args: Vec<OsString>,
-    /// Whether it calls clang's driver, whose jobs may be run in its place.
-    pub is_separable: bool,
 }
 
-#[derive(Debug, Clone)]
+impl Step {
+    pub fn new(program: impl Into<PathBuf>, args: Vec<OsString>) -> Self {
+        Self { program: program.into(), args }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
 pub struct Output {
     pub path: PathBuf,
     /// Whether it is a program or a shared library for the host.
@@ -59,6 +82,8 @@ pub struct Output {
     pub archs: Vec<TargetId>,
     /// The version that the AMD code objects made by this call must have.
     pub code_object_version: Option<u32>,
+    /// Whether the command line asks for that version, which then holds for relocatable inputs too.
+    pub is_version_explicit: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -66,6 +91,8 @@ pub struct Policy {
     pub mode: Hermetic,
     /// Files and directories that the command line or `--allow` names. Absolute, but not resolved.
     pub explicit: Vec<PathBuf>,
+    /// The run paths that the command line gives, as written.
+    pub run_paths: Vec<PathBuf>,
     /// The root of the user's sources.
     pub project: PathBuf,
 }

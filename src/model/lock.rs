@@ -60,6 +60,11 @@ impl Lock {
         self.components.get(&Role::Clang)?.facts.clang.as_ref()
     }
 
+    /// Clang's major version.
+    pub fn llvm(&self) -> u64 {
+        self.components[&Role::Clang].version.major()
+    }
+
     /// Whether clang knows one of the options that `assemble` asked it about.
     pub fn accepts(&self, option: &str) -> bool {
         self.clang().is_some_and(|clang| clang.options.contains(option))

@@ -1,9 +1,11 @@
-//! All that the driver learns of the outside. It is handed in, so that the driver itself is pure.
+//! All that planning learns of the outside. It is handed in, so that planning itself is pure.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+
+use crate::clang::{CommandLine, ResponseFileError};
 
 pub trait Files {
     /// `None` if nothing is there.
@@ -12,6 +14,8 @@ pub trait Files {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
     /// A directory of this call's own, which is removed after it.
     fn scratch_dir(&self) -> io::Result<PathBuf>;
+    /// Makes a new file there.
+    fn write_scratch(&self, contents: &[u8]) -> io::Result<PathBuf>;
     /// That directory, if it has been asked for.
     fn scratch_in_use(&self) -> Option<&Path>;
 }
@@ -43,6 +47,15 @@ impl Caller<'_> {
 
     pub fn real_path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         self.files.real_path(&self.cwd.join(path))
+    }
+
+    pub fn is_regular_file(&self, path: impl AsRef<Path>) -> bool {
+        self.files.is_regular_file(&self.absolute(path))
+    }
+
+    /// A response file may be a pipe, so each command line is read once.
+    pub fn command_line(&self, argv: &[OsString]) -> Result<CommandLine, ResponseFileError> {
+        CommandLine::read(argv, |path| self.files.read(&self.absolute(path)))
     }
 
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {

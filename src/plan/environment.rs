@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use super::call::{Call, Kind};
 use super::caller::Caller;
+use crate::clang::{Call, CommandLine, InputKind};
 use crate::model::invocation::Hermetic;
 use crate::model::profile::{Profile, TOOLS};
 
@@ -80,7 +80,7 @@ impl InheritedPaths {
         if mode == Hermetic::Strict {
             return Self::default();
         }
-        let is_cxx = call.sources().any(|source| source.kind != Kind::OtherSource);
+        let is_cxx = call.sources().any(|source| source.kind != InputKind::OtherSource);
         let mut headers = nix_paths(caller, "NIX_CFLAGS_COMPILE", &["-isystem", "-idirafter", "-I"]);
         let mut libraries = nix_paths(caller, "NIX_LDFLAGS", &["-L"]);
         // As Nix's linker wrapper does, for the directories that a linked library comes from.
@@ -108,15 +108,9 @@ impl InheritedPaths {
     }
 }
 
-/// The values of `flags` in one of Nix's variables, which hold words without quoting.
+/// The values of `flags` in one of Nix's variables, which hold arguments without quoting.
 fn nix_paths(caller: &Caller, variable: &str, flags: &[&str]) -> Vec<PathBuf> {
     let text = caller.var(variable).unwrap_or_default().to_string_lossy();
-    let mut words = text.split_whitespace();
-    let mut paths = Vec::new();
-    while let Some(word) = words.next() {
-        let joined = flags.iter().find_map(|flag| word.strip_prefix(flag));
-        let value = joined.and_then(|joined| if joined.is_empty() { words.next() } else { Some(joined) });
-        paths.extend(value.filter(|path| path.starts_with('/')).map(PathBuf::from));
-    }
-    paths
+    let line = CommandLine::expanded(text.split_whitespace());
+    line.named(flags).map(|arg| arg.path().to_owned()).filter(|path| path.is_absolute()).collect()
 }

@@ -3,17 +3,16 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::call::{Call, Kind, Offload};
 use super::caller::Caller;
 use super::environment::InheritedPaths;
 use super::error::PlanError;
-use super::requirements::{is_overridden, links_hip_runtime, links_openmp_runtime};
+use super::requirements::{links_hip_runtime, links_openmp_runtime};
 use super::targets::Targets;
-use super::words::Words;
+use crate::clang::{Argv, Call, InputKind, Offload, Phase, versions};
 use crate::model::candidate::Facts;
 use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, Profile};
-use crate::model::role::Role;
 use crate::model::target::Vendor;
+use crate::roles::Role;
 
 pub struct Pins<'a> {
     pub profile: &'a Profile,
@@ -25,42 +24,42 @@ pub struct Pins<'a> {
 
 impl Pins<'_> {
     /// What goes before the user's arguments, so that those can override it.
-    pub fn defaults(&self) -> Words {
-        let mut words = Words::default();
+    pub fn defaults(&self) -> Argv {
+        let mut argv = Argv::default();
         if let Some(clang) = self.facts(Role::Clang).filter(|_| !self.call.is_direct()) {
-            words.all(if self.call.is_cxx { &clang.flags.cxx } else { &clang.flags.c });
+            argv.all(if self.call.is_cxx { &clang.flags.cxx } else { &clang.flags.c });
         }
-        words.all(&self.targets.default_flags);
-        words
+        argv.all(&self.targets.default_flags);
+        argv
     }
 
     /// What goes after the user's arguments, so that their `-I` and `-L` are searched first.
-    pub fn search_paths(&self) -> Result<Words, PlanError> {
-        let mut words = Words::default();
-        if !is_overridden(self.call, Role::ResourceDir) {
-            words.joined("-resource-dir=", self.place(profile::resource_dir(self.profile.lock.clang())));
+    pub fn search_paths(&self) -> Result<Argv, PlanError> {
+        let mut argv = Argv::default();
+        if !self.call.line.overrides(Role::ResourceDir) {
+            argv.joined("-resource-dir=", self.place(profile::resource_dir(self.profile.lock.clang())));
         }
-        self.rocm(&mut words);
-        if !is_overridden(self.call, Role::Cuda) {
-            words.joined("--cuda-path=", self.place(CUDA));
+        self.rocm(&mut argv);
+        if !self.call.line.overrides(Role::Cuda) {
+            argv.joined("--cuda-path=", self.place(CUDA));
             // Clang adds these last, behind those of `CPATH`. Host code needs them as well.
             if self.facts(Role::Cuda).is_some() && !self.call.is_direct() {
-                words.separate("-isystem", self.place(CUDA).join("include"));
+                argv.separate("-isystem", self.place(CUDA).join("include"));
             }
         }
         if self.call.offload == Some(Offload::Openmp) {
-            self.openmp_device_runtimes(&mut words)?;
+            self.openmp_device_runtimes(&mut argv)?;
         }
         if !self.call.is_direct() {
-            self.host_headers(&mut words);
+            self.host_headers(&mut argv);
         }
         for (flag, dir) in &self.inherited.headers {
-            words.separate(flag, dir);
+            argv.separate(flag, dir);
         }
-        if self.call.phase == super::call::Phase::Link && !self.call.is_device_only() {
-            self.link(&mut words);
+        if self.call.phase == Phase::Link && !self.call.is_device_only() {
+            self.link(&mut argv);
         }
-        Ok(words)
+        Ok(argv)
     }
 
     fn place(&self, place: impl AsRef<Path>) -> PathBuf {
@@ -70,7 +69,7 @@ impl Pins<'_> {
     /// `None` if the role is empty or the user gave their own.
     fn facts(&self, role: Role) -> Option<&Facts> {
         let component =
-            self.profile.lock.components.get(&role).filter(|_| !is_overridden(self.call, role))?;
+            self.profile.lock.components.get(&role).filter(|_| !self.call.line.overrides(role))?;
         Some(&component.facts)
     }
 
@@ -84,40 +83,40 @@ impl Pins<'_> {
         line.last("--hip-path=").or(line.last("--rocm-path=")).map(|arg| Path::new(&arg.value))
     }
 
-    fn rocm(&self, words: &mut Words) {
+    fn rocm(&self, argv: &mut Argv) {
         let line = &self.call.line;
         match line.last("--rocm-path=") {
-            None => words.joined("--rocm-path=", &self.profile.dir),
+            None => argv.joined("--rocm-path=", &self.profile.dir),
             // The bitcode in the profile's resource directory would beat the user's.
             Some(root) if !line.has("--rocm-device-lib-path=") => {
                 let usual = [BITCODE, "lib/amdgcn/bitcode", "lib/bitcode"]
                     .map(|place| Path::new(&root.value).join(place));
                 let found = usual.iter().find(|dir| self.caller.exists(dir));
-                words.joined("--rocm-device-lib-path=", found.unwrap_or(&usual[0]));
+                argv.joined("--rocm-device-lib-path=", found.unwrap_or(&usual[0]));
             }
             Some(_) => {}
         }
-        if !is_overridden(self.call, Role::DeviceLibs) {
-            words.joined("--rocm-device-lib-path=", self.place(BITCODE));
+        if !self.call.line.overrides(Role::DeviceLibs) {
+            argv.joined("--rocm-device-lib-path=", self.place(BITCODE));
         }
         match self.own_hip() {
             // Moving the C library's directory forward would break the C++ library's `#include_next`.
             Some(root) if self.caller.exists(root.join("include/stdlib.h")) => {}
-            Some(root) => words.separate("-isystem", root.join("include")),
+            Some(root) => argv.separate("-isystem", root.join("include")),
             None => {
                 if self.accepts("--hip-path=") {
-                    words.joined("--hip-path=", &self.profile.dir);
+                    argv.joined("--hip-path=", &self.profile.dir);
                 }
-                words.separate("-isystem", self.place("include"));
+                argv.separate("-isystem", self.place("include"));
             }
         }
     }
 
-    fn openmp_device_runtimes(&self, words: &mut Words) -> Result<(), PlanError> {
+    fn openmp_device_runtimes(&self, argv: &mut Argv) -> Result<(), PlanError> {
         if self.targets.vendors.contains(&Vendor::Amd)
             && !self.profile.lock.components.contains_key(&Role::Hip)
         {
-            words.separate("-isystem", self.place(profile::WITHOUT_HIP));
+            argv.separate("-isystem", self.place(profile::WITHOUT_HIP));
         }
         for &vendor in &self.targets.vendors {
             let role = Role::openmp_device(vendor);
@@ -134,33 +133,33 @@ impl Pins<'_> {
                         let generic = dir.join(profile::openmp_bitcode(vendor, None));
                         let path =
                             self.place(if runtime.links.contains_key(&generic) { generic } else { dir });
-                        words.joined(flag, &path);
+                        argv.joined(flag, &path);
                         (path, runtime.links.keys().any(|place| place.extension() == Some("a")))
                     }
                     (None, None) => continue,
                 };
-            // From 16 on, clang ignores AMD's flag, and takes the runtime from an archive alone.
+
             if vendor == Vendor::Amd
                 && !has_archive
-                && self.profile.lock.components[&Role::Clang].version.major() >= 16
+                && !versions::reads_amd_openmp_bitcode(self.profile.lock.llvm())
             {
                 let file = match Vec::from_iter(self.targets.processors(vendor))[..] {
-                    _ if self.caller.files.is_regular_file(&self.caller.absolute(&path)) => path,
+                    _ if self.caller.is_regular_file(&path) => path,
                     [only] => path.join(profile::openmp_bitcode(vendor, Some(only))),
                     _ => return Err(PlanError::RuntimePerArchitecture(path)),
                 };
                 for word in [OsStr::new("-mlink-builtin-bitcode"), file.as_os_str()] {
-                    words.joined("-Xopenmp-target=", vendor.triple());
-                    words.joined("-Xclang=", word);
+                    argv.joined("-Xopenmp-target=", vendor.triple());
+                    argv.joined("-Xclang=", word);
                 }
             }
         }
         Ok(())
     }
 
-    fn host_headers(&self, words: &mut Words) {
-        if !is_overridden(self.call, Role::CxxStdlib) {
-            words.joined("--gcc-toolchain=", self.place(GCC));
+    fn host_headers(&self, argv: &mut Argv) {
+        if !self.call.line.overrides(Role::CxxStdlib) {
+            argv.joined("--gcc-toolchain=", self.place(GCC));
         }
         let configured = self.facts(Role::Clang).into_iter().flat_map(|clang| &clang.flags.cxx);
         let configured = configured
@@ -168,60 +167,60 @@ impl Pins<'_> {
             .next_back()
             .map(|(_, name)| name.as_ref());
         let library = self.call.line.last("-stdlib=").map(|arg| arg.value.as_os_str()).or(configured);
-        let has_cxx = self.call.sources().any(|source| source.kind != Kind::OtherSource);
+        let has_cxx = self.call.sources().any(|source| source.kind != InputKind::OtherSource);
         if has_cxx && library.is_none_or(|name| name != "libc++") && !self.call.line.has("-stdlib++-isystem")
         {
             // With `-isystem` they would come before clang's wrappers for device code.
             for dir in self.facts(Role::CxxStdlib).into_iter().flat_map(|facts| &facts.include_dirs) {
-                words.separate("-stdlib++-isystem", dir);
+                argv.separate("-stdlib++-isystem", dir);
             }
         }
         if let Some(libc) = self.facts(Role::Libc) {
-            words.all(&libc.flags.c);
+            argv.all(&libc.flags.c);
         }
     }
 
-    fn link(&self, words: &mut Words) {
+    fn link(&self, argv: &mut Argv) {
         let call = self.call;
         match self.own_hip() {
-            Some(root) => words.joined("-L", root.join("lib")),
+            Some(root) => argv.joined("-L", root.join("lib")),
             None if links_hip_runtime(call) && self.accepts("-no-hip-rt") => {
                 // Clang would add a run path into the profile, which `gc` may remove.
-                words.flag("-no-hip-rt");
-                words.all(self.facts(Role::HipRuntime).map_or(&[], |_| &["-lamdhip64"]));
+                argv.flag("-no-hip-rt");
+                argv.all(self.facts(Role::HipRuntime).map_or(&[], |_| &["-lamdhip64"]));
             }
             None => {}
         }
-        words.joined("-L", self.place(LIBRARIES));
+        argv.joined("-L", self.place(LIBRARIES));
         if call.offload == Some(Offload::Openmp) {
             let has_archive = |vendor: &&Vendor| {
                 self.caller.exists(self.place(profile::openmp_dir(**vendor).join(OPENMP_ARCHIVE)))
             };
             let first = self.targets.vendors.iter().chain(Vendor::ALL).find(has_archive);
-            first.into_iter().for_each(|vendor| words.joined("-L", self.place(profile::openmp_dir(*vendor))));
+            first.into_iter().for_each(|vendor| argv.joined("-L", self.place(profile::openmp_dir(*vendor))));
         }
         if self.facts(Role::Cuda).is_some() {
-            words.joined("-L", self.place(CUDA).join("lib"));
+            argv.joined("-L", self.place(CUDA).join("lib"));
         }
         if links_openmp_runtime(call) && self.accepts("-fno-openmp-implicit-rpath") {
-            words.flag("-fno-openmp-implicit-rpath");
+            argv.flag("-fno-openmp-implicit-rpath");
         }
         let has_linker = self.profile.lock.components.contains_key(&Role::Linker);
-        if !has_linker && !is_overridden(call, Role::Linker) {
-            words.flag("-fuse-ld=lld");
+        if !has_linker && !call.line.overrides(Role::Linker) {
+            argv.flag("-fuse-ld=lld");
         }
         for facts in
             [Role::Clang, Role::CxxStdlib, Role::Libc].into_iter().filter_map(|role| self.facts(role))
         {
-            words.all(&facts.flags.link);
+            argv.all(&facts.flags.link);
         }
-        self.inherited.libraries.iter().for_each(|dir| words.joined("-L", dir));
-        if call.is_host_link() && !call.line.has_any(&["-static", "-static-pie"]) {
-            self.run_paths(words);
+        self.inherited.libraries.iter().for_each(|dir| argv.joined("-L", dir));
+        if call.is_host_link() && !call.line.has("-static") {
+            self.run_paths(argv);
         }
     }
 
-    fn run_paths(&self, words: &mut Words) {
+    fn run_paths(&self, argv: &mut Argv) {
         let call = self.call;
         // The C++ library comes first, since a runtime's directory may hold an older one.
         let runtimes = [
@@ -239,12 +238,12 @@ impl Pins<'_> {
         // The system's directory holds every other library too, so the user's come before it.
         let (shared, own): (Vec<_>, Vec<_>) =
             linked.flat_map(|facts| &facts.runtime_dirs).partition(|dir| is_system_library_dir(dir));
-        own.iter().for_each(|dir| words.run_path(dir));
+        own.iter().for_each(|dir| argv.run_path(dir));
         if let Some(root) = self.own_hip().filter(|_| links_hip_runtime(call)) {
-            words.run_path(self.caller.absolute(root.join("lib")));
+            argv.run_path(self.caller.absolute(root.join("lib")));
         }
-        self.inherited.run_paths.iter().for_each(|dir| words.run_path(dir));
-        shared.iter().for_each(|dir| words.run_path(dir));
+        self.inherited.run_paths.iter().for_each(|dir| argv.run_path(dir));
+        shared.iter().for_each(|dir| argv.run_path(dir));
     }
 }
 

@@ -4,27 +4,18 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::call::Call;
 use super::caller::Caller;
 use super::error::PlanError;
+use crate::clang::{Call, PathUse, Tool};
 use crate::model::invocation::{ALLOW_VARIABLE, MODE_VARIABLE, Policy};
 
 const PROJECT_MARKS: [&str; 3] = ["gpushim.toml", ".gpushim", ".git"];
 
-/// Their values may look like paths, but are not read.
-const NOT_READ: &[&str] = &["-D", "-MF", "-MJ", "-MQ", "-MT", "-U", "-l", "-o", "-x"];
-
 pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
     let mode = caller.var(MODE_VARIABLE).map(|mode| mode.to_string_lossy().parse()).transpose()?;
     let mut explicit = caller.search_path(ALLOW_VARIABLE);
-    explicit.extend(call.line.response_files.iter().cloned());
-    explicit.extend(caller.files.scratch_in_use().map(Path::to_owned));
-    for arg in &call.line.args {
-        if NOT_READ.contains(&arg.name.as_str())
-            || ["-prefix-map", "-compilation-dir"].iter().any(|part| arg.name.contains(part))
-        {
-            continue;
-        }
+
+    for arg in call.line.args.iter().filter(|arg| arg.flag.path != Some(PathUse::Unread)) {
         // A path may also be part of a flag for another tool, as in `-Wl,-L/dir`.
         let pieces = arg
             .value
@@ -39,7 +30,10 @@ pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
         explicit.extend(paths.filter(|path| !path.is_empty() && caller.exists(path)).map(PathBuf::from));
     }
     let explicit = explicit.iter().map(|path| caller.absolute(path)).collect();
-    Ok(Policy { mode: mode.unwrap_or_default(), explicit, project: project(call, caller) })
+    let for_linker = call.line.passed_to(Tool::Linker);
+    let run_paths = call.line.named(&["-rpath"]).chain(for_linker.named(&["-rpath"]));
+    let run_paths = run_paths.flat_map(|arg| std::env::split_paths(&arg.value)).collect();
+    Ok(Policy { mode: mode.unwrap_or_default(), explicit, run_paths, project: project(call, caller) })
 }
 
 /// The checkout around the first source, or else the smallest directory that will do.

@@ -2,30 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::call::{Call, Offload, Phase};
 use super::error::PlanError;
 use super::targets::Targets;
+use crate::clang::{Call, Offload, Phase};
 use crate::model::lock::{Component, Lock};
-use crate::model::role::Role;
 use crate::model::target::Vendor;
-
-/// Whether the command line gives its own part for a role, which withdraws the profile's.
-pub fn is_overridden(call: &Call, role: Role) -> bool {
-    let line = &call.line;
-    line.has_any(match role {
-        Role::ResourceDir | Role::CompilerRt => &["-resource-dir"],
-        Role::Hip | Role::HipRuntime => &["--rocm-path=", "--hip-path="],
-        Role::DeviceLibs => &["--rocm-path=", "--rocm-device-lib-path="],
-        Role::Cuda => &["--cuda-path="],
-        Role::OpenmpAmdgcn => &["--libomptarget-amdgpu-bc-path="],
-        Role::OpenmpNvptx => &["--libomptarget-nvptx-bc-path="],
-        Role::Libc => &["--sysroot"],
-        Role::CxxStdlib => &["--gcc-toolchain=", "--gcc-install-dir=", "--gcc-triple=", "--sysroot"],
-        Role::Lld | Role::Llvm | Role::OffloadBundler => &["-B"],
-        Role::Linker => &["-fuse-ld=", "--ld-path="],
-        _ => &[],
-    })
-}
+use crate::roles::Role;
 
 /// Whether clang would add HIP's runtime library to the link.
 pub fn links_hip_runtime(call: &Call) -> bool {
@@ -52,7 +34,7 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), PlanErro
             return Err(PlanError::NoBackend { package: clang.package.clone().into(), vendor });
         }
         let processors = targets.processors(vendor);
-        for role in device_roles(call, vendor).into_iter().filter(|role| !is_overridden(call, *role)) {
+        for role in device_roles(call, vendor).into_iter().filter(|role| !call.line.overrides(*role)) {
             let component = serving(lock, role, vendor, &processors)?;
             let (package, facts) = (component.package.clone().into(), &component.facts);
             if let Some(version) = targets
@@ -67,7 +49,7 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), PlanErro
         (Role::HipRuntime, links_hip_runtime(call) && !call.names_library("amdhip64")),
         (Role::OpenmpRuntime, links_openmp_runtime(call) && !call.names_library("omp")),
     ];
-    let is_missing = |role: Role| !lock.components.contains_key(&role) && !is_overridden(call, role);
+    let is_missing = |role: Role| !lock.components.contains_key(&role) && !call.line.overrides(role);
     match runtimes.into_iter().find(|(role, is_linked)| *is_linked && is_missing(*role)) {
         Some((role, _)) => Err(PlanError::EmptyRole { role, purpose: "linking this program".into() }),
         None => Ok(()),

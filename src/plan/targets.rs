@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::arguments::{Arg, CommandLine};
-use super::call::{Call, Offload, Phase};
 use super::error::PlanError;
+use crate::clang::{Call, CommandLine, Offload, Phase, versions};
 use crate::model::lock::Lock;
-use crate::model::role::Role;
+
 use crate::model::target::{TargetId, Vendor};
 
 const VERSION_FLAG: &str = "-mcode-object-version=";
@@ -101,11 +100,10 @@ impl Targets {
         Ok(())
     }
 
-    /// When clang 15 links, it ignores `--offload-arch` and asks the machine for its AMD GPU.
     fn name_processor_for_old_link(&mut self, call: &Call, lock: &Lock) {
         let is_named = call.line.named(&["-Xopenmp-target"]).any(|arg| arg.text().starts_with("-march=gfx"));
         if let [only] = Vec::from_iter(self.processors(Vendor::Amd))[..]
-            && lock.components[&Role::Clang].version.major() < 16
+            && !versions::links_openmp_for_offload_arch(lock.llvm())
             && !is_named
         {
             let flags = [format!("-Xopenmp-target={}", Vendor::Amd.triple()), format!("-march={only}")];
@@ -130,7 +128,7 @@ fn named_architectures(line: &CommandLine, offload: Offload) -> Vec<String> {
     let mut names = Vec::new();
     for arg in &line.args {
         let text = arg.text();
-        let listed = match arg.name.as_str() {
+        let listed = match &*arg.name {
             "--offload-arch=" => Some(&*text),
             "-Xopenmp-target" if offload == Offload::Openmp => {
                 text.strip_prefix("-march=").or(text.strip_prefix("--offload-arch="))
@@ -162,20 +160,16 @@ fn openmp_vendors(line: &CommandLine) -> impl Iterator<Item = Vendor> {
 pub fn translate_old_spellings(line: &mut CommandLine) -> Vec<String> {
     let mut warnings = Vec::new();
     // Only AMD's builds of clang have it, and it changes no output.
-    if line.has("-parallel-jobs=") {
-        line.args.retain(|arg| arg.name != "-parallel-jobs=");
-        line.unexpanded = None;
-    }
+    line.args.retain(|arg| arg.name != "-parallel-jobs=");
     for arg in &mut line.args {
-        let version = match arg.name.as_str() {
+        let version = match &*arg.name {
             "-mcode-object-v3" => "3",
             "-mno-code-object-v3" => "2",
             _ => continue,
         };
         let word = format!("{VERSION_FLAG}{version}");
         warnings.push(format!("{} is deprecated, and is taken as {word}", arg.name));
-        *arg = Arg { name: VERSION_FLAG.into(), value: version.into(), words: vec![word.into()] };
-        line.unexpanded = None;
+        *arg = CommandLine::expanded([word]).args.remove(0);
     }
     warnings
 }

@@ -99,3 +99,12 @@ fn only_sys_and_llvm_allow_unsafe_code() {
         assert!(may || !fs::read_to_string(&file).unwrap().contains("unsafe_code"), "{}", file.display());
     }
 }
+#[apply(test!)]
+fn no_files_import_each_other_in_a_circle() {
+    for root in ["src", "shims"].map(checkout) {
+        let read =
+            |file: PathBuf| (file.strip_prefix(&root).unwrap().to_str().unwrap().into(), code_of(&file));
+        let circles = Imports::read(rust_files(&root).into_iter().map(read)).circles();
+        assert!(circles.is_empty(), "{circles:#?}");
+    }
+}

@@ -2,104 +2,61 @@
 //! these for their own ROCm, so a path in them counts as inherited, not as the user's choice.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::plan::arguments::CommandLine;
-use crate::plan::{Caller, PlanError};
+use crate::clang::{Arg, CommandLine, PathUse, Search, Tool};
+use crate::plan::caller::Caller;
+use crate::plan::error::PlanError;
 
-const TOOLCHAIN_PATHS: &[&str] = &[
-    "--config",
-    "--cuda-path=",
-    "--gcc-install-dir=",
-    "--gcc-toolchain=",
-    "--gcc-triple=",
-    "--hip-path=",
-    "--hip-version=",
-    "--ld-path=",
-    "--libomptarget-amdgpu-bc-path=",
-    "--libomptarget-nvptx-bc-path=",
-    "--ptxas-path=",
-    "--rocm-device-lib-path=",
-    "--rocm-path=",
-    "--sysroot",
-    "-B",
-    "-isysroot",
-    "-resource-dir",
-    "-stdlib++-isystem",
-];
-
-#[derive(Default)]
-pub struct Appended {
-    pub words: Vec<OsString>,
+/// Gives the flags that remain. Search directories move to `caller`'s CPATH and its kin, which go
+/// behind the profile's own.
+pub fn read(variable: &'static str, caller: &mut Caller) -> Result<Vec<OsString>, PlanError> {
+    let argv = shlex::bytes::split(caller.var(variable).unwrap_or_default().as_bytes());
+    let argv: Vec<_> =
+        argv.ok_or(PlanError::CutShort(variable))?.into_iter().map(OsString::from_vec).collect();
+    let line = caller.command_line(&argv)?;
+    if line.is_cut_short {
+        return Err(PlanError::CutShort(variable));
+    }
+    let mut kept = Vec::new();
+    let mut moved: Vec<(&str, PathBuf)> = Vec::new();
+    let mut sort = |arg: &Arg, prefix: Option<&str>| match search_variable(arg) {
+        _ if arg.chooses_toolchain() || arg.is_input() && is_hip_runtime(&arg.value) => {}
+        Some(name @ "LD_RUN_PATH") => moved.extend(env::split_paths(&arg.value).map(|dir| (name, dir))),
+        Some(name) => moved.push((name, arg.path().into())),
+        None => kept.extend(
+            arg.argv.iter().flat_map(|word| prefix.map(Into::into).into_iter().chain([word.clone()])),
+        ),
+    };
+    // A linker's flag and its value may come as two `-Wl,`. Their order among `-l` flags matters.
+    let is_for_linker = |arg: &Arg| matches!(&*arg.name, "-Wl," | "-Xlinker");
+    for run in line.args.chunk_by(|a, b| is_for_linker(a) && is_for_linker(b)) {
+        if is_for_linker(&run[0]) {
+            let run = CommandLine { args: run.into(), ..CommandLine::default() };
+            run.passed_to(Tool::Linker).args.iter().for_each(|arg| sort(arg, Some("-Xlinker")));
+        } else {
+            sort(&run[0], None);
+        }
+    }
+    for (name, dir) in moved.into_iter().rev() {
+        let list = env::join_paths([dir].into_iter().chain(caller.search_path(name)));
+        caller.env.insert(name.into(), list.map_err(|_| PlanError::ColonInSearchPath(variable))?);
+    }
+    Ok(kept)
 }
 
-impl Appended {
-    /// Moves search directories to `caller`'s CPATH and its kin, which go behind the profile's own.
-    pub fn read(&mut self, variable: &'static str, caller: &mut Caller) -> Result<(), PlanError> {
-        let words = shlex::bytes::split(caller.var(variable).unwrap_or_default().as_bytes());
-        let words: Vec<_> =
-            words.ok_or(PlanError::CutShort(variable))?.into_iter().map(OsString::from_vec).collect();
-        let line = CommandLine::read(&words, caller)?;
-        if line.is_cut_short {
-            return Err(PlanError::CutShort(variable));
-        }
-        let (mut headers, mut libraries, mut run_paths) = (Vec::new(), Vec::new(), Vec::new());
-        let mut words = Vec::new();
-        for arg in line.args {
-            match arg.name.as_str() {
-                "-I" | "-isystem" | "-idirafter" => headers.push(PathBuf::from(arg.value)),
-                "-L" => libraries.push(PathBuf::from(arg.value)),
-                "-rpath" => run_paths.extend(env::split_paths(&arg.value)),
-                "-Xlinker" => words.push((true, arg.value)),
-                "-Wl," => words.extend(
-                    arg.value
-                        .as_bytes()
-                        .split(|&byte| byte == b',')
-                        .map(|word| (true, OsString::from_vec(word.into()))),
-                ),
-                "-fuse-ld=" if arg.value.as_bytes().contains(&b'/') => {}
-                name if TOOLCHAIN_PATHS.contains(&name) => {}
-                _ => words.extend(arg.words.into_iter().map(|word| (false, word))),
-            }
-        }
-        let mut words = words.into_iter().filter(|(_, word)| !is_hip_runtime(word));
-        while let Some((is_for_linker, word)) = words.next() {
-            if !is_for_linker {
-                self.words.push(word);
-                continue;
-            }
-            let mut value_of = |flags: &[&str]| match flags
-                .iter()
-                .find_map(|flag| word.as_bytes().strip_prefix(flag.as_bytes()))?
-            {
-                [] => words.next().map(|(_, value)| value),
-                joined => Some(OsString::from_vec(joined.into())),
-            };
-            if let Some(dir) = value_of(&["-L"]) {
-                libraries.push(dir.into());
-            } else if let Some(dirs) =
-                value_of(&["-rpath-link=", "-rpath-link", "-rpath=", "--rpath=", "-rpath", "--rpath"])
-            {
-                run_paths.extend(env::split_paths(&dirs));
-            } else {
-                self.words.extend(["-Xlinker".into(), word]);
-            }
-        }
-        for (name, mut dirs) in [("CPATH", headers), ("LIBRARY_PATH", libraries), ("LD_RUN_PATH", run_paths)]
-        {
-            if !dirs.is_empty() {
-                dirs.extend(caller.search_path(name));
-                let list = env::join_paths(dirs).map_err(|_| PlanError::ColonInSearchPath(variable))?;
-                caller.env.insert(name.into(), list);
-            }
-        }
-        Ok(())
+fn search_variable(arg: &Arg) -> Option<&'static str> {
+    match arg.flag.path? {
+        PathUse::Headers(Search::Quoted) => None,
+        PathUse::Headers(_) => Some("CPATH"),
+        PathUse::Libraries if arg.name == "-L" => Some("LIBRARY_PATH"),
+        PathUse::RunPath => Some("LD_RUN_PATH"),
+        _ => None,
     }
 }
 
-fn is_hip_runtime(word: &OsString) -> bool {
-    !word.as_bytes().starts_with(b"-")
-        && Path::new(word).file_name().is_some_and(|name| name.as_bytes().starts_with(b"libamdhip64."))
+fn is_hip_runtime(path: &OsStr) -> bool {
+    Path::new(path).file_name().is_some_and(|name| name.as_bytes().starts_with(b"libamdhip64."))
 }

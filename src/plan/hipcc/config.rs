@@ -7,9 +7,10 @@ use camino::Utf8Path;
 use crate::formats::shell;
 use crate::model::lock::Lock;
 use crate::model::profile::Profile;
-use crate::model::role::Role;
 use crate::model::target::Vendor;
-use crate::plan::{Caller, PlanError};
+use crate::plan::caller::Caller;
+use crate::plan::error::PlanError;
+use crate::roles::Role;
 
 /// Short form, long forms and meaning, in the order that their answers are printed in.
 const OPTIONS: &[(char, &[&str], &str)] = &[

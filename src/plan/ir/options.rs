@@ -1,16 +1,12 @@
 //! The options of clang that mean something for IR, in clang's spelling.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::Path;
 
-use super::IrError;
+use crate::clang::{Arg, CommandLine, Property};
 use crate::model::ir_job::{Emit, Optimisation};
 use crate::model::target::Vendor;
-use crate::plan::arguments::{Arg, CommandLine};
-
-/// Clang ignores these for IR too, so that one set of flags serves all of a project's files.
-const FOR_THE_FRONT_END: [&str; 7] = ["-g", "-w", "-W", "-D", "-U", "-I", "-std="];
+use crate::plan::error::IrError;
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -37,7 +33,7 @@ impl Options {
     pub fn of(line: &CommandLine, output: Option<&Path>) -> Result<Self, IrError> {
         let emits_text = output.and_then(Path::extension).is_some_and(|extension| extension == "ptx");
         let mut options = Self { emits_text, ..Self::default() };
-        let refused = |arg: &Arg| IrError::Option(arg.words.join(" ".as_ref()).to_string_lossy().into());
+        let refused = |arg: &Arg| IrError::Option(arg.argv.join(" ".as_ref()).to_string_lossy().into());
         for arg in &line.args {
             options.set(arg).ok_or_else(|| refused(arg))?;
         }
@@ -46,7 +42,7 @@ impl Options {
 
     fn set(&mut self, arg: &Arg) -> Option<()> {
         let is_on = !arg.name.starts_with("-fno-") && !arg.name.starts_with("-mno-");
-        let name = if is_on { arg.name.clone() } else { arg.name.replacen("no-", "", 1) };
+        let name = if is_on { arg.name.to_string() } else { arg.name.replacen("no-", "", 1) };
         match name.as_str() {
             "-c" => self.is_relocatable = true,
             "-S" => self.emits_text = true,
@@ -67,16 +63,13 @@ impl Options {
             "-fgpu-flush-denormals-to-zero" => self.flushes_denormals = is_on,
             "-fhip-fp32-correctly-rounded-divide-sqrt" => self.approximate_sqrt = !is_on,
             "-mllvm" => self.for_llvm.push(arg.text().into()),
-            "-Xlinker" => self.for_linker.push(arg.value.clone()),
+            "-Xlinker" | "-Wl," => self.for_linker.extend(arg.values().map(Into::into)),
             "-Xcuda-ptxas" => self.for_ptxas.push(arg.value.clone()),
-            "-Wl," => {
-                let words = arg.value.as_bytes().split(|&byte| byte == b',');
-                self.for_linker.extend(words.map(|word| OsStr::from_bytes(word).to_owned()));
-            }
+
             // `compile` has read these already.
             "--offload-arch=" | "-mcpu=" => {}
-            _ if FOR_THE_FRONT_END.iter().any(|start| name.starts_with(start)) => {}
-            _ => self.optimisation = Some(name.strip_prefix("-O")?.parse().ok()?),
+            "-O" => self.optimisation = Some(arg.text().parse().ok()?),
+            _ => arg.is(Property::FrontEndOnly).then_some(())?,
         }
         Some(())
     }

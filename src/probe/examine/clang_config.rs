@@ -4,81 +4,59 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::formats::response;
+use crate::clang::{CommandLine, Property, response};
 use crate::probe::files::above;
 use crate::probe::part::Part;
+use crate::roles::Role;
 
 const MAX_NESTING: usize = 16;
 
-/// These say where host parts are. The profile decides that, but takes them as a recommendation.
-const HOST_PLACES: &[&str] = &["--gcc-install-dir", "--gcc-toolchain", "--sysroot"];
-
-/// These would put another part in the profile's place, or choose an architecture unseen.
-const OVERRIDDEN: &[&str] = &[
-    "--cuda-gpu-arch",
-    "--cuda-path",
-    "--hip-device-lib-path",
-    "--hip-path",
-    "--libomptarget-amdgcn-bc-path",
-    "--libomptarget-amdgpu-bc-path",
-    "--libomptarget-nvptx-bc-path",
-    "--offload-arch",
-    "--ptxas-path",
-    "--rocm-device-lib-path",
-    "--rocm-path",
-    "-frtlib-add-rpath",
-    "-resource-dir",
-];
-
 pub fn carry<'a>(
-    draft: &mut Part,
+    part: &mut Part,
     for_c: impl Iterator<Item = &'a str>,
     for_cxx: impl Iterator<Item = &'a str>,
 ) -> Result<(), String> {
-    draft.facts.flags.c = settings(draft, for_c)?;
-    draft.facts.flags.cxx = settings(draft, for_cxx)?;
+    part.facts.flags.c = settings(part, for_c)?;
+    part.facts.flags.cxx = settings(part, for_cxx)?;
     Ok(())
 }
 
-fn settings<'a>(draft: &mut Part, files: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
+fn settings<'a>(part: &mut Part, files: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
     let mut words = Vec::new();
     for file in files {
-        read(draft, file.as_ref(), 0, &mut words)?;
+        read(part, file.as_ref(), 0, &mut words)?;
     }
-    let mut kept = Vec::new();
-    let mut words = words.into_iter();
-    while let Some(word) = words.next() {
-        let (name, joined) = word.split_once('=').map_or((&*word, None), |(name, value)| (name, Some(value)));
-        let mut value = || match (name, joined) {
-            ("--sysroot" | "-resource-dir", None) => words.next(),
-            _ => joined.map(str::to_owned),
-        };
-        if HOST_PLACES.contains(&name) {
-            draft.host_hints.extend(value().map(Utf8PathBuf::from));
-        } else if OVERRIDDEN.contains(&name) {
-            value();
-        } else if let Some(link_only) = word.strip_prefix('$') {
-            if !draft.facts.flags.link.iter().any(|flag| flag == link_only) {
-                draft.facts.flags.link.push(link_only.into());
-            }
-        } else {
-            kept.push(word);
+    // Those that start with `$` are for links alone.
+    let for_links = words.iter().filter_map(|word| word.strip_prefix('$'));
+    for flag in carried(part, CommandLine::expanded(for_links)) {
+        if !part.facts.flags.link.contains(&flag) {
+            part.facts.flags.link.push(flag);
         }
     }
-    Ok(kept)
+    Ok(carried(part, CommandLine::expanded(words.iter().filter(|word| !word.starts_with('$')))))
 }
 
-fn read(draft: &mut Part, file: &Utf8Path, depth: usize, words: &mut Vec<String>) -> Result<(), String> {
+/// Leaves out what would put another part in the profile's place, or choose an architecture unseen.
+/// Where a flag says that the host's parts are, that is taken as a recommendation.
+fn carried(part: &mut Part, line: CommandLine) -> Vec<String> {
+    let (dropped, kept): (Vec<_>, Vec<_>) =
+        line.args.iter().partition(|arg| arg.chooses_toolchain() || arg.is(Property::Architecture));
+    let for_host = dropped.iter().filter(|arg| arg.flag.overrides.iter().copied().any(Role::is_host));
+    part.host_hints.extend(for_host.map(|arg| Utf8PathBuf::from(&*arg.text())));
+    kept.iter().flat_map(|arg| &arg.argv).map(|word| word.to_string_lossy().into()).collect()
+}
+
+fn read(part: &mut Part, file: &Utf8Path, depth: usize, words: &mut Vec<String>) -> Result<(), String> {
     if depth > MAX_NESTING {
         return Err(format!("its configuration file {file} includes others more than {MAX_NESTING} deep"));
     }
     let unreadable = |cause| format!("its configuration file {file} cannot be read: {cause}");
-    draft.facts.inputs.insert(file.canonicalize_utf8().map_err(unreadable)?);
+    part.facts.inputs.insert(file.canonicalize_utf8().map_err(unreadable)?);
     let dir = above(file, 1);
-    for word in response::config_words(&fs::read(file).map_err(unreadable)?) {
+    for word in response::split_config(&fs::read(file).map_err(unreadable)?) {
         let word = word.to_string_lossy().replace("<CFGDIR>", dir.as_str());
         match word.strip_prefix('@').or(word.strip_prefix("--config=")) {
-            Some(included) => read(draft, &dir.join(included), depth + 1, words)?,
+            Some(included) => read(part, &dir.join(included), depth + 1, words)?,
             None => words.push(word),
         }
     }

@@ -1,0 +1,70 @@
+//! Runs one job with its output held back, so that anything unforeseen can still be left to the driver.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::{fs, io};
+
+use super::jobs;
+use crate::clang::jobs::JobListing;
+use crate::execute::Compile;
+use crate::model::invocation::Step;
+use crate::model::profile::Profile;
+use crate::sys::child::Capture;
+use crate::sys::trace::Trace;
+
+/// What one job did.
+#[derive(Default)]
+pub struct Outcome {
+    pub status: ExitStatus,
+    pub trace: Trace,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Outcome {
+    /// Whether it was told to stop, as opposed to crashing.
+    pub fn was_stopped(&self) -> bool {
+        matches!(self.status.signal(), Some(libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT))
+    }
+}
+
+pub struct Runner<'a> {
+    pub profile: &'a Profile,
+    pub compile: &'a Compile<'a>,
+    pub cache: Option<&'a Path>,
+    pub scratch: &'a Path,
+}
+
+impl Runner<'_> {
+    /// `None` if it could not be run.
+    pub fn plainly(&self, job: &Step) -> Option<Outcome> {
+        self.capture(self.compile.command(job))
+    }
+
+    fn capture(&self, mut command: Command) -> Option<Outcome> {
+        let (stdout, stdout_end) = Capture::in_place_of(io::stdout()).ok()?;
+        let (stderr, stderr_end) = Capture::in_place_of(io::stderr()).ok()?;
+        command.stdout(stdout_end).stderr(stderr_end);
+        let (status, trace) = self.compile.run(command).ok()?;
+        Some(Outcome { status, trace, stdout: stdout.finish(), stderr: stderr.finish() })
+    }
+
+    /// Asks the driver for the jobs of `step`.
+    pub fn list(&self, step: &Step, evidence: &mut Trace) -> Option<JobListing> {
+        // The driver's names for temporary files are then ours alone, although it removes the files.
+        let temporary = tempfile::tempdir_in(self.scratch).ok()?.keep();
+        let mut command = self.compile.command(step);
+        command.arg("-###").env("TMPDIR", &temporary);
+        let Outcome { status, trace, stdout, stderr } = self.capture(command)?;
+        // Where tracing is refused, the evidence comes from the driver.
+        if !status.success() || !stdout.is_empty() || !trace.gaps.is_empty() {
+            return None;
+        }
+        evidence.merge(trace);
+        let listing = jobs::listed_in(&stderr)?;
+        let outputs = listing.jobs.iter().filter_map(|job| jobs::value_of(job, "-o")?.parent());
+        outputs.filter(|dir| dir.starts_with(&temporary)).try_for_each(fs::create_dir_all).ok()?;
+        Some(listing)
+    }
+}
