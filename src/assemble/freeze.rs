@@ -62,7 +62,7 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
         component.digest = digest::of_bytes(json!(manifest).to_string().as_bytes());
     }
 
-    let owners: Vec<_> = files.iter().map(|(file, _)| catalog.owner(file)).collect();
+    let owners = files.iter().map(|(file, _)| catalog.owner(file)).collect::<Result<Vec<_>, _>>()?;
     let mut roots: BTreeSet<_> =
         owners.iter().flatten().copied().filter(|id| !catalog.entry(*id).external).collect();
     roots.extend(parts.iter().flat_map(|part| part.packages()).flat_map(|package| catalog.ids_of(package)));
@@ -74,8 +74,8 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
         let has_whole_system =
             entry.external && entry.package.prefix.as_deref().is_some_and(is_system_prefix);
         let files =
-            || if has_whole_system { Some(Vec::new()) } else { catalog.source(id.source).files(id.index) };
-        packages.entry(entry.package.clone()).or_insert_with(files);
+            if has_whole_system { Some(Vec::new()) } else { catalog.source(id.source).files(id.index)? };
+        packages.entry(entry.package.clone()).or_insert(files);
     }
     components.values().for_each(|component| _ = packages.entry(component.package.clone()).or_default());
     let index: BTreeMap<&Package, usize> = packages.keys().zip(0..).collect();

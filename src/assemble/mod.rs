@@ -62,7 +62,7 @@ pub fn assemble(job: &Job, sources: Vec<Box<dyn Source>>) -> Result<Assembled, A
         locked::check_installed(lock, &catalog)?;
     }
     let survey = probe::survey(&mut catalog, &job.request)?;
-    let mut warnings: Vec<_> = catalog.sources().flat_map(|(_, source)| source.warnings()).cloned().collect();
+    let mut warnings: Vec<_> = catalog.sources().flat_map(|(_, source)| source.warnings()).collect();
     let (request, resolution) =
         resolve_with_defaults(&survey.candidates, &job.request, &catalog, &mut warnings);
     let unserved = resolution.unserved.iter().map(|(language, gap)| (*language, gap.to_string())).collect();

@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         gpushim: &gpushim,
     };
     // A source's warnings, such as of packages that are not installed, often explain a failure.
-    let source_warnings: Vec<_> = sources.iter().flat_map(|source| source.warnings()).cloned().collect();
+    let source_warnings: Vec<_> = sources.iter().flat_map(|source| source.warnings()).collect();
     let warn = |_: &AssembleError| source_warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     let assembled = match assemble::assemble(&job, sources).inspect_err(warn) {
         Err(AssembleError::NoToolchain { failure, explanation }) => {

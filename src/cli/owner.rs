@@ -21,7 +21,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let paths: Vec<Utf8PathBuf> =
         serde_json::from_reader(io::stdin().lock()).context("stdin is not a JSON list of paths")?;
     let mut owners = Owners::new(&args.sources);
-    let answers: Vec<_> = paths.iter().map(|path| owners.owner(path)).collect();
+    let answers: Result<Vec<_>, _> = paths.iter().map(|path| owners.owner(path)).collect();
+    let answers = answers.map_err(anyhow::Error::msg)?;
     serde_json::to_writer(io::stdout().lock(), &answers)?;
     Ok(ExitCode::SUCCESS)
 }

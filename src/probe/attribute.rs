@@ -25,7 +25,7 @@ pub fn candidates(
     for part in parts {
         let scopes: Vec<_> =
             part.hit.scopes.iter().filter(|scope| scope.roles.contains(&part.role)).collect();
-        let owner = owner(&part, &scopes, catalog);
+        let owner = owner(&part, &scopes, catalog.owner(&part.key_file)?, catalog);
         let package = match owner {
             Some(id) => catalog.entry(id).package.clone(),
             None => sources::path::package(&part.content)?,
@@ -69,8 +69,7 @@ pub fn candidates(
 
 /// The owner of the real file, unless a symlink leads out of the named sources: then the package
 /// that holds the link stands for it, since that is the one that the user named.
-fn owner(part: &Part, scopes: &[&Scope], catalog: &mut Catalog) -> Option<EntryId> {
-    let by_path = catalog.owner(&part.key_file);
+fn owner(part: &Part, scopes: &[&Scope], by_path: Option<EntryId>, catalog: &Catalog) -> Option<EntryId> {
     let installer = by_path.filter(|id| !catalog.entry(*id).external);
     if installer.is_some_and(|id| catalog.is_named(id.source)) {
         return installer;

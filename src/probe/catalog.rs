@@ -6,17 +6,12 @@ use camino::Utf8Path;
 
 use crate::model::package::{Package, is_system_prefix};
 use crate::roles::{Role, names};
-use crate::sources::{self, Entry, SYSTEM, Source, SourceError};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct EntryId {
-    pub source: usize,
-    pub index: usize,
-}
+pub use crate::sources::EntryId;
+use crate::sources::{self, Entry, Owners, SYSTEM, Source, SourceError};
 
 pub struct Catalog {
     /// The named ones, then the system unless it is named, then those found around single files.
-    sources: Vec<Box<dyn Source>>,
+    owners: Owners,
     named: usize,
     system: Option<usize>,
 }
@@ -31,15 +26,15 @@ impl Catalog {
         if system_among(&sources).is_none() {
             sources.extend(sources::system()?);
         }
-        Ok(Self { system: system_among(&sources), sources, named })
+        Ok(Self { system: system_among(&sources), owners: Owners::among(sources), named })
     }
 
     pub fn sources(&self) -> impl Iterator<Item = (usize, &dyn Source)> {
-        self.sources.iter().map(Box::as_ref).enumerate()
+        self.owners.sources.iter().map(Box::as_ref).enumerate()
     }
 
     pub fn source(&self, source: usize) -> &dyn Source {
-        self.sources[source].as_ref()
+        self.owners.sources[source].as_ref()
     }
 
     pub fn is_named(&self, source: usize) -> bool {
@@ -51,7 +46,7 @@ impl Catalog {
     }
 
     pub fn entry(&self, id: EntryId) -> &Entry {
-        &self.sources[id.source].entries()[id.index]
+        self.owners.entry(id)
     }
 
     /// Every installed entry, in the order of the sources.
@@ -61,7 +56,7 @@ impl Catalog {
 
     pub fn entries_of(&self, source: usize) -> impl Iterator<Item = (EntryId, &Entry)> {
         let installed =
-            self.sources[source].entries().iter().enumerate().filter(|(_, entry)| entry.installed);
+            self.owners.sources[source].entries().iter().enumerate().filter(|(_, entry)| entry.installed);
         installed.map(move |(index, entry)| (EntryId { source, index }, entry))
     }
 
@@ -70,24 +65,15 @@ impl Catalog {
         self.entries().filter(move |(_, entry)| entry.package.is(package)).map(|(id, _)| id)
     }
 
-    fn claims(&self, real_path: &Utf8Path) -> impl Iterator<Item = EntryId> {
-        self.sources()
-            .filter_map(move |(source, found)| Some(EntryId { source, index: found.owner(real_path)? }))
-    }
-
+    /// A source that cannot say does not count. `owner` reports why, if the file becomes a candidate.
     pub fn is_installed_by_named(&self, real_path: &Utf8Path) -> bool {
-        let mut named = self.sources[..self.named].iter();
-        named.any(|source| source.owner(real_path).is_some_and(|index| !source.entries()[index].external))
+        self.owners.sources[..self.named].iter().any(
+            |source| matches!(source.owner(real_path), Ok(Some(index)) if !source.entries()[index].external),
+        )
     }
 
-    /// An external only owns what no manager installed.
-    pub fn owner(&mut self, real_path: &Utf8Path) -> Option<EntryId> {
-        if let Some(id) = self.claims(real_path).find(|id| !self.entry(*id).external) {
-            return Some(id);
-        }
-        let around = sources::containing(real_path);
-        self.sources.extend(around.filter(|source| source.owner(real_path).is_some()));
-        self.claims(real_path).min_by_key(|id| self.entry(*id).external)
+    pub fn owner(&mut self, real_path: &Utf8Path) -> Result<Option<EntryId>, SourceError> {
+        self.owners.find(real_path)
     }
 
     /// `roots` and all that they need, each with its number of edges from the nearest root.

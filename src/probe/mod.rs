@@ -32,7 +32,7 @@ pub struct Survey {
 }
 
 pub fn survey(catalog: &mut Catalog, request: &Request) -> Result<Survey, SourceError> {
-    let mut search = Search::new(catalog, request);
+    let mut search = Search::new(catalog, request)?;
 
     // Clangs come first, since they may lead to parts that lie in no source.
     let clangs = examine_all(Context { catalog, search: &search, request }, |role| role == Role::Clang);

@@ -11,6 +11,7 @@ use crate::formats::elf;
 use crate::model::package::{Package, is_system_prefix};
 use crate::model::request::{Request, Selector};
 use crate::roles::{Kind, Marker, Role, names};
+use crate::sources::SourceError;
 use crate::sys::parallel;
 
 /// Where the search was looking when it came to a file, and for what.
@@ -66,18 +67,18 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(catalog: &mut Catalog, request: &Request) -> Self {
+    pub fn new(catalog: &mut Catalog, request: &Request) -> Result<Self, SourceError> {
         let mut search = Self::default();
         for (source, _) in catalog.sources().filter(|(source, _)| catalog.is_searched(*source)) {
-            search.in_source(catalog, source);
+            search.in_source(catalog, source)?;
         }
         for (&role, selector) in &request.pins {
             match selector {
-                Selector::Path(path) => search.at_pinned_path(catalog, role, path),
-                _ => search.in_pinned_package(catalog, role, selector),
+                Selector::Path(path) => search.at_pinned_path(catalog, role, path)?,
+                _ => search.in_pinned_package(catalog, role, selector)?,
             }
         }
-        search
+        Ok(search)
     }
 
     pub fn hits(&self) -> impl Iterator<Item = &Hit> {
@@ -95,10 +96,10 @@ impl Search {
         }
     }
 
-    fn in_source(&mut self, catalog: &Catalog, source: usize) {
+    fn in_source(&mut self, catalog: &Catalog, source: usize) -> Result<(), SourceError> {
         let roles = || Role::all().filter(|role| catalog.is_named(source) || role.is_host());
         let scope = |index| Scope { holder: Some(EntryId { source, index }), ..Scope::of(roles()) };
-        if let Some(files) = catalog.source(source).find_files(&|name| Marker::of(name).is_some()) {
+        if let Some(files) = catalog.source(source).find_files(&|name| Marker::of(name).is_some())? {
             for (index, path) in files {
                 let prefix = catalog.entry(EntryId { source, index }).package.prefix.as_deref();
                 let inside = prefix.and_then(|prefix| path.strip_prefix(prefix).ok()).unwrap_or(&path);
@@ -108,7 +109,7 @@ impl Search {
                     self.add(catalog, marker, path, &[scope(index)]);
                 }
             }
-            return;
+            return Ok(());
         }
 
         let mut trees = BTreeMap::<&Utf8Path, Vec<Scope>>::new();
@@ -131,14 +132,20 @@ impl Search {
         for (walked, (_, scopes)) in walks.into_iter().zip(&trees) {
             self.add_walked(catalog, walked, scopes);
         }
-        for wrapper in catalog.source(source).compiler_wrappers() {
+        for wrapper in catalog.source(source).compiler_wrappers()? {
             self.below(catalog, &wrapper.compiler, &scope(wrapper.entry));
         }
+        Ok(())
     }
 
-    fn at_pinned_path(&mut self, catalog: &mut Catalog, role: Role, path: &Utf8Path) {
+    fn at_pinned_path(
+        &mut self,
+        catalog: &mut Catalog,
+        role: Role,
+        path: &Utf8Path,
+    ) -> Result<(), SourceError> {
         let holder = catalog
-            .owner(path)
+            .owner(path)?
             .filter(|id| path.is_dir() && catalog.is_named(id.source) && !catalog.entry(*id).external);
         let pinned = Scope { holder, pinned_for: Some(role), ..Scope::of([role]) };
         let (row, mut tree) = (role.row(), path);
@@ -164,16 +171,23 @@ impl Search {
         let tree = tree.parent().filter(|_| tree.ends_with("bin")).unwrap_or(tree);
         let clang = self.of(Role::Clang.row().marker).find(|clang| clang.real.starts_with(tree));
         // A clang that no manager installed brings the rest of its own tree.
-        let brings_all =
-            role == Role::Clang && clang.is_some_and(|clang| catalog.owner(&clang.real).is_none());
+        let owner =
+            clang.filter(|_| role == Role::Clang).map(|clang| catalog.owner(&clang.real)).transpose()?;
+        let brings_all = owner.is_some_and(|owner| owner.is_none());
         if brings_all || role == Role::Cuda {
             let (tree, roles) = (installation(tree), Role::all().filter(|_| brings_all));
             self.below(catalog, tree, &Scope { tree: Some(tree.into()), ..Scope::of(roles) });
         }
+        Ok(())
     }
 
     /// A package that the user names for a role may keep it anywhere.
-    fn in_pinned_package(&mut self, catalog: &Catalog, role: Role, selector: &Selector) {
+    fn in_pinned_package(
+        &mut self,
+        catalog: &Catalog,
+        role: Role,
+        selector: &Selector,
+    ) -> Result<(), SourceError> {
         for (id, entry) in catalog.entries().filter(|(_, entry)| selector.matches(&entry.package)) {
             let holds_one =
                 |hit: &Hit| hit.marker == role.row().marker && hit.holders().any(|holder| holder == id);
@@ -181,12 +195,13 @@ impl Search {
                 && catalog.is_named(id.source)
                 && !is_system_prefix(prefix)
                 && !self.hits().any(holds_one)
-                && catalog.source(id.source).files(id.index).is_none()
+                && catalog.source(id.source).files(id.index)?.is_none()
             {
                 let scope = Scope { holder: Some(id), ..Scope::of([role]) };
                 self.add_walked(catalog, walk(prefix, Reach::Everywhere), &[scope]);
             }
         }
+        Ok(())
     }
 
     fn add_walked(&mut self, catalog: &Catalog, mut walked: Walked, scopes: &[Scope]) {

@@ -1,6 +1,6 @@
 //! A conda prefix, read from the one record that `conda-meta` holds for each package.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::env;
 
 use camino::Utf8Path;
@@ -27,24 +27,19 @@ fn resolve_and_open(prefix: &Utf8Path) -> Found {
 
 fn open(prefix: &Utf8Path) -> Found {
     let dir = prefix.join(METADATA);
-    if !dir.is_dir() {
+    if !read::exists(&dir)? || dir.is_file() {
         return Ok(None);
     }
     // The directory is a record too: its time changes when a package comes or goes.
     let mut record_files = vec![dir.clone()];
     let mut records = Vec::<PrefixRecord>::new();
-    for child in dir.read_dir_utf8().map_err(SourceError::unreadable(&dir))? {
-        let path = child.map_err(SourceError::unreadable(&dir))?.into_path();
-        // macOS leaves `._name.json` beside each file that it copies.
-        if path.extension() == Some("json") && path.file_name().is_some_and(|name| !name.starts_with('.')) {
-            let record = serde_json::from_str(&read::text(&path)?);
-            records.push(
-                record.map_err(|cause| SourceError::malformed(&path, "a conda package record", cause))?,
-            );
-            record_files.push(path);
-        }
+    // macOS leaves `._name.json` beside each file that it copies.
+    for name in read::names(&dir)?.iter().filter(|name| name.ends_with(".json") && !name.starts_with('.')) {
+        let path = dir.join(name);
+        let record = serde_json::from_str(&read::text(&path)?);
+        records.push(record.map_err(|cause| SourceError::malformed(&path, "a conda package record", cause))?);
+        record_files.push(path);
     }
-    record_files.sort();
     records.sort_by_cached_key(|record| (record.name.clone(), record.id()));
 
     let by_name: HashMap<_, _> =
@@ -62,11 +57,35 @@ fn open(prefix: &Utf8Path) -> Found {
         Entry::new(index, package, dependencies)
     };
     let entries = records.iter().enumerate().map(entry).collect();
+    let history = read::optional(read::lossy_text(&dir.join("history")))?.unwrap_or_default();
+    let unrecorded = installed_names(&history).into_iter().filter(|name| !by_name.contains_key(name));
+    let unlisted = records.iter().filter(|record| record.files.is_none()).map(|record| record.name.as_str());
+    let gap = |name| {
+        format!(
+            "{dir} has lost the files of {name}\nhint: `conda install --force-reinstall {name}` records them again"
+        )
+    };
+    let gaps = unrecorded.chain(unlisted).take(1).map(gap).collect();
     file_lists::source(
         prefix,
-        PackageSet { entries, records: record_files, ..PackageSet::default() },
+        PackageSet { entries, records: record_files, gaps, ..PackageSet::default() },
         records,
     )
+}
+
+/// Replays the lines `+CHANNEL::NAME-VERSION-BUILD` and `-CHANNEL::NAME-VERSION-BUILD`.
+fn installed_names(history: &str) -> BTreeSet<&str> {
+    let mut installed = BTreeSet::new();
+    for transaction in history.split("\n==>") {
+        let names = |sign| {
+            let ids =
+                transaction.lines().filter_map(move |line| line.strip_prefix(sign)?.rsplit("::").next());
+            ids.filter_map(|id| id.rsplitn(3, '-').nth(2))
+        };
+        names('-').for_each(|name| _ = installed.remove(name));
+        installed.extend(names('+'));
+    }
+    installed
 }
 
 /// `zstd` in `zstd >=1.5`, `zstd>=1.5` or `conda-forge::zstd[build=x]`.
@@ -82,8 +101,7 @@ struct PrefixRecord {
     build: String,
     #[serde(default)]
     depends: Vec<String>,
-    #[serde(default)]
-    files: Vec<String>,
+    files: Option<Vec<String>>,
     paths_data: Option<PathsData>,
 }
 
@@ -122,23 +140,30 @@ impl PathData {
 }
 
 impl FileLists for Vec<PrefixRecord> {
-    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) {
-        self[entry].files.iter().for_each(|file| visit(file));
+    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        self[entry].files.iter().flatten().for_each(|file| visit(file));
+        Ok(())
     }
 
-    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Integrity {
+    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Result<Integrity, SourceError> {
         let Some(data) = &self[entry].paths_data else {
-            return Integrity::Unverified("its conda record has no hashes".into());
+            return Ok(Integrity::Unverified("its conda record has no hashes".into()));
         };
         let recorded =
             data.paths.iter().filter_map(|file| Some((file.path.as_str(), file.installed_sha256()?)));
-        file_lists::compare_checksums(root, file_lists::SHA256, recorded)
+        Ok(file_lists::compare_checksums(root, file_lists::SHA256, recorded))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::name_in;
+    use super::{installed_names, name_in};
+
+    #[test]
+    fn an_upgrade_keeps_a_name_in_the_history_and_a_removal_does_not() {
+        let history = "==> 1 <==\n+c/linux-64::a-b-1-0\n+c::gone-1-0\n==> 2 <==\n+c::a-b-2-0\n-c::a-b-1-0\n-c::gone-1-0\n";
+        assert_eq!(installed_names(history), ["a-b"].into());
+    }
 
     #[test]
     fn finds_the_name_in_each_form_of_match_spec() {

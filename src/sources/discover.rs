@@ -1,20 +1,17 @@
 //! Finding sources: by what `--from` names, by what the shell has active, and from a file's path.
 
-use std::cell::OnceCell;
-use std::collections::HashSet;
 use std::io;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use super::error::SourceError;
-use super::source::{Entry, Found, Reader, SYSTEM, Source};
+use super::source::{Found, Reader, SYSTEM, Source};
 use super::{conda, dpkg, nix, rpm, spack};
-use crate::model::package::Package;
 
 /// Every kind of source, in the order in which they are tried.
 const READERS: [Reader; 4] = [spack::READER, nix::READER, conda::READER, DISTRIBUTION];
 
-const DISTRIBUTION: Reader = Reader { at_path: distribution_at, ..Reader::NONE };
+const DISTRIBUTION: Reader = Reader { at_path: distribution_at, rooted_at: distribution_at, ..Reader::NONE };
 
 fn first_found(find: impl Fn(&Reader) -> Found) -> Found {
     READERS.iter().find_map(|reader| find(reader).transpose()).transpose()
@@ -52,12 +49,17 @@ pub fn active() -> Result<Vec<Box<dyn Source>>, SourceError> {
 }
 
 /// The innermost source around `real_path`, which may own it.
-pub fn containing(real_path: &Utf8Path) -> Option<Box<dyn Source>> {
-    real_path.ancestors().flat_map(rooted_at).next()
+pub fn containing(real_path: &Utf8Path) -> Found {
+    real_path.ancestors().flat_map(rooted_at).next().transpose()
 }
 
-fn rooted_at(real_path: &Utf8Path) -> impl Iterator<Item = Box<dyn Source>> {
-    READERS.iter().filter_map(move |reader| (reader.rooted_at)(real_path).ok()?)
+pub fn rooted_at(real_path: &Utf8Path) -> impl Iterator<Item = Result<Box<dyn Source>, SourceError>> {
+    // Only Nix makes a package of a single file.
+    let may_be_root = !real_path.is_file() || real_path.file_name().is_some_and(nix::is_base_name);
+    READERS
+        .iter()
+        .filter(move |_| may_be_root)
+        .filter_map(move |reader| (reader.rooted_at)(real_path).transpose())
 }
 
 /// The machine's own packages.
@@ -68,52 +70,14 @@ pub fn system() -> Found {
 fn distribution_at(root: &Utf8Path) -> Found {
     let root = &root.canonicalize_utf8().map_err(SourceError::unreadable(root))?;
     // Debian can have rpm installed, and Fedora dpkg. Only where dpkg is the native one does it list itself.
-    let by_dpkg = dpkg::open(root)?.filter(|source| !source.entries().is_empty());
+    let by_dpkg = dpkg::open(root)?;
     if by_dpkg.iter().flat_map(|source| source.entries()).any(|entry| entry.package.name == "dpkg") {
         return Ok(by_dpkg);
     }
-    Ok(rpm::open(root)?.filter(|source| !source.entries().is_empty()).or(by_dpkg))
-}
-
-/// Says which package owns a file, whichever manager installed it. Sources are opened when first needed,
-/// and one that cannot be opened owns nothing.
-#[derive(Default)]
-pub struct Owners {
-    unopened: Vec<String>,
-    /// The given sources, then those found around the files that were asked about.
-    sources: Vec<Box<dyn Source>>,
-    system: OnceCell<Option<Box<dyn Source>>>,
-    searched: HashSet<Utf8PathBuf>,
-}
-
-impl Owners {
-    /// `origins` are sources as `--from` names them.
-    pub fn new(origins: &[String]) -> Self {
-        Self {
-            unopened: origins.iter().filter(|origin| *origin != SYSTEM).cloned().collect(),
-            ..Self::default()
-        }
+    let found: Vec<_> = rpm::open(root)?.into_iter().chain(by_dpkg).collect();
+    let gap = found.iter().find_map(|source| source.set().gaps.first().cloned());
+    match found.into_iter().find(|source| !source.entries().is_empty()) {
+        None => gap.map_or(Ok(None), |gap| Err(SourceError::Incomplete(gap))),
+        source => Ok(source),
     }
-
-    pub fn owner(&mut self, real_path: &Utf8Path) -> Option<Package> {
-        self.sources.extend(self.unopened.drain(..).filter_map(|origin| open(&origin).ok()));
-        if self.claims(real_path).all(|entry| entry.external) {
-            let unsearched = real_path.ancestors().take_while(|&path| self.searched.insert(path.into()));
-            self.sources.extend(unsearched.flat_map(rooted_at));
-        }
-        // An external's prefix is often `/usr`, where the system knows each file's real owner.
-        self.claims(real_path)
-            .find(|entry| !entry.external)
-            .or_else(|| claim(self.system.get_or_init(|| system().ok()?).as_deref()?, real_path))
-            .or_else(|| self.claims(real_path).next())
-            .map(|entry| entry.package.clone())
-    }
-
-    fn claims(&self, real_path: &Utf8Path) -> impl Iterator<Item = &Entry> {
-        self.sources.iter().filter_map(move |source| claim(source.as_ref(), real_path))
-    }
-}
-
-fn claim<'a>(source: &'a dyn Source, real_path: &Utf8Path) -> Option<&'a Entry> {
-    source.entries().get(source.owner(real_path)?)
 }

@@ -1,6 +1,7 @@
 //! dpkg's database: Debian, Ubuntu and their kin.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::OnceLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -13,31 +14,77 @@ use crate::model::package::{Manager, Package};
 /// The packages that dpkg installed under `root`, a real path.
 pub fn open(root: &Utf8Path) -> Found {
     let database = root.join("var/lib/dpkg");
-    let (status_file, diversions_file) = (database.join("status"), database.join("diversions"));
-    if !status_file.exists() {
+    let (status_file, info) = (database.join("status"), database.join("info"));
+    if !read::exists(&database)? {
         return Ok(None);
     }
-    let status = read::lossy_text(&status_file)?;
-    let mut stanzas = parse_status(&status)
-        .map_err(|error| SourceError::malformed(&status_file, "a dpkg status file", error))?;
-    stanzas.retain(|stanza| !matches!(stanza.state, "not-installed" | "config-files"));
-    stanzas.sort_by_key(|stanza| (stanza.name, stanza.arch));
-
-    let mut records = vec![status_file];
-    let mut diversions = HashMap::new();
-    if diversions_file.exists() {
-        diversions = parse_diversions(&read::lossy_text(&diversions_file)?);
-        records.push(diversions_file);
+    let lists = read::optional(read::names(&info))?.unwrap_or_default();
+    let mut lists: BTreeSet<_> = lists.iter().filter_map(|name| name.strip_suffix(".list")).collect();
+    if lists.is_empty() && !read::exists(&status_file)? {
+        return Ok(None);
     }
-    let warnings = stanzas
-        .iter()
-        .filter(|stanza| stanza.state == "half-installed")
-        .map(|stanza| format!("dpkg did not finish installing {}, so files may be missing", stanza.name))
-        .collect();
+
+    // dpkg journals each change in `updates`, and folds those into `status` when it finishes.
+    let updates = database.join("updates");
+    let journal = read::optional(read::names(&updates))?.unwrap_or_default();
+    let journal = journal.iter().filter(|name| name.bytes().all(|byte| byte.is_ascii_digit()));
+    let mut records: Vec<_> =
+        [status_file].into_iter().chain(journal.map(|name| updates.join(name))).collect();
+    let texts = records.iter().map(|file| whole_lines(file)).collect::<Result<Vec<_>, _>>()?;
+    let mut latest = BTreeMap::new();
+    for (file, text) in records.iter().zip(&texts) {
+        let malformed = |cause| SourceError::malformed(file, "a dpkg status file", cause);
+        for stanza in parse_status(text).map_err(malformed)? {
+            if stanza.state.is_empty() {
+                return Err(malformed(format!("{} has no `Status`", stanza.name)));
+            }
+            latest.insert((stanza.name, stanza.arch), stanza);
+        }
+    }
+
+    let (mut stanzas, mut stems, mut gaps, mut warnings) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for stanza in latest.into_values() {
+        let (name, stem) = (stanza.name, stem(&stanza));
+        let has_list = lists.remove(stem.as_str());
+        match stanza.state {
+            "not-installed" | "config-files" => continue,
+            "half-installed" => {
+                warnings.push(format!("dpkg did not finish installing {name}, so files may be missing"))
+            }
+            _ => {}
+        }
+        if !has_list && gaps.is_empty() {
+            gaps.push(format!(
+                "{info}/{stem}.list is missing\nhint: `apt-get install --reinstall {name}` writes it again"
+            ));
+        }
+        stems.push(has_list.then_some(stem));
+        stanzas.push(stanza);
+    }
+    gaps.extend(lists.first().map(|stem| {
+        format!("{database}/status has lost {stem}, whose files dpkg still lists\nhint: restore it from status-old")
+    }));
+
+    let diversions_file = database.join("diversions");
+    let diversions = read::optional(whole_lines(&diversions_file))?.unwrap_or_default();
+    if !diversions.lines().count().is_multiple_of(3) {
+        return Err(SourceError::malformed(&diversions_file, "a list of diversions", "it is cut short"));
+    }
+    records.push(diversions_file);
     let lists =
-        InfoFiles { dir: database.join("info"), stems: stanzas.iter().map(stem).collect(), diversions };
+        InfoFiles { dir: info, stems, diversions: parse_diversions(&diversions), sums: OnceLock::new() };
     let entries = entries(&stanzas, root);
-    file_lists::source(root, PackageSet { entries, records, warnings, ..PackageSet::default() }, lists)
+    file_lists::source(root, PackageSet { entries, records, warnings, gaps, ..PackageSet::default() }, lists)
+}
+
+/// dpkg ends every line, so a file that ends otherwise was cut short.
+fn whole_lines(file: &Utf8Path) -> Result<String, SourceError> {
+    let text = read::lossy_text(file)?;
+    if text.is_empty() || text.ends_with('\n') {
+        Ok(text)
+    } else {
+        Err(SourceError::malformed(file, "a whole file of dpkg's", "its last line is cut short"))
+    }
 }
 
 fn entries(stanzas: &[Stanza], root: &Utf8Path) -> Vec<Entry> {
@@ -89,51 +136,91 @@ pub fn parse_diversions(text: &str) -> HashMap<String, Diversion> {
     lines.as_chunks().0.iter().map(diversion).collect()
 }
 
+/// The `NAME.list` and `NAME.md5sums` of each package.
 struct InfoFiles {
     dir: Utf8PathBuf,
-    stems: Vec<String>,
+    /// `None` for a package whose list is missing.
+    stems: Vec<Option<String>>,
     diversions: HashMap<String, Diversion>,
+    /// Every package's `md5sums`, read only to confirm that a file has no owner.
+    sums: OnceLock<Result<Vec<String>, String>>,
 }
 
 impl InfoFiles {
-    fn read(&self, entry: usize, extension: &str) -> Option<String> {
-        let name = format!("{}.{extension}", self.stems[entry]);
-        file_lists::is_confined(&name).then(|| read::lossy_text(&self.dir.join(name)).ok())?
+    fn read(&self, entry: usize, extension: &str) -> Result<Option<String>, SourceError> {
+        let file = self.stems[entry].as_ref().map(|stem| self.dir.join(format!("{stem}.{extension}")));
+        match (file, extension) {
+            (None, _) => Ok(None),
+            (Some(file), "list") => whole_lines(&file).map(Some),
+            // These come from the package's builder, who may leave them out, or leave the last line open.
+            (Some(file), _) => read::optional(read::lossy_text(&file)),
+        }
     }
 
     fn divert<'a>(&'a self, entry: usize, path: &'a str) -> &'a str {
         let path = path.trim_start_matches('/');
+        let name = || self.stems[entry].as_ref()?.split(':').next();
         match self.diversions.get(path) {
-            Some(diversion) if self.stems[entry].split(':').next() != Some(&diversion.keeper) => {
-                &diversion.moved_to
-            }
+            Some(diversion) if name() != Some(&diversion.keeper) => &diversion.moved_to,
             _ => path,
         }
     }
 }
 
 impl FileLists for InfoFiles {
-    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) {
-        // dpkg, too, takes a missing list for a package without files.
-        for line in self.read(entry, "list").unwrap_or_default().lines() {
+    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
+        for line in self.read(entry, "list")?.unwrap_or_default().lines() {
+            if !line.starts_with('/') {
+                let list =
+                    self.dir.join(format!("{}.list", self.stems[entry].as_deref().unwrap_or_default()));
+                return Err(SourceError::malformed(
+                    &list,
+                    "a list of files",
+                    "a line is not an absolute path",
+                ));
+            }
             visit(self.divert(entry, line));
         }
+        Ok(())
     }
 
-    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Integrity {
-        let Some(sums) = self.read(entry, "md5sums") else {
-            return Integrity::Unverified("dpkg has no md5sums for it".into());
+    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Result<Integrity, SourceError> {
+        let (Some(list), Some(sums)) = (self.read(entry, "list")?, self.read(entry, "md5sums")?) else {
+            return Ok(Integrity::Unverified("dpkg has no md5sums or no list for it".into()));
         };
         // A file that another package took over through `Replaces` leaves the list but not the sums.
-        let list = self.read(entry, "list").unwrap_or_default();
         let listed: HashSet<_> = list.lines().map(|line| line.trim_start_matches('/')).collect();
         let recorded = sums.lines().filter_map(|line| line.split_once("  "));
         let recorded = recorded.filter(|(_, path)| listed.contains(path));
-        file_lists::compare_checksums(
-            root,
-            file_lists::MD5,
-            recorded.map(|(sum, path)| (self.divert(entry, path), sum)),
-        )
+        let recorded = recorded.map(|(sum, path)| (self.divert(entry, path), sum));
+        Ok(file_lists::compare_checksums(root, file_lists::MD5, recorded))
+    }
+
+    /// A list that was cut between two lines looks whole, but `md5sums` still names the file.
+    fn confirm_unlisted(&self, relative: &Utf8Path) -> Result<(), SourceError> {
+        // Reading them all is slow, and most unowned files, such as /etc/ld.so.cache, lie elsewhere.
+        let is_packaged = ["usr", "opt", "lib", "bin"].iter().any(|dir| relative.starts_with(dir));
+        if !is_packaged || self.diversions.contains_key(relative.as_str()) {
+            return Ok(());
+        }
+        let sums = self.sums.get_or_init(|| {
+            let of_entry = |entry| self.read(entry, "md5sums").map(Option::unwrap_or_default);
+            (0..self.stems.len()).map(of_entry).collect::<Result<_, _>>().map_err(|error| error.to_string())
+        });
+        let sums = sums.as_ref().map_err(|cause| SourceError::Incomplete(cause.clone()))?;
+        let line_end = format!("  {relative}\n");
+        let Some(stem) = self
+            .stems
+            .iter()
+            .zip(sums)
+            .find_map(|(stem, sums)| stem.as_ref().filter(|_| sums.contains(&line_end)))
+        else {
+            return Ok(());
+        };
+        Err(SourceError::Incomplete(format!(
+            "{}/{stem}.list has lost /{relative}\nhint: `apt-get install --reinstall {stem}` writes it again",
+            self.dir
+        )))
     }
 }
 
@@ -267,9 +354,9 @@ mod tests {
         assert_eq!(names, ["early", "library", "tool", "unchosen", "wrapper"]);
         let [early, library, tool, wrapper] = [0, 1, 2, 4];
         assert_eq!(source.entries()[tool].dependencies, [early, library]);
-        assert_eq!(source.files(library).unwrap(), [root.join("usr/lib/lib x/libx.so")]);
+        assert_eq!(source.files(library).unwrap().unwrap(), [root.join("usr/lib/lib x/libx.so")]);
         assert_eq!(
-            source.find_files(&|name| name.starts_with("tool") || name == "bin").unwrap(),
+            source.find_files(&|name| name.starts_with("tool") || name == "bin").unwrap().unwrap(),
             [(tool, root.join("usr/bin/tool.real")), (wrapper, root.join("usr/bin/tool"))]
         );
 
@@ -283,7 +370,7 @@ mod tests {
             ("var/lib/dpkg/status", None),
         ] {
             assert_eq!(
-                owners.owner(&root.join(path)).map(|package| package.name).as_deref(),
+                owners.owner(&root.join(path)).unwrap().map(|package| package.name).as_deref(),
                 expected,
                 "{path}"
             );

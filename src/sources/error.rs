@@ -10,6 +10,11 @@ pub enum SourceError {
     Unreadable { path: Utf8PathBuf, cause: io::Error },
     #[error("{path} is not {expected}: {cause}")]
     Malformed { path: Utf8PathBuf, expected: &'static str, cause: String },
+    #[error("cannot tell which package owns {path}: {cause}")]
+    UnknownOwner { path: Utf8PathBuf, cause: String },
+    /// Records that should be there are missing or cut short.
+    #[error("{0}")]
+    Incomplete(String),
     #[error(
         "{path} holds no package metadata: no Spack environment, store, prefix, spec or lock, \
          no Nix store path or profile, no conda-meta, and no dpkg or rpm database\n\
@@ -88,6 +93,10 @@ pub enum SourceError {
 impl SourceError {
     pub fn malformed(path: &Utf8Path, expected: &'static str, cause: impl ToString) -> Self {
         Self::Malformed { path: path.into(), expected, cause: cause.to_string() }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Unreadable { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
     }
 
     /// For `map_err`.

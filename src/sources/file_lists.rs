@@ -7,17 +7,23 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::error::SourceError;
 use super::read;
-use super::source::{Found, Integrity, PackageSet, SYSTEM, Source, found};
+use super::source::{Found, Integrity, OwnedFiles, PackageSet, SYSTEM, Source, found};
 use crate::sys::digest;
 use crate::sys::dir::{self, Links};
 
 /// What differs between those managers, once their packages are read.
 pub trait FileLists: Sync + 'static {
     /// Calls `visit` with each path of an entry, relative to the root. Directories may be among them.
-    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str));
+    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) -> Result<(), SourceError>;
 
-    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Integrity;
+    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Result<Integrity, SourceError>;
+
+    /// Fails if other records show that a list has lost this path, which is relative to the root.
+    fn confirm_unlisted(&self, _relative: &Utf8Path) -> Result<(), SourceError> {
+        Ok(())
+    }
 }
 
 /// The source of the packages installed under `root`, a real path.
@@ -54,6 +60,8 @@ struct NameIndex {
     names: Vec<(u64, usize)>,
     /// An entry and a recorded directory, for each run of files that have them in common.
     dirs: Vec<(usize, String)>,
+    /// Why a list could not be read. The other lists still answer for their own files.
+    failure: Option<String>,
 }
 
 impl NameIndex {
@@ -72,46 +80,74 @@ impl NameIndex {
 }
 
 impl<L: FileLists> SharedTree<L> {
-    fn each_dir_and_name(&self, entry: usize, mut visit: impl FnMut(&str, &str)) {
+    fn each_dir_and_name(&self, entry: usize, mut visit: impl FnMut(&str, &str)) -> Result<(), SourceError> {
         self.lists.each_path(entry, &mut |path| {
             let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
             if !matches!(name, "" | ".") && is_confined(path) {
                 visit(dir, name);
             }
-        });
+        })
     }
 
     /// Packages record `/lib/x` for a file that a merged `/usr` keeps at `/usr/lib/x`.
-    fn locate(&self, dir: &str, name: &str) -> Utf8PathBuf {
+    fn locate(&self, dir: &str, name: &str) -> Result<Utf8PathBuf, SourceError> {
+        use io::ErrorKind::{InvalidData, NotADirectory, NotFound, PermissionDenied};
         let mut real_dirs = self.real_dirs.lock().unwrap_or_else(PoisonError::into_inner);
-        let real_dir = real_dirs.entry(dir.into()).or_insert_with(|| {
+        if !real_dirs.contains_key(dir) {
             let recorded = self.root.join(dir);
-            recorded.canonicalize_utf8().unwrap_or(recorded)
-        });
-        real_dir.join(name)
+            let real_dir = match recorded.canonicalize_utf8() {
+                Ok(real) => real,
+                // No compile can open a file through such a directory.
+                Err(cause)
+                    if matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied | InvalidData) =>
+                {
+                    recorded
+                }
+                Err(cause) => return Err(SourceError::unreadable(&recorded)(cause)),
+            };
+            real_dirs.insert(dir.into(), real_dir);
+        }
+        Ok(real_dirs[dir].join(name))
     }
 
-    fn file_owner(&self, real_path: &Utf8Path) -> Option<usize> {
+    fn file_owner(&self, real_path: &Utf8Path) -> Result<Option<usize>, SourceError> {
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name = NameIndex::default();
             for entry in 0..self.set.entries.len() {
-                self.each_dir_and_name(entry, |dir, name| by_name.add(entry, dir, name));
+                if let Err(error) = self.each_dir_and_name(entry, |dir, name| by_name.add(entry, dir, name)) {
+                    by_name.failure.get_or_insert(error.to_string());
+                }
             }
             by_name.names.sort_unstable();
             by_name
         });
-        let name = real_path.file_name()?;
-        let (entry, _) = by_name.dirs_with(name).find(|(_, dir)| self.locate(dir, name) == real_path)?;
-        Some(*entry)
+        let name = real_path.file_name().unwrap_or_default();
+        for (entry, dir) in by_name.dirs_with(name) {
+            if self.locate(dir, name)? == real_path {
+                return Ok(Some(*entry));
+            }
+        }
+        if let Some(failure) = &by_name.failure {
+            return Err(SourceError::Incomplete(failure.clone()));
+        }
+        self.lists.confirm_unlisted(real_path.strip_prefix(&self.root).unwrap_or(real_path)).map(|()| None)
     }
 
     /// Packages share directories, so one has an owner only if every file below it has that owner.
-    fn directory_owner(&self, real_path: &Utf8Path) -> Option<usize> {
-        let below = dir::walk(real_path.as_std_path(), Links::NotFollowed, |_| true);
-        let files = below.filter(|found| !found.as_ref().is_ok_and(|found| found.kind.is_dir()));
-        let mut owners = files.map(|file| self.file_owner(Utf8Path::from_path(&file.ok()?.path)?));
-        let first = owners.next()??;
-        owners.all(|owner| owner == Some(first)).then_some(first)
+    fn directory_owner(&self, real_path: &Utf8Path) -> Result<Option<usize>, SourceError> {
+        let mut owner = None;
+        for found in dir::walk(real_path.as_std_path(), Links::NotFollowed, |_| true) {
+            // A directory that cannot be listed may hold anyone's files.
+            let Ok(found) = found else { return Ok(None) };
+            if !found.kind.is_dir() {
+                let of_file =
+                    Utf8Path::from_path(&found.path).map_or(Ok(None), |file| self.file_owner(file))?;
+                if of_file.is_none() || *owner.get_or_insert(of_file) != of_file {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(owner.flatten())
     }
 }
 
@@ -124,9 +160,9 @@ impl<L: FileLists> Source for SharedTree<L> {
         &self.set
     }
 
-    fn owner(&self, real_path: &Utf8Path) -> Option<usize> {
+    fn owner(&self, real_path: &Utf8Path) -> Result<Option<usize>, SourceError> {
         if !real_path.starts_with(&self.root) {
-            None
+            Ok(None)
         } else if is_real_dir(real_path) {
             self.directory_owner(real_path)
         } else {
@@ -134,39 +170,41 @@ impl<L: FileLists> Source for SharedTree<L> {
         }
     }
 
-    fn files(&self, entry: usize) -> Option<Vec<Utf8PathBuf>> {
+    fn files(&self, entry: usize) -> Result<Option<Vec<Utf8PathBuf>>, SourceError> {
         let mut listed = Vec::new();
-        self.each_dir_and_name(entry, |dir, name| listed.push((dir.to_owned(), name.to_owned())));
+        self.each_dir_and_name(entry, |dir, name| listed.push((dir.to_owned(), name.to_owned())))?;
         // `/lib` is a directory to the package, though it is a symlink on disk.
         let parents: HashSet<_> = listed.iter().map(|(dir, _)| Utf8Path::new(dir)).collect();
         let mut files: Vec<_> = listed
             .iter()
             .filter(|(dir, name)| !parents.contains(Utf8Path::new(dir).join(name).as_path()))
             .map(|(dir, name)| self.locate(dir, name))
-            .filter(|path| !is_real_dir(path))
-            .collect();
+            .collect::<Result<_, _>>()?;
+        files.retain(|path| !is_real_dir(path));
         files.sort();
         files.dedup();
-        Some(files)
+        Ok(Some(files))
     }
 
-    fn find_files(&self, wanted: &dyn Fn(&str) -> bool) -> Option<Vec<(usize, Utf8PathBuf)>> {
+    fn find_files(&self, wanted: &dyn Fn(&str) -> bool) -> Result<Option<OwnedFiles>, SourceError> {
         let mut found = Vec::new();
         for entry in 0..self.set.entries.len() {
             self.each_dir_and_name(entry, |dir, name| {
                 if wanted(name) {
-                    found.push((entry, self.locate(dir, name)));
+                    found.push(self.locate(dir, name).map(|path| (entry, path)));
                 }
-            });
+            })?;
         }
+        let mut found = found.into_iter().collect::<Result<OwnedFiles, _>>()?;
         found.retain(|(_, path)| !is_real_dir(path));
         found.sort();
         found.dedup();
-        Some(found)
+        Ok(Some(found))
     }
 
     fn check_integrity(&self, entry: usize) -> Integrity {
-        self.lists.check_integrity(entry, &self.root)
+        let checked = self.lists.check_integrity(entry, &self.root);
+        checked.unwrap_or_else(|error| Integrity::Damaged(vec![error.to_string()]))
     }
 }
 
@@ -187,6 +225,7 @@ pub fn compare_checksums<'a>(
     checksum: Checksum,
     recorded: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> Integrity {
+    let mut forbidden = None;
     let difference = |(relative, expected): (&str, &str)| {
         let path = root.join(relative);
         match read::regular_file(&path).and_then(checksum) {
@@ -194,13 +233,20 @@ pub fn compare_checksums<'a>(
             Ok(_) => Some(format!("{path} differs from the file that was installed")),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Some(format!("{path} is missing")),
             // A file that only root may read is not damaged, and no compile by this user opens it.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                forbidden.get_or_insert(path);
+                None
+            }
             Err(error) => Some(format!("{path} cannot be read: {error}")),
         }
     };
     let checked = recorded.filter(|(path, _)| is_confined(path) && !is_documentation(path));
     let differences: Vec<_> = checked.filter_map(difference).collect();
-    if differences.is_empty() { Integrity::Intact } else { Integrity::Damaged(differences) }
+    match forbidden {
+        _ if !differences.is_empty() => Integrity::Damaged(differences),
+        Some(path) => Integrity::Unverified(format!("this user may not read {path}")),
+        None => Integrity::Intact,
+    }
 }
 
 /// Container images and cluster nodes leave these out on purpose, and the records still list them.

@@ -39,6 +39,31 @@ pub fn head(path: &Utf8Path) -> Result<String, SourceError> {
     Ok(String::from_utf8_lossy(&head).trim_start_matches('\u{feff}').trim_start().into())
 }
 
+/// Whether something is at `path`. Unlike `Path::exists`, a failure to find out is an error.
+pub fn exists(path: &Utf8Path) -> Result<bool, SourceError> {
+    match path.symlink_metadata() {
+        Ok(_) => Ok(true),
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Ok(false)
+        }
+        Err(cause) => Err(SourceError::unreadable(path)(cause)),
+    }
+}
+
+/// `None` for a file or directory that does not exist. Any other failure stays an error.
+pub fn optional<T>(read: Result<T, SourceError>) -> Result<Option<T>, SourceError> {
+    read.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })
+}
+
+/// The names in a directory, sorted. No manager gives its records a name that is not UTF-8.
+pub fn names(dir: &Utf8Path) -> Result<Vec<String>, SourceError> {
+    let entries = dir.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = entries.map_err(SourceError::unreadable(dir))?;
+    let mut names: Vec<_> = entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    Ok(names)
+}
+
 /// Call this before opening a path, which would block on a FIFO.
 pub fn regular_file(path: &Utf8Path) -> io::Result<&std::path::Path> {
     if path.metadata()?.is_file() {

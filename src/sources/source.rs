@@ -14,6 +14,9 @@ pub const SYSTEM: &str = "system";
 /// `Ok(None)` means that the reader has no metadata there, so the next reader is tried.
 pub type Found = Result<Option<Box<dyn Source>>, SourceError>;
 
+/// Files, each with the index of its entry.
+pub type OwnedFiles = Vec<(usize, Utf8PathBuf)>;
+
 /// The ways in which one kind of source is found.
 pub struct Reader {
     /// From a `--from` path that exists. Its links are not resolved: a view or a profile is known by them.
@@ -62,6 +65,8 @@ pub struct PackageSet {
     pub entries: Vec<Entry>,
     pub records: Vec<Utf8PathBuf>,
     pub warnings: Vec<String>,
+    /// Records that are known to be missing. While there are any, "no owner" cannot be trusted.
+    pub gaps: Vec<String>,
     pub by_prefix: OnceLock<HashMap<Utf8PathBuf, usize>>,
 }
 
@@ -93,21 +98,21 @@ pub trait Source: Sync {
     }
 
     /// The entry that owns a file or directory: by default, the one with the nearest prefix.
-    fn owner(&self, real_path: &Utf8Path) -> Option<usize> {
+    fn owner(&self, real_path: &Utf8Path) -> Result<Option<usize>, SourceError> {
         let by_prefix = self.set().by_prefix.get_or_init(|| self.set().index_prefixes());
-        real_path.ancestors().find_map(|dir| by_prefix.get(dir).copied())
+        Ok(real_path.ancestors().find_map(|dir| by_prefix.get(dir).copied()))
     }
 
     /// Every file and symlink of an entry, with its directories resolved.
     /// `None` when the entry owns everything under its prefix.
-    fn files(&self, _entry: usize) -> Option<Vec<Utf8PathBuf>> {
-        None
+    fn files(&self, _entry: usize) -> Result<Option<Vec<Utf8PathBuf>>, SourceError> {
+        Ok(None)
     }
 
     /// Each file or symlink whose base name is wanted, with its entry, in one pass over the records.
     /// `None` when entries own whole prefixes, which the caller then searches itself.
-    fn find_files(&self, _wanted: &dyn Fn(&str) -> bool) -> Option<Vec<(usize, Utf8PathBuf)>> {
-        None
+    fn find_files(&self, _wanted: &dyn Fn(&str) -> bool) -> Result<Option<OwnedFiles>, SourceError> {
+        Ok(None)
     }
 
     /// The metadata files that were read. While none changes, neither do the entries.
@@ -116,8 +121,8 @@ pub trait Source: Sync {
     }
 
     /// What was odd about the metadata but did not stop it being read.
-    fn warnings(&self) -> &[String] {
-        &self.set().warnings
+    fn warnings(&self) -> Vec<String> {
+        [&self.set().warnings[..], &self.set().gaps].concat()
     }
 
     /// Architectures that the packages were built for: defaults, when the user names none.
@@ -126,8 +131,8 @@ pub trait Source: Sync {
     }
 
     /// The settings of the compiler wrappers among the entries.
-    fn compiler_wrappers(&self) -> Vec<CompilerWrapper> {
-        Vec::new()
+    fn compiler_wrappers(&self) -> Result<Vec<CompilerWrapper>, SourceError> {
+        Ok(Vec::new())
     }
 
     /// Stops the manager from collecting these entries while `roots_dir` exists where it is now.

@@ -159,7 +159,9 @@ impl Managers {
         let mut managers = Self(roots.into_iter().filter_map(|root| sources::open(root).ok()).collect());
         for package in packages.filter(|package| matches!(package.manager, Manager::Nix | Manager::Spack)) {
             if is_deep && managers.find(package).is_none() {
-                managers.0.extend(package.prefix.as_deref().and_then(sources::containing));
+                managers
+                    .0
+                    .extend(package.prefix.as_deref().and_then(|prefix| sources::containing(prefix).ok()?));
             }
         }
         managers

@@ -95,7 +95,8 @@ fn emitted_version(tool: &Tool, asked: Option<u32>) -> Option<u32> {
 
 /// The C library, GCC and binutils that a Nix wrapper gives this clang.
 fn wrapped_host_parts(clang: &Utf8Path, context: Context) -> Vec<Utf8PathBuf> {
-    let wrappers = context.catalog.sources().flat_map(|(_, source)| source.compiler_wrappers());
+    // The search has read them already, and reported any that cannot be read.
+    let wrappers = context.catalog.sources().flat_map(|(_, source)| source.compiler_wrappers()).flatten();
     let wraps_it =
         |prefix: &Utf8Path| prefix.join("bin/clang").canonicalize_utf8().is_ok_and(|real| real == clang);
     let mut parts = Vec::new();

@@ -118,7 +118,12 @@ impl<'a, E, F: Fn(&[StorePath]) -> Result<Vec<PathInfo>, E>> Walk<'a, F> {
     /// Nix has no index from a deriver to its outputs, but it names them `NAME` and `NAME-OUTPUT`.
     /// Their records then say which really are outputs. Each path is given once, to stay linear.
     fn take_named_like(&mut self, name: &str) -> Vec<StorePath> {
-        let unsearched = self.unsearched.get_or_insert_with(|| paths_by_name(self.store));
+        let unsearched = self.unsearched.get_or_insert_with(|| {
+            paths_by_name(self.store).unwrap_or_else(|error| {
+                self.warnings.push(format!("{error}; the other outputs of its packages are left out"));
+                BTreeMap::new()
+            })
+        });
         let suffixed = unsearched.range(format!("{name}-")..format!("{name}."));
         let names: Vec<String> = suffixed.map(|(name, _)| name.clone()).chain([name.to_owned()]).collect();
         names.iter().filter_map(|name| unsearched.remove(name)).flatten().collect()
@@ -137,14 +142,14 @@ impl<'a, E, F: Fn(&[StorePath]) -> Result<Vec<PathInfo>, E>> Walk<'a, F> {
     }
 }
 
-fn paths_by_name(store: &Store) -> BTreeMap<String, Vec<StorePath>> {
+fn paths_by_name(store: &Store) -> Result<BTreeMap<String, Vec<StorePath>>, SourceError> {
     let mut by_name = BTreeMap::<String, Vec<StorePath>>::new();
-    for entry in store.real_dir.read_dir_utf8().into_iter().flatten().flatten() {
-        if let Some(path) = StorePath::in_dir(&store.dir, entry.file_name())
+    for base in read::names(&store.real_dir)? {
+        if let Some(path) = StorePath::in_dir(&store.dir, &base)
             && !path.name().ends_with(".drv")
         {
             by_name.entry(path.name().into()).or_default().push(path);
         }
     }
-    by_name
+    Ok(by_name)
 }

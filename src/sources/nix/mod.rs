@@ -14,7 +14,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use self::json::Document;
 use self::packages::StorePaths;
-use self::path_info::{Derivation, PathInfo, StorePath, is_base_name};
+pub use self::path_info::is_base_name;
+use self::path_info::{Derivation, PathInfo, StorePath};
 use self::store::Store;
 use super::error::SourceError;
 use super::read;

@@ -77,9 +77,9 @@ impl Source for StorePaths {
         &self.set
     }
 
-    fn compiler_wrappers(&self) -> Vec<CompilerWrapper> {
+    fn compiler_wrappers(&self) -> Result<Vec<CompilerWrapper>, SourceError> {
         let read = |(index, entry): (usize, &Entry)| {
-            stdenv::compiler_wrapper(index, entry.package.prefix.as_ref()?, self.store.as_ref())
+            stdenv::compiler_wrapper(index, entry.package.prefix.as_ref()?, self.store.as_ref()).transpose()
         };
         self.set.entries.iter().enumerate().filter_map(read).collect()
     }

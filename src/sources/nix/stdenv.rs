@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::path_info::{StorePath, is_base_name};
 use super::store::Store;
+use crate::sources::error::SourceError;
 use crate::sources::read;
 use crate::sources::source::CompilerWrapper;
 
@@ -47,44 +48,45 @@ pub fn build_input(real_path: &Utf8Path) -> Option<StorePath> {
 }
 
 /// The settings that cc-wrapper keeps in `nix-support/`. They are read, never sourced.
-pub fn compiler_wrapper(entry: usize, prefix: &Utf8Path, store: Option<&Store>) -> Option<CompilerWrapper> {
-    let cc = NixSupport { dir: prefix.join("nix-support"), store };
-    // ROCm's toolchain is a real clang, merged with the wrapper of a linker.
-    let merged =
-        || cc.path("orig-bintools").filter(|_| prefix.join("bin/clang").exists()).map(|_| prefix.into());
-    let compiler = cc.path("orig-cc").or_else(merged)?;
+pub fn compiler_wrapper(
+    entry: usize,
+    prefix: &Utf8Path,
+    store: Option<&Store>,
+) -> Result<Option<CompilerWrapper>, SourceError> {
+    // The wrapper splits these files at white space, with no quoting. A missing one is empty.
+    let words = |prefix: &Utf8Path, name: &str| -> Result<Vec<String>, SourceError> {
+        let file = prefix.join("nix-support").join(name);
+        let contents = if read::exists(&file)? { read::lossy_text(&file)? } else { String::new() };
+        let relocate = |word: &str| store.map_or_else(|| word.into(), |store| store.relocate(word));
+        Ok(contents.split_whitespace().map(relocate).collect())
+    };
+    let path = |prefix: &Utf8Path, name: &str| {
+        words(prefix, name)
+            .map(|words| words.first().map(Utf8PathBuf::from).filter(|path| path.is_absolute()))
+    };
+    let compiler = match path(prefix, "orig-cc")? {
+        Some(compiler) => compiler,
+        // ROCm's toolchain is a real clang, merged with the wrapper of a linker.
+        None if path(prefix, "orig-bintools")?.is_some() && prefix.join("bin/clang").exists() => {
+            prefix.into()
+        }
+        None => return Ok(None),
+    };
     // The linker has a wrapper of its own, which the compiler's propagates.
-    let bintools = cc
-        .words("propagated-build-inputs")
-        .into_iter()
-        .map(|input| NixSupport { dir: Utf8Path::new(&input).join("nix-support"), store })
-        .find(|input| input.path("orig-bintools").is_some());
-    let either = |name| cc.path(name).or_else(|| bintools.as_ref()?.path(name));
-
-    Some(CompilerWrapper {
+    let mut bintools = prefix.to_owned();
+    for input in words(prefix, "propagated-build-inputs")? {
+        if path(input.as_str().into(), "orig-bintools")?.is_some() {
+            bintools = input.into();
+            break;
+        }
+    }
+    let either = |name| Ok::<_, SourceError>(path(prefix, name)?.or(path(&bintools, name)?));
+    Ok(Some(CompilerWrapper {
         entry,
         compiler,
-        libc: either("orig-libc"),
-        libc_dev: either("orig-libc-dev"),
-        bintools: either("orig-bintools"),
-        cflags: cc.words("cc-cflags"),
-    })
-}
-
-struct NixSupport<'a> {
-    dir: Utf8PathBuf,
-    store: Option<&'a Store>,
-}
-
-impl NixSupport<'_> {
-    /// The wrapper splits these files at white space, with no quoting. A missing one is empty.
-    fn words(&self, name: &str) -> Vec<String> {
-        let contents = read::text(&self.dir.join(name)).unwrap_or_default();
-        let relocate = |word: &str| self.store.map_or_else(|| word.into(), |store| store.relocate(word));
-        contents.split_whitespace().map(relocate).collect()
-    }
-
-    fn path(&self, name: &str) -> Option<Utf8PathBuf> {
-        self.words(name).into_iter().next().map(Utf8PathBuf::from).filter(|path| path.is_absolute())
-    }
+        libc: either("orig-libc")?,
+        libc_dev: either("orig-libc-dev")?,
+        bintools: either("orig-bintools")?,
+        cflags: words(prefix, "cc-cflags")?,
+    }))
 }

@@ -135,9 +135,11 @@ pub fn query_path_info(database: &Connection, path: &StorePath) -> rusqlite::Res
         .prepare_cached("select path from Refs join ValidPaths on reference = id where referrer = ?")?
         .query_map([id], |row| row.get(0))?
         .collect::<Result<_, _>>()?;
+    let parse =
+        |text: &String| StorePath::parse(text).ok_or_else(|| rusqlite::Error::InvalidPath(text.into()));
     Ok(Some(PathInfo {
         deriver: deriver.as_deref().and_then(StorePath::parse),
-        references: references.iter().filter_map(|text| StorePath::parse(text)).collect(),
+        references: references.iter().map(parse).collect::<Result<_, _>>()?,
         nar_sha256: parse_sha256(&hash),
         ..PathInfo::bare(path.clone())
     }))

@@ -23,25 +23,26 @@ const DATABASES: [&str; 3] = [SQLITE, "Packages.db", "Packages"];
 /// The packages that rpm installed under `root`, a real path.
 pub fn open(root: &Utf8Path) -> Found {
     let mut paths = DATABASES.iter().flat_map(|name| DIRECTORIES.map(|dir| root.join(dir).join(name)));
-    let Some(database) = paths.find(|path| path.is_file()) else {
+    let found = paths.find_map(|path| read::exists(&path).map(|exists| exists.then_some(path)).transpose());
+    let Some(database) = found.transpose()? else {
         return Ok(None);
     };
     let mut records = vec![database.clone()];
-    let mut warnings = Vec::new();
+    let mut gaps = Vec::new();
     let mut headers = if database.ends_with(SQLITE) {
         records.extend(Some(read::sqlite_log(&database)).filter(|log| log.exists()));
-        read_sqlite(&database, &mut warnings)?
+        read_sqlite(&database, &mut gaps)?
     } else {
-        query::read(&database)?
+        query::read(&database, &mut gaps)?
     };
     // rpm stores the keys that it trusts as if they were packages.
     headers.retain(|header| header.name != "gpg-pubkey");
     headers.sort_by_cached_key(|header| (header.name.clone(), header.id()));
     let entries = entries(&headers, root);
-    file_lists::source(root, PackageSet { entries, records, warnings, ..PackageSet::default() }, headers)
+    file_lists::source(root, PackageSet { entries, records, gaps, ..PackageSet::default() }, headers)
 }
 
-fn read_sqlite(database: &Utf8Path, warnings: &mut Vec<String>) -> Result<Vec<Header>, SourceError> {
+fn read_sqlite(database: &Utf8Path, gaps: &mut Vec<String>) -> Result<Vec<Header>, SourceError> {
     let headers = read::sqlite(database, |connection| {
         let mut statement = connection.prepare("SELECT hnum, blob FROM Packages")?;
         let parse = |row: &Row| Ok((row.get(0)?, row.get_ref(1)?.as_blob().ok().and_then(header::parse)));
@@ -50,7 +51,7 @@ fn read_sqlite(database: &Utf8Path, warnings: &mut Vec<String>) -> Result<Vec<He
     .map_err(|error| SourceError::malformed(database, "a readable rpm database", error))?;
     // rpm, too, carries on past a damaged header.
     for (number, _) in headers.iter().filter(|(_, header)| header.is_none()) {
-        warnings.push(format!("{database}: header {number} is damaged, so its package is left out"));
+        gaps.push(format!("{database}: header {number} is damaged, so its package is left out\nhint: `rpm --rebuilddb` repairs the database"));
     }
     Ok(headers.into_iter().filter_map(|(_, header)| header).collect())
 }
@@ -86,19 +87,17 @@ fn entries(headers: &[Header], root: &Utf8Path) -> Vec<Entry> {
 }
 
 impl FileLists for Vec<Header> {
-    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) {
+    fn each_path(&self, entry: usize, visit: &mut dyn FnMut(&str)) -> Result<(), SourceError> {
         self[entry].installed_files().for_each(|file| visit(file.relative_path()));
+        Ok(())
     }
 
-    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Integrity {
+    fn check_integrity(&self, entry: usize, root: &Utf8Path) -> Result<Integrity, SourceError> {
         let Some(checksum) = self[entry].checksum() else {
-            return Integrity::Unverified("its digests are neither MD5 nor SHA-256".into());
+            return Ok(Integrity::Unverified("its digests are neither MD5 nor SHA-256".into()));
         };
         let verified = self[entry].installed_files().filter(|file| file.is_verified());
-        file_lists::compare_checksums(
-            root,
-            checksum,
-            verified.map(|file| (file.relative_path(), file.digest.as_str())),
-        )
+        let recorded = verified.map(|file| (file.relative_path(), file.digest.as_str()));
+        Ok(file_lists::compare_checksums(root, checksum, recorded))
     }
 }

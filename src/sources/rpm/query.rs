@@ -15,7 +15,7 @@ const FORMAT: &str = "package\x1f%{NAME}\x1f%{EPOCH}\x1f%{VERSION}\x1f%{RELEASE}
     [provides\x1f%{PROVIDENAME}\x1e][requires\x1f%{REQUIRENAME}\x1e]\
     [file\x1f%{FILESTATES}\x1f%{FILEFLAGS}\x1f%{FILEVERIFYFLAGS}\x1f%{FILEDIGESTS}\x1f%{FILENAMES}\x1e]";
 
-pub fn read(database: &Utf8Path) -> Result<Vec<Header>, SourceError> {
+pub fn read(database: &Utf8Path, gaps: &mut Vec<String>) -> Result<Vec<Header>, SourceError> {
     let failure = |cause| SourceError::RpmQuery { path: database.into(), cause };
     // Otherwise an rpm that lacks this form would create an empty database beside it.
     let backend = if database.extension() == Some("db") { "_db_backend ndb" } else { "_db_backend bdb" };
@@ -24,6 +24,7 @@ pub fn read(database: &Utf8Path) -> Result<Vec<Header>, SourceError> {
         .args(["--dbpath", "/proc/self/cwd", "--query", "--all", "--queryformat", FORMAT])
         .args(["--nosignature", "--nodigest", "--define", backend])
         .current_dir(database.parent().unwrap_or(database))
+        .env("LC_ALL", "C")
         .stdin(Stdio::null())
         .output()
         .map_err(|error| failure(error.to_string()))?;
@@ -31,6 +32,12 @@ pub fn read(database: &Utf8Path) -> Result<Vec<Header>, SourceError> {
     if !output.status.success() || (output.stdout.is_empty() && !output.stderr.is_empty()) {
         return Err(failure(String::from_utf8_lossy(&output.stderr).trim().into()));
     }
+    // It also exits 0 when it skips a damaged header.
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    let error = complaints.lines().find(|line| line.starts_with("error:"));
+    gaps.extend(
+        error.map(|error| format!("{database}: {error}\nhint: `rpm --rebuilddb` repairs the database")),
+    );
     parse(&String::from_utf8_lossy(&output.stdout))
         .ok_or_else(|| failure("its output was not understood".into()))
 }

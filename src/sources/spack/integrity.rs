@@ -81,13 +81,13 @@ struct ManifestEntry {
 
 fn check_files(prefix: &Utf8Path) -> Integrity {
     let path = prefix.join(METADATA_DIR).join(layout::INSTALL_MANIFEST);
-    if !path.exists() {
+    if read::exists(&path).is_ok_and(|exists| !exists) {
         return Integrity::Unverified("it has no install manifest".into());
     }
     let manifest = read::text(&path).ok().and_then(|text| serde_json::from_str(&text).ok());
     let manifest: BTreeMap<Utf8PathBuf, ManifestEntry> = manifest.unwrap_or_default();
     let Some(recorded_prefix) = manifest.keys().next() else {
-        return Integrity::Unverified(format!("{path} cannot be read"));
+        return Integrity::Damaged(vec![format!("{path} cannot be read as an install manifest")]);
     };
     let recorded: BTreeMap<&Utf8Path, &ManifestEntry> = manifest
         .iter()
@@ -103,7 +103,12 @@ fn check_files(prefix: &Utf8Path) -> Integrity {
         path.strip_prefix(prefix)
             .is_ok_and(|relative| is_checked(relative) && !recorded.contains_key(relative))
     };
-    problems.extend(own_files(prefix).into_iter().filter(is_new).map(|path| format!("{path} was added")));
+    match own_files(prefix) {
+        Ok(files) => {
+            problems.extend(files.into_iter().filter(is_new).map(|path| format!("{path} was added")))
+        }
+        Err(error) => problems.push(format!("{} cannot be listed: {}", error.path.display(), error.cause)),
+    }
 
     if problems.is_empty() {
         Integrity::Intact
@@ -144,7 +149,12 @@ fn hash_of_file(path: &Utf8Path) -> io::Result<String> {
 }
 
 /// Regular files only: rocm-openmp-extras, for one, adds links to its own files to LLVM's prefix.
-fn own_files(prefix: &Utf8Path) -> BTreeSet<Utf8PathBuf> {
-    let files = dir::walk(prefix.as_std_path(), Links::NotFollowed, |_| true).flatten();
-    files.filter(|file| file.kind.is_file()).filter_map(|file| file.path.try_into().ok()).collect()
+fn own_files(prefix: &Utf8Path) -> Result<BTreeSet<Utf8PathBuf>, dir::Unreadable> {
+    let below =
+        dir::walk(prefix.as_std_path(), Links::NotFollowed, |_| true).collect::<Result<Vec<_>, _>>()?;
+    Ok(below
+        .iter()
+        .filter(|file| file.kind.is_file())
+        .map(|file| file.path.to_string_lossy().as_ref().into())
+        .collect())
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::IgnoredAny;
 
+use crate::sources::error::SourceError;
 use crate::sources::read;
 
 pub const DATABASE: &str = ".spack-db/index.json";
@@ -23,7 +24,8 @@ pub fn stores_at(root: &Utf8Path) -> Vec<Utf8PathBuf> {
     while let Some(dir) = pending.pop() {
         let padded = (1..=PADDING.len()).map(|length| dir.join(&PADDING[..length]));
         pending.extend(padded.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_dir())));
-        if dir.join(DATABASE).is_file() {
+        // One that cannot be examined counts, so that reading it says why.
+        if read::exists(&dir.join(DATABASE)).unwrap_or(true) {
             found.push(dir);
         }
     }
@@ -53,11 +55,11 @@ pub struct ViewMember {
     pub prefix: Option<Utf8PathBuf>,
 }
 
-pub fn view_members(view: &Utf8Path) -> Vec<ViewMember> {
-    let entries = view.join(METADATA_DIR).read_dir_utf8().into_iter().flatten().flatten();
-    let mut specs: Vec<_> = entries.filter_map(|entry| spec_in(entry.path())).collect();
-    specs.sort();
-    specs.into_iter().map(|spec| ViewMember { prefix: installation_of(&spec), spec }).collect()
+pub fn view_members(view: &Utf8Path) -> Result<Vec<ViewMember>, SourceError> {
+    let metadata = view.join(METADATA_DIR);
+    let names = if metadata.is_dir() { read::names(&metadata)? } else { Vec::new() };
+    let specs = names.iter().filter_map(|name| spec_in(&metadata.join(name)));
+    Ok(specs.map(|spec| ViewMember { prefix: installation_of(&spec), spec }).collect())
 }
 
 fn installation_of(spec_in_view: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -122,8 +124,9 @@ impl RealPaths {
     }
 }
 
+/// `None` if the listing fails, and then each child is asked about.
 fn list(dir: &Utf8Path) -> Option<HashMap<String, bool>> {
-    let entries = dir.read_dir().ok()?.flatten();
+    let entries = dir.read_dir().ok()?.collect::<Result<Vec<_>, _>>().ok()?.into_iter();
     let is_dir = |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
     Some(entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, is_dir(&entry)))).collect())
 }

@@ -56,8 +56,20 @@ fn active() -> Found {
     open::hashes(&hashes, &stores)
 }
 
-fn rooted_at(prefix: &Utf8Path) -> Found {
-    layout::spec_of_prefix(prefix).map_or(Ok(None), |spec| open::prefix_alone(prefix, &spec))
+/// A prefix answers from its own spec. The store's database answers for a prefix that has lost that.
+fn rooted_at(dir: &Utf8Path) -> Found {
+    let metadata = dir.join(layout::METADATA_DIR);
+    if read::exists(&metadata)? {
+        if let Some(spec) = layout::spec_of_prefix(dir) {
+            return open::prefix_alone(dir, &spec);
+        }
+        if read::exists(&metadata.join(layout::INSTALL_MANIFEST))? {
+            return Err(SourceError::Incomplete(format!(
+                "{metadata} has lost its spec.json\nhint: install the package again"
+            )));
+        }
+    }
+    if read::exists(&dir.join(layout::DATABASE))? { open::stores(dir, &[dir.into()]) } else { Ok(None) }
 }
 
 fn is_environment(dir: &Utf8Path) -> bool {
@@ -92,7 +104,7 @@ fn from_directory(real: &Utf8Path) -> Found {
     if !stores.is_empty() {
         return open::stores(real, &stores);
     }
-    let members = layout::view_members(real);
+    let members = layout::view_members(real)?;
     if members.is_empty() { Ok(None) } else { open::view(real, &members) }
 }
 

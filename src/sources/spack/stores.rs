@@ -31,7 +31,10 @@ impl Stores {
     pub fn new(mut config: Config) -> Self {
         let mut stores = Self::default();
         for view in &config.views {
-            let members = layout::view_members(view);
+            let members = layout::view_members(view).unwrap_or_else(|error| {
+                stores.warnings.push(error.to_string());
+                Vec::new()
+            });
             stores.suggest_above(members.iter().filter_map(|member| member.prefix.as_deref()));
         }
         stores.absorb(&mut config);

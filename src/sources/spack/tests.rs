@@ -109,14 +109,14 @@ fn the_nearest_prefix_owns_a_file() {
     let rocm = scratch.root.join("external-subdirs/opt/rocm-5.7.1");
     fs::create_dir_all(rocm.join("llvm")).unwrap();
     for source in ["external-subdirs/env", "external-subdirs/store"].map(|path| scratch.open(path)) {
-        let owner = |path: Utf8PathBuf| Some(&*source.entries()[source.owner(&path)?].package.name);
+        let owner = |path: Utf8PathBuf| Some(&*source.entries()[source.owner(&path).unwrap()?].package.name);
         assert_eq!(owner(rocm.join("llvm/bin/clang")), Some("llvm-amdgpu"));
         assert_eq!(owner(rocm.join("llvm-other/file")), Some("comgr"));
         assert_eq!(owner(scratch.root.join("file")), None);
 
         let file = prefix(&*source, "saxpy").join("share/parts/saxpy");
-        let alone = containing(&file).unwrap();
-        assert_eq!(alone.entries()[alone.owner(&file).unwrap()].package.name, "saxpy");
+        let alone = containing(&file).unwrap().unwrap();
+        assert_eq!(alone.entries()[alone.owner(&file).unwrap().unwrap()].package.name, "saxpy");
         assert_eq!(alone.records().len(), 1);
     }
 }
