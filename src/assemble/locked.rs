@@ -14,6 +14,8 @@ pub fn request(lock: &Lock) -> Request {
         true => Selector::Path(component.path.clone()),
         false => Selector::Exact(component.package.clone()),
     };
+    let unmanaged =
+        lock.components.iter().filter(|(_, component)| component.package.manager == Manager::Path);
     Request {
         pins: lock.components.iter().map(|(role, component)| (*role, selector(component))).collect(),
         languages: lock.languages.clone(),
@@ -21,6 +23,8 @@ pub fn request(lock: &Lock) -> Request {
         code_object_version: lock.settings.code_object_version,
         keep_env: lock.settings.keep_env.clone(),
         only_pins: true,
+        unmanaged: unmanaged.map(|(role, _)| *role).collect(),
+        ..Request::default()
     }
 }
 
@@ -64,6 +68,8 @@ fn way_to_install(component: &Component) -> String {
         }
         Manager::Dpkg => format!("`{}`", command(&["apt-get", "install", &format!("{name}={version}")])),
         Manager::Rpm => format!("`{}`", command(&["dnf", "install", &format!("{name}-{version}")])),
+        Manager::Pypi => format!("`{}`", command(&["pip", "install", &format!("{name}=={version}")])),
+        Manager::Vendor => "unpack that release, and name its directory with `--from`".into(),
         Manager::Path => format!("put its files back at {}", component.path),
     }
 }

@@ -13,10 +13,11 @@ use super::config::Config;
 use super::options::RequestArgs;
 use crate::assemble::{self, AssembleError, Job, locked};
 use crate::model::lock::{self, Lock};
+use crate::model::package::Manager;
 use crate::model::profile::{DEFAULT_NAME, VARIABLE};
 use crate::profile::{self, Destination};
 use crate::report;
-use crate::sources::{self, Source};
+use crate::sources::{self, Sources};
 use crate::sys::file;
 
 /// Choose a consistent toolchain from packages, and make a profile of it
@@ -27,8 +28,8 @@ use crate::sys::file;
   gpushim assemble --use clang=clang-19 --lang openmp --offload-arch sm_90
   gpushim assemble --locked gpushim.lock")]
 pub struct Args {
-    /// `system`, a Spack, Nix or conda path, `nix:INSTALLABLE`, or a Spack environment's name
-    /// [default: gpushim.toml's, else what the shell has active, else system]
+    /// `system`; a Spack, Nix, conda or Python path; a ROCm or CUDA tree; `nix:INSTALLABLE`; or a Spack
+    /// environment's name [default: gpushim.toml's, else what the shell has active, else the machine's]
     #[arg(long, value_name = "SOURCE")]
     from: Vec<String>,
     #[command(flatten)]
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         open_sources(if args.from.is_empty() { config.sources() } else { args.from }, wanted.as_ref())?;
     let request = match &wanted {
         Some(lock) => locked::request(lock),
-        None => args.request.over(config, &sources)?,
+        None => args.request.over(config, &sources, &output)?,
     };
     let gpushim = Utf8PathBuf::try_from(env::current_exe().context("cannot find this program's own path")?)?;
     let job = Job {
@@ -82,9 +83,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         gpushim: &gpushim,
     };
     // A source's warnings, such as of packages that are not installed, often explain a failure.
-    let source_warnings: Vec<_> = sources.iter().flat_map(|source| source.warnings()).collect();
+    let source_warnings: Vec<_> = sources.all.iter().flat_map(|source| source.warnings()).collect();
     let warn = |_: &AssembleError| source_warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    let assembled = match assemble::assemble(&job, sources).inspect_err(warn) {
+    let assembled = match assemble::assemble(&job, sources.all).inspect_err(warn) {
         Err(AssembleError::NoToolchain { failure, explanation }) => {
             bail!(report::why::failure(&failure, &explanation, &job.request))
         }
@@ -129,10 +130,18 @@ fn output(given: Option<PathBuf>, project: Option<&Utf8Path>) -> PathBuf {
     if path == cwd.join(DEFAULT_NAME) { DEFAULT_NAME.into() } else { path }
 }
 
-fn open_sources(names: Vec<String>, locked: Option<&Lock>) -> Result<Vec<Box<dyn Source>>> {
-    let Some(lock) = locked.filter(|_| names.is_empty()) else { return Ok(sources::open_all(&names)?) };
+fn open_sources(names: Vec<String>, locked: Option<&Lock>) -> Result<Sources> {
+    let Some(lock) = locked.filter(|_| names.is_empty()) else {
+        let mut sources = Sources::open(&names)?;
+        sources.ensure_clang()?;
+        return Ok(sources);
+    };
     // A lock from another machine may name sources that this one lacks. Its packages are then reported.
-    let mut sources = sources::active()?;
-    sources.extend(locked::sources(lock).iter().filter_map(|name| sources::open(name).ok()));
-    Ok(sources)
+    let mut all = sources::active()?;
+    all.extend(locked::sources(lock).iter().filter_map(|name| sources::open(name).ok()));
+    // Its wheels and trees may be elsewhere on this machine.
+    if lock.packages().any(|package| matches!(package.manager, Manager::Pypi | Manager::Vendor)) {
+        all.extend(Sources::open(&[]).into_iter().flat_map(|sources| sources.all));
+    }
+    Ok(Sources { all, ..Sources::default() })
 }

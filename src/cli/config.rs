@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::model::language::Language;
 use crate::model::role::Role;
-use crate::model::target::TargetId;
+use crate::model::target::Architecture;
 use crate::sources::{SYSTEM, read};
 
 pub const FILE_NAME: &str = "gpushim.toml";
@@ -30,7 +30,7 @@ pub struct Config {
     #[serde(deserialize_with = "words")]
     pub lang: Vec<Language>,
     #[serde(deserialize_with = "words", alias = "offload_arch")]
-    pub offload_arch: Vec<TargetId>,
+    pub offload_arch: Vec<Architecture>,
     #[serde(alias = "code_object_version")]
     pub code_object_version: Option<u32>,
     #[serde(alias = "keep_env")]

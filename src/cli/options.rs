@@ -1,7 +1,7 @@
 //! The options that name a profile or ask for a toolchain, and how they override `gpushim.toml`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use camino::Utf8Path;
@@ -11,9 +11,10 @@ use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::request::{Request, Selector};
 use crate::model::role::Role;
-use crate::model::target::TargetId;
+use crate::model::target::{Architecture, NoGpu, Vendor};
 use crate::profile::{self, ProfileError};
-use crate::sources::Source;
+use crate::sources::Sources;
+use crate::sys::gpus;
 
 #[derive(clap::Args)]
 pub struct ProfileArg {
@@ -37,9 +38,10 @@ pub struct RequestArgs {
     /// hip, opencl, openmp, cuda or ir [default: all that the sources can serve]
     #[arg(long, value_name = "LANG", value_delimiter = ',')]
     lang: Vec<Language>,
-    /// An architecture for the compiles that name none, such as gfx90a, gfx90a:xnack+ or sm_90
+    /// An architecture for the compiles that name none, such as gfx90a, gfx90a:xnack+ or sm_90; `native` for this
+    /// machine's GPUs
     #[arg(long, value_name = "ARCH", value_delimiter = ',')]
-    offload_arch: Vec<TargetId>,
+    offload_arch: Vec<Architecture>,
     /// The AMD code object version [default: clang's own]
     #[arg(long, value_name = "N")]
     code_object_version: Option<u32>,
@@ -53,7 +55,7 @@ fn pin(text: &str) -> Result<(Role, String)> {
 }
 
 impl RequestArgs {
-    pub fn over(self, config: Config, sources: &[Box<dyn Source>]) -> Result<Request> {
+    pub fn over(self, config: Config, sources: &Sources, output: &Path) -> Result<Request> {
         let mut given = BTreeMap::new();
         for (role, text) in &self.pins {
             if let Some(earlier) = given.insert(*role, text).filter(|earlier| *earlier != text) {
@@ -69,25 +71,35 @@ impl RequestArgs {
         for (role, text) in given {
             pins.insert(role, selector(role, text, Utf8Path::new(""), sources)?);
         }
-        let mut offload_archs =
-            if self.offload_arch.is_empty() { config.offload_arch } else { self.offload_arch };
+        let languages = if self.lang.is_empty() { config.lang } else { self.lang };
+        let archs = if self.offload_arch.is_empty() { config.offload_arch } else { self.offload_arch };
+        let is_wanted =
+            |vendor: &&Vendor| languages.iter().any(|language| language.vendors().contains(vendor));
+        let wanted: Vec<_> = Vendor::ALL.iter().filter(is_wanted).collect();
+        let only_vendor = if let [vendor] = wanted[..] { Some(*vendor) } else { None };
+        let mut offload_archs = Architecture::resolve(&archs, || gpus::architectures(None), only_vendor, &[])
+            .map_err(|error| NoGpu {
+                defaults: profile::open(output).map(|old| old.lock.offload_archs).unwrap_or_default(),
+                ..error
+            })?;
         offload_archs.sort();
         offload_archs.dedup();
         Ok(Request {
             pins,
-            languages: if self.lang.is_empty() { config.lang } else { self.lang }.into_iter().collect(),
+            languages: languages.into_iter().collect(),
             offload_archs,
             code_object_version: self.code_object_version.or(config.code_object_version),
             keep_env: config.keep_env,
-            only_pins: false,
+            preferred_sources: sources.preferred.clone(),
+            ..Request::default()
         })
     }
 }
 
-fn selector(role: Role, text: &str, dir: &Utf8Path, sources: &[Box<dyn Source>]) -> Result<Selector> {
+fn selector(role: Role, text: &str, dir: &Utf8Path, sources: &Sources) -> Result<Selector> {
     let path = config::resolve(dir, text).canonicalize_utf8();
     let is_held = |package: &Selector| {
-        sources.iter().flat_map(|source| source.entries()).any(|entry| package.matches(&entry.package))
+        sources.all.iter().flat_map(|source| source.entries()).any(|entry| package.matches(&entry.package))
     };
     match (Selector::package(text), path) {
         (Some(package), Ok(path)) if is_held(&package) => {

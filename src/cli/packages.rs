@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::model::version::Version;
 use crate::report::packages::{self as report, Listed};
-use crate::sources;
+use crate::sources::Sources;
 
 /// List the packages that sources hold
 #[derive(clap::Args)]
@@ -16,8 +16,8 @@ use crate::sources;
   gpushim packages --from spack.lock --json
   gpushim packages --from ./result --from system")]
 pub struct Args {
-    /// `system`, a Spack, Nix or conda path, `nix:INSTALLABLE`, or a Spack environment's name
-    /// [default: gpushim.toml's, else what the shell has active, else system]
+    /// `system`; a Spack, Nix, conda or Python path; a ROCm or CUDA tree; `nix:INSTALLABLE`; or a Spack
+    /// environment's name [default: gpushim.toml's, else what the shell has active, else the machine's]
     #[arg(long, value_name = "SOURCE")]
     from: Vec<String>,
     /// Print JSON
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let sources = sources::open_all(&super::config::sources(args.from)?)?;
+    let sources = Sources::open(&super::config::sources(args.from)?)?.all;
     for warning in sources.iter().flat_map(|source| source.warnings()) {
         eprintln!("warning: {warning}");
     }

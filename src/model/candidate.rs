@@ -39,6 +39,8 @@ pub struct Provenance {
     pub configured_for: BTreeSet<Utf8PathBuf>,
     /// Whether it lies at the path that `--use` gave for its role.
     pub at_pinned_path: bool,
+    /// The release of ROCm whose tree holds it.
+    pub rocm_release: Option<Version>,
 }
 
 /// What a component's contents say. A fact that does not apply to its role is left empty.

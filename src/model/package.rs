@@ -12,6 +12,10 @@ keywords! {
         Conda = "conda",
         Dpkg = "dpkg",
         Rpm = "rpm",
+        /// A wheel in a Python environment.
+        Pypi = "pypi",
+        /// A release of ROCm or CUDA that was unpacked, and that no manager knows.
+        Vendor = "vendor",
         /// Files that no manager knows, identified by their content.
         Path = "path",
     }
@@ -46,7 +50,7 @@ impl Package {
         match self.manager {
             Manager::Spack | Manager::Path => Some(&self.id),
             Manager::Nix => self.id.rsplit('/').next()?.split('-').next(),
-            Manager::Conda | Manager::Dpkg | Manager::Rpm => None,
+            Manager::Conda | Manager::Dpkg | Manager::Rpm | Manager::Pypi | Manager::Vendor => None,
         }
     }
 

@@ -19,6 +19,10 @@ pub struct Request {
     pub keep_env: BTreeSet<String>,
     /// Whether roles without a pin stay empty, as when a lock is followed.
     pub only_pins: bool,
+    /// The origins of the sources whose parts come first.
+    pub preferred_sources: BTreeSet<String>,
+    /// The roles whose parts a lock identifies by content, whoever may be found to own them now.
+    pub unmanaged: BTreeSet<Role>,
 }
 
 impl Request {

@@ -8,11 +8,11 @@ use super::search::Scope;
 use crate::formats::elf;
 use crate::model::candidate::{Candidate, Provenance};
 use crate::model::lock::PINNED_PATH_SOURCE;
-use crate::model::package::Package;
+use crate::model::package::{Manager, Package};
 use crate::model::request::{Request, Selector};
 use crate::model::version::Version;
-use crate::roles::Role;
-use crate::sources::{self, SourceError};
+use crate::roles::{Role, Vendor};
+use crate::sources::{self, Release, SourceError};
 
 pub fn candidates(
     parts: Vec<Part>,
@@ -26,6 +26,7 @@ pub fn candidates(
         let scopes: Vec<_> =
             part.hit.scopes.iter().filter(|scope| scope.roles.contains(&part.role)).collect();
         let owner = owner(&part, &scopes, catalog.owner(&part.key_file)?, catalog);
+        let owner = owner.filter(|_| !request.unmanaged.contains(&part.role));
         let package = match owner {
             Some(id) => catalog.entry(id).package.clone(),
             None => sources::path::package(&part.content)?,
@@ -38,7 +39,11 @@ pub fn candidates(
             part.role.is_host()
                 && part.hit.names.iter().chain([&part.path]).any(|path| path.starts_with(hint))
         });
+        // Nix and Spack give each package a prefix, which may hold a version file without being a release.
+        let has_own_prefix = matches!(package.manager, Manager::Nix | Manager::Spack);
+        let release = if has_own_prefix { None } else { Release::around(&part.key_file)? };
         let provenance = Provenance {
+            rocm_release: release.filter(|tree| tree.vendor == Vendor::Amd).map(|tree| tree.number()),
             sources: origins(&scopes, owner, catalog),
             aliases: aliases.filter(|alias| !alias.is(&package)).cloned().collect(),
             trees: scopes.iter().filter_map(|scope| scope.tree.clone()).collect(),

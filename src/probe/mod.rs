@@ -4,6 +4,7 @@ mod attribute;
 mod catalog;
 mod examine;
 mod files;
+mod launcher;
 mod part;
 mod search;
 mod tool;

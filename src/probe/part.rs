@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::catalog::Catalog;
 use super::files::{above, child_names};
+use super::launcher;
 use super::search::{Hit, Search};
 use super::tool::{self, Tool};
 use crate::formats::{bitcode, elf};
@@ -57,7 +58,11 @@ impl Part {
     /// directories are merged.
     pub fn link(&mut self, place: impl AsRef<Utf8Path>, target: &Utf8Path) {
         let place = place.as_ref();
-        let Ok(real) = target.canonicalize_utf8() else { return };
+        let is_program = place.parent().is_some_and(|dir| dir.ends_with("bin"));
+        let Ok(real) = (if is_program { launcher::resolve(target) } else { target.canonicalize_utf8() })
+        else {
+            return;
+        };
         let earlier = self.links.get(place).cloned();
         let is_expanded = || self.links.keys().any(|other| other.starts_with(place));
         match earlier {

@@ -7,11 +7,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::catalog::{Catalog, EntryId, external_roles, installation};
 use super::files::{Reach, Walked, above, walk};
+use super::launcher;
 use crate::formats::elf;
-use crate::model::package::{Package, is_system_prefix};
+use crate::model::package::{Manager, Package, is_system_prefix};
 use crate::model::request::{Request, Selector};
-use crate::roles::{Kind, Marker, Role, names};
-use crate::sources::SourceError;
+use crate::roles::{Kind, Marker, Role, Vendor, names};
+use crate::sources::{Entry, Release, SourceError};
 use crate::sys::parallel;
 
 /// Where the search was looking when it came to a file, and for what.
@@ -163,8 +164,9 @@ impl Search {
         } else if let Some(marker) =
             row.takes_any_file.then_some(row.marker).or(path.file_name().and_then(Marker::of))
         {
-            let target = if row.takes_any_file { path } else { stands_for(marker, path, path) };
-            self.insert((marker, target.into(), None), path.into(), path.into(), &[pinned]);
+            let real = resolve(marker, path).map_err(SourceError::unreadable(path))?;
+            let target = if row.takes_any_file { &real } else { stands_for(marker, path, path) };
+            self.insert((marker, target.into(), None), path.into(), real.clone(), &[pinned]);
             tree = path.parent().unwrap_or(path);
         }
 
@@ -173,7 +175,20 @@ impl Search {
         // A clang that no manager installed brings the rest of its own tree.
         let owner =
             clang.filter(|_| role == Role::Clang).map(|clang| catalog.owner(&clang.real)).transpose()?;
-        let brings_all = owner.is_some_and(|owner| owner.is_none());
+        let is_unpacked = |id| catalog.entry(id).package.manager == Manager::Vendor;
+        let brings_all = owner.is_some_and(|owner| owner.is_none_or(is_unpacked));
+        // So does any part of a ROCm release, unless it is only lent to a manager's environment.
+        let is_environment = |(id, entry): (EntryId, &Entry)| {
+            catalog.is_named(id.source)
+                && matches!(entry.package.manager, Manager::Spack | Manager::Nix | Manager::Conda)
+        };
+        if let Some(release) = Release::around(path)?.filter(|release| release.vendor == Vendor::Amd)
+            && !catalog.entries().any(is_environment)
+        {
+            let scope = Scope { tree: Some(release.root.clone()), ..Scope::of(Role::all()) };
+            self.below(catalog, &release.root, &scope);
+            return Ok(());
+        }
         if brings_all || role == Role::Cuda {
             let (tree, roles) = (installation(tree), Role::all().filter(|_| brings_all));
             self.below(catalog, tree, &Scope { tree: Some(tree.into()), ..Scope::of(roles) });
@@ -219,7 +234,7 @@ impl Search {
             is_executable && (above(&path, 1).ends_with("bin") || elf::dynamic(path.as_std_path()).is_ok())
         };
         let is_wanted = marker.kind != Kind::Program || is_program();
-        let Some(real) = path.canonicalize_utf8().ok().filter(|_| is_wanted) else { return };
+        let Some(real) = resolve(marker, &path).ok().filter(|_| is_wanted) else { return };
         // Two packages that link to one file outside the sources are still two candidates.
         let holder = scopes.first().and_then(|scope| scope.holder).map(|id| catalog.entry(id));
         let is_outside = |prefix| !real.starts_with(prefix) && !catalog.is_installed_by_named(&real);
@@ -243,6 +258,10 @@ impl Search {
             }
         }
     }
+}
+
+fn resolve(marker: Marker, path: &Utf8Path) -> std::io::Result<Utf8PathBuf> {
+    if marker.kind == Kind::Program { launcher::resolve(path) } else { path.canonicalize_utf8() }
 }
 
 fn stands_for<'a>(marker: Marker, path: &'a Utf8Path, real: &'a Utf8Path) -> &'a Utf8Path {

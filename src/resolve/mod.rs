@@ -1,6 +1,7 @@
 //! Chooses one candidate per role. Pure: each constraint is a named rule, each rejection is data.
 
 mod rank;
+mod release;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -52,8 +53,9 @@ pub fn resolve<'a>(candidates: &'a [Candidate], request: &Request) -> Resolution
 
     let mut verdicts = Vec::new();
     let (mut complete, mut incomplete) = (Vec::new(), Vec::new());
+    let release = rules::requested_release(&candidates, request);
     for &clang in &clangs {
-        let judged = rules::judge(clang, Anchors { clang, hip: None, cxx_stdlib: None }, request);
+        let judged = rules::judge(clang, Anchors { clang, hip: None, cxx_stdlib: None, release }, request);
         let built = judged.map(|waived| Toolchain::around(clang, waived, &candidates, request));
         match built.map(|toolchain| (toolchain.shortfall(request), toolchain)) {
             Err(finding) => verdicts.push(verdict(clang, Outcome::Rejected, finding)),

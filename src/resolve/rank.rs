@@ -1,9 +1,11 @@
 //! The preferences, which order the candidates that no rule rejects.
 
+use super::release;
 use super::rules::Anchors;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
 use crate::model::package::Manager;
+use crate::model::request::Request;
 use crate::model::version::Version;
 use crate::roles::Role;
 
@@ -49,7 +51,7 @@ pub fn package_version(candidate: &Candidate) -> Version {
 }
 
 /// How well a part other than clang suits the anchors.
-pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
+pub fn of_part(part: &Candidate, anchors: Anchors, request: &Request) -> Rank {
     let clang = anchors.clang;
     let from_hip = anchors.hip.and_then(|hip| distance(part, hip));
     // Every build of the device libraries depends on the same LLVM, so only HIP's edge tells them apart.
@@ -72,12 +74,16 @@ pub fn of_part(part: &Candidate, anchors: Anchors) -> Rank {
     };
     Rank::default()
         .number(Rule::HostSource, is_from_host_source)
+        .number(Rule::SameRelease, anchors.release.is_some_and(|anchor| release::is_shared(part, anchor)))
+        .number(Rule::SameRelease, !release::is_bundled(part, clang))
+        .number(Rule::ActiveSource, release::is_preferred(part, request))
         .number(Rule::ClangConfig, part.provenance.configured_for.contains(&clang.path))
         .number(Rule::DependencyEdge, distance(part, clang) == Some(0))
         .number(Rule::DependencyEdge, closeness(asked_by_hip))
         .number(Rule::DependencyEdge, closeness(edges))
         .number(Rule::Newest, is_same_release)
         .version(Rule::Newest, part.version.clone())
+        .version(Rule::Newest, part.provenance.rocm_release.clone().unwrap_or_default())
         .number(Rule::SameSource, !part.provenance.sources.is_disjoint(&clang.provenance.sources))
         .version(Rule::Newest, package_version(part))
 }

@@ -1,6 +1,7 @@
 //! The constraints. Each looks at one candidate beside the parts that are already chosen.
 
 use self::Objection::{Final, Waivable};
+use super::release;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
 use crate::model::package::Manager;
@@ -19,6 +20,8 @@ pub struct Anchors<'a> {
     pub clang: &'a Candidate,
     pub hip: Option<&'a Candidate>,
     pub cxx_stdlib: Option<&'a Candidate>,
+    /// The part that fixes the release of ROCm.
+    pub release: Option<&'a Candidate>,
 }
 
 enum Objection {
@@ -34,6 +37,7 @@ const CONSTRAINTS: &[(Rule, Constraint)] = &[
     (Rule::Usable, |candidate, _, _| candidate.defect.clone().map(Final)),
     (Rule::Needed, is_needed),
     (Rule::HostSource, comes_from_host_source),
+    (Rule::SameRelease, |candidate, anchors, _| release::conflict(candidate, anchors.release?).map(Waivable)),
     (Rule::LlvmMajor, shares_llvm_major),
     (Rule::BitcodeProducer, was_produced_by_clangs_llvm),
     (Rule::Backend, has_backend),
@@ -74,6 +78,15 @@ pub fn is_selected(candidate: &Candidate, selector: &Selector) -> bool {
         Selector::Exact(package) => package.is(&candidate.package),
         _ => candidate.packages().any(|package| selector.matches(package)),
     }
+}
+
+/// The part that fixes the release of ROCm for every toolchain: a pinned one, else an active source's.
+pub fn requested_release<'a>(candidates: &[&'a Candidate], request: &Request) -> Option<&'a Candidate> {
+    let all = || candidates.iter().copied();
+    let pinned = request.pins.iter().find_map(|(role, selector)| {
+        release::common_to(all().filter(|part| part.role == *role && is_selected(part, selector)))
+    });
+    pinned.or_else(|| release::common_to(all().filter(|part| release::is_preferred(part, request))))
 }
 
 /// The version of the code objects that `clang` will make with these device libraries.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::rank::{self, Rank};
+use super::release;
 use super::rules::{self, Anchors, Finding};
 use crate::model::candidate::Candidate;
 use crate::model::explanation::{Outcome, Rule, Verdict};
@@ -22,6 +23,7 @@ pub struct Toolchain<'a> {
     pub unserved: BTreeMap<Language, Gap>,
     /// The roles with a candidate, for whichever clang, that lacks a requested architecture.
     short_of_architectures: BTreeSet<Role>,
+    requested_release: Option<&'a Candidate>,
 }
 
 /// Why a toolchain does not serve a language.
@@ -89,6 +91,8 @@ fn merit(rule: Rule) -> &'static str {
     match rule {
         Rule::Use => "is the one that the request names",
         Rule::HostSource => "comes from the same manager as the compiler's other parts",
+        Rule::SameRelease => "keeps a release of ROCm together",
+        Rule::ActiveSource => "takes the most from the active sources",
         Rule::ClangConfig => "is the one that clang is configured with",
         Rule::DependencyEdge => "is the nearest by dependency edges",
         Rule::SameSource => "comes from clang's source",
@@ -114,6 +118,7 @@ impl<'a> Toolchain<'a> {
             verdicts: Vec::new(),
             waived: waived.into_iter().map(|finding| (clang, finding)).collect(),
             ties: Vec::new(),
+            requested_release: rules::requested_release(candidates, request),
             languages: BTreeSet::new(),
             unserved: BTreeMap::new(),
             short_of_architectures: candidates.iter().filter(is_short).map(|part| part.role).collect(),
@@ -136,11 +141,13 @@ impl<'a> Toolchain<'a> {
 
     fn fill(&mut self, role: Role, candidates: &[&'a Candidate], request: &Request) {
         let [hip, cxx_stdlib] = [Role::Hip, Role::CxxStdlib].map(|role| self.parts.get(&role).copied());
-        let anchors = Anchors { clang: self.clang, hip, cxx_stdlib };
+        let chosen = || self.parts.values().copied().find(|part| part.provenance.rocm_release.is_some());
+        let anchors =
+            Anchors { clang: self.clang, hip, cxx_stdlib, release: self.requested_release.or_else(chosen) };
         let mut contenders = Vec::new();
         for &candidate in candidates.iter().filter(|candidate| candidate.role == role) {
             match rules::judge(candidate, anchors, request) {
-                Ok(_) => contenders.push((candidate, rank::of_part(candidate, anchors))),
+                Ok(_) => contenders.push((candidate, rank::of_part(candidate, anchors, request))),
                 Err(finding) => self.verdicts.push(verdict(candidate, Outcome::Rejected, finding)),
             }
         }
@@ -224,13 +231,21 @@ impl<'a> Toolchain<'a> {
         let served = served.count() as u64;
         let version = |role| self.parts.get(&role).map(|part| part.version.clone()).unwrap_or_default();
         let to_libs = self.parts.get(&Role::DeviceLibs).and_then(|libs| rank::distance(libs, self.clang));
+        let parts = || self.parts.values().copied();
+        let in_release = parts()
+            .filter(|part| self.requested_release.is_some_and(|anchor| release::is_shared(part, anchor)));
+        let active = parts()
+            .filter(|part| release::is_preferred(part, request) && !release::is_bundled(part, self.clang));
         Rank::default()
             .number(Rule::BitcodeProducer, self.waived.is_empty())
+            .number(Rule::SameRelease, in_release.count() as u64)
+            .number(Rule::ActiveSource, active.count() as u64)
             .number(Rule::Languages, serves_hip)
             .number(Rule::DependencyEdge, serves_hip && self.follows_hips_edge(clangs))
             .number(Rule::Languages, if serves_hip { 0 } else { served })
             .number(Rule::Newest, self.clang.version.major())
             .version(Rule::Newest, version(Role::Hip))
+            .version(Rule::Newest, self.clang.provenance.rocm_release.clone().unwrap_or_default())
             .version(Rule::Newest, version(Role::Clang))
             .number(Rule::Languages, served)
             .number(Rule::DependencyEdge, rank::closeness(to_libs))

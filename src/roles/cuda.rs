@@ -16,7 +16,7 @@ pub const HEADERS: Marker = Marker::directory("cuda_runtime.h");
 pub const CRT_HEADERS: Marker = Marker::directory("host_runtime.h");
 pub const CCCL_HEADERS: Marker = Marker::directory("target");
 pub const CURAND_HEADERS: Marker = Marker::directory("curand_mtgp32_kernel.h");
-pub const RUNTIME: Marker = Marker::directory("libcudart.so libcudart_static.a");
+pub const RUNTIME: Marker = Marker::directory("libcudart.so* libcudart_static.a");
 
 /// The toolkit's headers, for when they lie among the C library's.
 pub const HEADER_NAMES: &str = "builtin_types* channel_descriptor* common_functions* cooperative_groups* \

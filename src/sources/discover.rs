@@ -1,21 +1,23 @@
-//! Finding sources: by what `--from` names, by what the shell has active, and from a file's path.
+//! The sources of a command: those that `--from` names, or else those that the shell and the machine offer.
 
-use std::io;
+use std::collections::BTreeSet;
+use std::{env, io};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::error::SourceError;
-use super::source::{Found, Reader, SYSTEM, Source};
-use super::{conda, dpkg, nix, rpm, spack};
+use super::owners::Owners;
+use super::readers::{active, first_found, system};
+use super::release::Release;
+use super::source::{Found, SYSTEM, Source};
+use super::{python, read, tree};
+use crate::model::package::Manager;
+use crate::roles::{Marker, Role};
 
-/// Every kind of source, in the order in which they are tried.
-const READERS: [Reader; 4] = [spack::READER, nix::READER, conda::READER, DISTRIBUTION];
-
-const DISTRIBUTION: Reader = Reader { at_path: distribution_at, rooted_at: distribution_at, ..Reader::NONE };
-
-fn first_found(find: impl Fn(&Reader) -> Found) -> Found {
-    READERS.iter().find_map(|reader| find(reader).transpose()).transpose()
-}
+/// What a loaded module sets.
+const TREE_VARIABLES: [&str; 3] = ["ROCM_PATH", "CUDA_HOME", "CUDA_PATH"];
+/// Where the vendors' installers put their trees.
+const TREE_PARENTS: [&str; 2] = ["/opt", "/usr/local"];
 
 /// Opens what `--from` names. A path that exists wins over a name, except for `system`.
 pub fn open(source: &str) -> Result<Box<dyn Source>, SourceError> {
@@ -24,7 +26,7 @@ pub fn open(source: &str) -> Result<Box<dyn Source>, SourceError> {
     }
     let path = Utf8Path::new(source);
     let failure = match path.canonicalize_utf8() {
-        Ok(_) => match first_found(|reader| (reader.at_path)(path))? {
+        Ok(_) => match at_path(path)? {
             Some(found) => return Ok(found),
             None => SourceError::NoMetadata { path: path.into() },
         },
@@ -34,50 +36,120 @@ pub fn open(source: &str) -> Result<Box<dyn Source>, SourceError> {
     first_found(|reader| (reader.named)(source))?.ok_or(failure)
 }
 
-/// The named sources or, when there are none, what is active, or else the system.
-pub fn open_all(sources: &[String]) -> Result<Vec<Box<dyn Source>>, SourceError> {
-    if !sources.is_empty() {
-        return sources.iter().map(|source| open(source)).collect();
+fn at_path(path: &Utf8Path) -> Found {
+    match first_found(|reader| (reader.at_path)(path))? {
+        None => release_at(path)?.map_or(Ok(None), |release| tree::open(&release)),
+        found => Ok(found),
     }
-    let active = active()?;
-    if active.is_empty() { Ok(vec![open(SYSTEM)?]) } else { Ok(active) }
 }
 
-/// What the user's shell has activated.
-pub fn active() -> Result<Vec<Box<dyn Source>>, SourceError> {
-    READERS.iter().filter_map(|reader| (reader.active)().transpose()).collect()
+fn release_at(path: &Utf8Path) -> Result<Option<Release>, SourceError> {
+    Release::at(&path.canonicalize_utf8().map_err(SourceError::unreadable(path))?)
 }
 
-/// The innermost source around `real_path`, which may own it.
-pub fn containing(real_path: &Utf8Path) -> Found {
-    real_path.ancestors().flat_map(rooted_at).next().transpose()
+#[derive(Default)]
+pub struct Sources {
+    pub all: Vec<Box<dyn Source>>,
+    /// The origins of those whose parts come first. The others only supply what these lack.
+    pub preferred: BTreeSet<String>,
 }
 
-pub fn rooted_at(real_path: &Utf8Path) -> impl Iterator<Item = Result<Box<dyn Source>, SourceError>> {
-    // Only Nix makes a package of a single file.
-    let may_be_root = !real_path.is_file() || real_path.file_name().is_some_and(nix::is_base_name);
-    READERS
-        .iter()
-        .filter(move |_| may_be_root)
-        .filter_map(move |reader| (reader.rooted_at)(real_path).transpose())
-}
-
-/// The machine's own packages.
-pub fn system() -> Found {
-    distribution_at(Utf8Path::new("/"))
-}
-
-fn distribution_at(root: &Utf8Path) -> Found {
-    let root = &root.canonicalize_utf8().map_err(SourceError::unreadable(root))?;
-    // Debian can have rpm installed, and Fedora dpkg. Only where dpkg is the native one does it list itself.
-    let by_dpkg = dpkg::open(root)?;
-    if by_dpkg.iter().flat_map(|source| source.entries()).any(|entry| entry.package.name == "dpkg") {
-        return Ok(by_dpkg);
+impl Sources {
+    /// The named sources. With none: a manager's active environment, or else the vendors' trees and
+    /// wheels that the shell names, and the machine's own packages and trees.
+    pub fn open(names: &[String]) -> Result<Self, SourceError> {
+        let all = match names {
+            [] => active()?,
+            names => names.iter().map(|name| open(name)).collect::<Result<_, _>>()?,
+        };
+        if !all.is_empty() {
+            return Ok(Self { all, ..Self::default() });
+        }
+        let mut sources = Self { all: active_vendor_sources()?, ..Self::default() };
+        sources.add_the_machines()?;
+        if sources.all.is_empty() { Err(SourceError::NoSystem) } else { Ok(sources) }
     }
-    let found: Vec<_> = rpm::open(root)?.into_iter().chain(by_dpkg).collect();
-    let gap = found.iter().find_map(|source| source.set().gaps.first().cloned());
-    match found.into_iter().find(|source| !source.entries().is_empty()) {
-        None => gap.map_or(Ok(None), |gap| Err(SourceError::Incomplete(gap))),
-        source => Ok(source),
+
+    /// NVIDIA's toolkits have no clang, so naming only those leaves it to the machine.
+    pub fn ensure_clang(&mut self) -> Result<(), SourceError> {
+        for source in &self.all {
+            let root = Utf8Path::new(source.origin());
+            let is_wheels = source.entries().iter().any(|entry| entry.package.manager == Manager::Pypi);
+            let is_cuda = root.is_absolute()
+                && Release::at(root)?.is_some_and(|tree| Role::Cuda.row().is_for(tree.vendor));
+            if !(is_wheels || is_cuda) || holds(source.as_ref(), |role| role == Role::Clang)? {
+                return Ok(());
+            }
+        }
+        self.add_the_machines()
+    }
+
+    fn add_the_machines(&mut self) -> Result<(), SourceError> {
+        self.preferred = self.all.iter().map(|source| source.origin().to_owned()).collect();
+        let mut owners = Owners::among(system()?.into_iter().collect());
+        let has_system = !owners.sources.is_empty();
+        let children = |parent| {
+            read::names(Utf8Path::new(parent))
+                .into_iter()
+                .flatten()
+                .map(move |name| Utf8Path::new(parent).join(name))
+        };
+        // Other software lies there too, some of it closed to this user.
+        for release in TREE_PARENTS.into_iter().flat_map(children).filter_map(|dir| release_at(&dir).ok()?) {
+            let owner = owners.find(&release.key_file)?;
+            let is_unpacked = owner.is_some_and(|id| owners.entry(id).package.manager == Manager::Vendor);
+            if is_unpacked && self.all.iter().all(|source| source.origin() != release.root) {
+                self.all.extend(tree::open(&release)?);
+            }
+        }
+        self.all.extend(owners.sources.into_iter().next().filter(|_| has_system));
+        Ok(())
+    }
+}
+
+/// A variable that names a profile, or nothing usable, is passed over.
+fn active_vendor_sources() -> Result<Vec<Box<dyn Source>>, SourceError> {
+    let directory =
+        |name| env::var(name).ok().map(Utf8PathBuf::from).filter(|dir| dir.is_absolute() && dir.is_dir());
+    let mut sources = Vec::new();
+    if let Some(venv) = directory("VIRTUAL_ENV").map_or(Ok(None), |dir| (python::READER.at_path)(&dir))?
+        && holds(venv.as_ref(), |role| role == Role::Clang || role.row().vendor.is_some())?
+    {
+        sources.push(venv);
+    }
+    for dir in TREE_VARIABLES.into_iter().filter_map(directory) {
+        if release_at(&dir).is_ok_and(|release| release.is_some()) {
+            sources.extend(at_path(&dir)?);
+        }
+    }
+    Ok(sources)
+}
+
+/// Whether a source lists a file that marks one of these roles.
+fn holds(source: &dyn Source, is_wanted: fn(Role) -> bool) -> Result<bool, SourceError> {
+    let files =
+        source.find_files(&|name| Marker::of(name).is_some_and(|marker| marker.roles().any(is_wanted)))?;
+    Ok(files.is_some_and(|files| !files.is_empty()))
+}
+
+impl Owners {
+    /// `origins` are sources as `--from` names them. One that no longer exists owns nothing.
+    pub fn new(origins: &[String]) -> Self {
+        use SourceError::*;
+        let mut owners = Self::default();
+        owners.expects_system = origins.iter().any(|origin| origin == SYSTEM);
+        for origin in origins.iter().filter(|origin| *origin != SYSTEM) {
+            match open(origin) {
+                Ok(source) => owners.sources.push(source),
+                Err(Unknown(_) | UnknownHash(_) | InvalidStorePath(_) | NotConcretized(_)) => {}
+                Err(NoMetadata { path }) => {
+                    let failure = format!("{path} has lost its package records");
+                    owners.failures.push((path, failure));
+                }
+                // A Spack environment names externals anywhere.
+                Err(error) => owners.failures.push(("/".into(), error.to_string())),
+            }
+        }
+        owners
     }
 }

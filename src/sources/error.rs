@@ -17,7 +17,8 @@ pub enum SourceError {
     Incomplete(String),
     #[error(
         "{path} holds no package metadata: no Spack environment, store, prefix, spec or lock, \
-         no Nix store path or profile, no conda-meta, and no dpkg or rpm database\n\
+         no Nix store path or profile, no conda-meta, no dist-info, no dpkg or rpm database, \
+         and no version file of ROCm or CUDA\n\
          hint: to take a part from a plain file or directory, pass `--use ROLE=PATH` instead"
     )]
     NoMetadata { path: Utf8PathBuf },
@@ -28,7 +29,7 @@ pub enum SourceError {
     Unknown(String),
     #[error(
         "this machine has no packages in a dpkg or rpm database\n\
-         hint: name a Spack, Nix or conda source with `--from`, or each part with `--use ROLE=PATH`"
+         hint: name a source with `--from`, or each part with `--use ROLE=PATH`"
     )]
     NoSystem,
     #[error(

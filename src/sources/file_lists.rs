@@ -26,9 +26,11 @@ pub trait FileLists: Sync + 'static {
     }
 }
 
-/// The source of the packages installed under `root`, a real path.
+/// The source of the packages installed under `root`, a real path, which is also the default origin.
 pub fn source(root: &Utf8Path, mut set: PackageSet, lists: impl FileLists) -> Found {
-    set.origin = if root == "/" { SYSTEM.into() } else { root.to_string() };
+    if set.origin.is_empty() {
+        set.origin = if root == "/" { SYSTEM.into() } else { root.to_string() };
+    }
     found(SharedTree { root: root.into(), set, lists, by_name: OnceLock::new(), real_dirs: Mutex::default() })
 }
 

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::discover::{open, rooted_at};
 use super::error::SourceError;
+use super::readers::rooted_at;
 use super::source::{Entry, SYSTEM, Source};
-use crate::model::package::{Manager, Package};
+use crate::model::package::{Manager, Package, is_system_prefix};
 
 /// A package, by the index of its source and its index there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,34 +22,14 @@ pub struct Owners {
     pub sources: Vec<Box<dyn Source>>,
     searched: HashSet<Utf8PathBuf>,
     /// Whether the machine is known to have had a package database.
-    expects_system: bool,
+    pub(super) expects_system: bool,
     /// Why a source could not be opened, with the directory whose files it would have answered for.
-    failures: Vec<(Utf8PathBuf, String)>,
+    pub(super) failures: Vec<(Utf8PathBuf, String)>,
 }
 
 impl Owners {
     pub fn among(sources: Vec<Box<dyn Source>>) -> Self {
         Self { sources, ..Self::default() }
-    }
-
-    /// `origins` are sources as `--from` names them. One that no longer exists owns nothing.
-    pub fn new(origins: &[String]) -> Self {
-        use SourceError::*;
-        let mut owners =
-            Self { expects_system: origins.iter().any(|origin| origin == SYSTEM), ..Self::default() };
-        for origin in origins.iter().filter(|origin| *origin != SYSTEM) {
-            match open(origin) {
-                Ok(source) => owners.sources.push(source),
-                Err(Unknown(_) | UnknownHash(_) | InvalidStorePath(_) | NotConcretized(_)) => {}
-                Err(NoMetadata { path }) => {
-                    let failure = format!("{path} has lost its package records");
-                    owners.failures.push((path, failure));
-                }
-                // A Spack environment names externals anywhere.
-                Err(error) => owners.failures.push(("/".into(), error.to_string())),
-            }
-        }
-        owners
     }
 
     pub fn entry(&self, id: EntryId) -> &Entry {
@@ -98,7 +78,17 @@ impl Owners {
         }
         let failure = self.failures.iter().find(|(dir, _)| real_path.starts_with(dir));
         match (failure.map(|(_, cause)| cause.clone()).or(doubt), best) {
+            (_, Some((Claim::Wheel, id))) => Ok(Some(id)),
             (Some(cause), _) => Err(SourceError::UnknownOwner { path: real_path.into(), cause }),
+            // A stray file in a tree that a manager installed does not make the tree a package.
+            (None, Some((Claim::Tree, id))) => match self.sources[id.source].records().first() {
+                Some(key_file)
+                    if key_file != real_path && key_file.starts_with(self.sources[id.source].origin()) =>
+                {
+                    Ok(self.find(key_file)?.filter(|owner| *owner == id))
+                }
+                _ => Ok(Some(id)),
+            },
             (None, best) => Ok(best.map(|(_, id)| id)),
         }
     }
@@ -109,6 +99,8 @@ impl Owners {
         {
             for opened in rooted_at(root) {
                 match opened {
+                    Ok(source)
+                        if self.sources.iter().any(|known| is_same(known.as_ref(), source.as_ref())) => {}
                     Ok(source) => self.sources.push(source),
                     Err(error) => self.failures.push((root.into(), error.to_string())),
                 }
@@ -123,6 +115,10 @@ impl Owners {
     }
 }
 
+fn is_same(a: &dyn Source, b: &dyn Source) -> bool {
+    a.origin() == b.origin() && a.records() == b.records()
+}
+
 fn root_of(source: &dyn Source) -> &Utf8Path {
     if source.origin() == SYSTEM { "/".into() } else { source.origin().into() }
 }
@@ -131,13 +127,24 @@ fn root_of(source: &dyn Source) -> &Utf8Path {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
     Installed,
-    /// An external's prefix is often `/usr`, where the system knows each file's real owner.
+    /// Conda, Spack and Nix install Python packages too, with their `dist-info`.
+    Wheel,
     External,
+    /// A vendor's tree, as one package.
+    Tree,
+    /// An external whose prefix holds the whole machine's software.
+    SystemExternal,
 }
 
 impl Claim {
-    fn of(entry: &Entry) -> Self {
-        if entry.external { Self::External } else { Self::Installed }
+    fn of(Entry { package, external, .. }: &Entry) -> Self {
+        match package.manager {
+            _ if *external && package.prefix.as_deref().is_some_and(is_system_prefix) => Self::SystemExternal,
+            _ if *external => Self::External,
+            Manager::Pypi => Self::Wheel,
+            Manager::Vendor => Self::Tree,
+            _ => Self::Installed,
+        }
     }
 }
 
@@ -149,7 +156,7 @@ mod tests {
 
     const STATUS: &str = "Package: a\nStatus: install ok installed\nVersion: 1\n\n\
         Package: z\nStatus: install ok installed\nVersion: 1\n\n";
-    const FILES: [(&str, &str); 15] = [
+    const FILES: [(&str, &str); 19] = [
         ("deb/usr/z.h", ""),
         ("deb/var/lib/dpkg/status", STATUS),
         ("deb/var/lib/dpkg/diversions", ""),
@@ -163,6 +170,13 @@ mod tests {
         ("spack/.spack/spec.json", r#"{"spec": {"nodes": [{"name": "z", "version": "1", "hash": "h"}]}}"#),
         ("spack/.spack/install_manifest.json", "{}"),
         ("rpm/usr/z.h", ""),
+        ("venv/usr/z.h", ""),
+        ("venv/pyvenv.cfg", ""),
+        ("venv/lib/python3/site-packages/z.dist-info/METADATA", "Name: z\nVersion: 1\n"),
+        (
+            "venv/lib/python3/site-packages/z.dist-info/RECORD",
+            "../../../usr/z.h,,\nz/METADATA,,\nz/RECORD,,\n",
+        ),
         ("nix/store/00000000000000000000000000000000-z/usr/z.h", ""),
         ("nix/var/nix/db/schema", "10"),
     ];
@@ -209,6 +223,9 @@ mod tests {
             ("spack", ".spack/spec.json", None, "lost its spec.json"),
             ("rpm", "var/lib/rpm/rpmdb.sqlite", Some("garbage"), "rpm database"),
             ("rpm", "var/lib/rpm/rpmdb.sqlite", Some(""), "rpm database"),
+            ("venv", "lib/python3/site-packages/z.dist-info/RECORD", None, "lost its RECORD"),
+            ("venv", "lib/python3/site-packages/z.dist-info/RECORD", Some("z/METADATA,,\n"), "cut short"),
+            ("venv", "lib/python3/site-packages/z.dist-info/METADATA", Some(""), "no name"),
             ("nix", "var/nix/db/db.sqlite", Some("garbage"), "Nix store"),
         ] {
             let answer = owner_after(tree, file, contents);
@@ -232,6 +249,9 @@ mod tests {
             ),
             ("conda", "conda-meta/history", Some("+channel::lost-1-0\n"), "z@1"),
             ("spack", ".spack/install_manifest.json", None, "z@1"),
+            ("venv", "lib/python3/site-packages/lost.dist-info/METADATA", Some(""), "z@1"),
+            ("rpm", ".info/version", Some("6.4.3-47\n"), "rocm@6.4.3-47"),
+            ("deb", ".info/version", Some("6.4.3-47\n"), "z@1"),
         ] {
             assert_eq!(owner_after(tree, file, contents), Ok(Some(expected.into())), "{file}");
         }

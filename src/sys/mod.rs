@@ -4,6 +4,7 @@ pub mod child;
 pub mod digest;
 pub mod dir;
 pub mod file;
+pub mod gpus;
 pub mod identity;
 pub mod machine;
 pub mod parallel;

@@ -199,7 +199,10 @@ impl Managers {
 
 /// The source of a package whose manager installs all packages into one tree.
 fn shared_root(package: &Package) -> Option<&str> {
-    let is_shared = matches!(package.manager, Manager::Dpkg | Manager::Rpm | Manager::Conda);
+    let is_shared = matches!(
+        package.manager,
+        Manager::Dpkg | Manager::Rpm | Manager::Conda | Manager::Pypi | Manager::Vendor
+    );
     is_shared.then(|| package.prefix.as_ref().map_or(SYSTEM, |prefix| prefix.as_str()))
 }
 

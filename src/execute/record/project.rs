@@ -15,7 +15,8 @@ use crate::sys::{digest, dir, file};
 /// Where dpkg and rpm install.
 const SYSTEM_DIRS: [&str; 9] =
     ["/usr", "/opt", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/var/lib"];
-const PREFIX_MARKERS: [&str; 3] = [".spack/spec.json", ".spack/spec.yaml", "conda-meta"];
+const PREFIX_MARKERS: [&str; 6] =
+    [".spack/spec.json", ".spack/spec.yaml", "conda-meta", "pyvenv.cfg", ".info/version", "bin/ptxas"];
 
 pub struct ProjectFiles<'a> {
     files: &'a ProfileFiles<'a>,
@@ -82,6 +83,7 @@ impl<'a> ProjectFiles<'a> {
         // An environment or a store can be anywhere, the project included.
         let is_prefix = |dir: &Path| {
             dir.file_name().is_some_and(is_store_name)
+                || dir.ends_with("site-packages")
                 || PREFIX_MARKERS.iter().any(|marker| dir.join(marker).exists())
         };
         is_candidate

@@ -89,19 +89,22 @@ fn versions(hashes: &BTreeSet<String>) -> impl Iterator<Item = Option<&String>> 
 fn purl(UsedPackage { package, distribution, .. }: &UsedPackage) -> Option<String> {
     let kind = match package.manager {
         Manager::Dpkg => "deb",
-        Manager::Path => "generic",
+        Manager::Path | Manager::Vendor => "generic",
         other => other.as_str(),
     };
     let mut url = PackageUrl::new(kind, package.name.as_str()).ok()?;
     let mut version = package.version.as_str();
     let last_after = |separator| package.id.rsplit(separator).next().unwrap_or_default().to_owned();
-    let (key, value) = match package.manager {
-        Manager::Dpkg => ("arch", last_after('_')),
-        Manager::Rpm => ("arch", last_after('.')),
-        Manager::Conda => ("build", last_after('-')),
-        Manager::Spack | Manager::Nix | Manager::Path => ("hash", package.hash()?.into()),
+    let qualifier = match package.manager {
+        Manager::Dpkg => Some(("arch", last_after('_'))),
+        Manager::Rpm => Some(("arch", last_after('.'))),
+        Manager::Conda => Some(("build", last_after('-'))),
+        Manager::Spack | Manager::Nix | Manager::Path => Some(("hash", package.hash()?.into())),
+        Manager::Pypi | Manager::Vendor => None,
     };
-    url.add_qualifier(key, value).ok()?;
+    if let Some((key, value)) = qualifier {
+        url.add_qualifier(key, value).ok()?;
+    }
     if let Some(distribution) = distribution {
         url.with_namespace(distribution.as_str()).ok()?;
     }
