@@ -34,6 +34,8 @@ conda_packages=(
 cuda_packages=(
     cuda-version=12.4 cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev cuda-crt-dev_linux-64 libcurand-dev
 )
+cuda13_wheels=(nvidia-{cuda-nvcc,cuda-runtime,cuda-crt,nvvm,cuda-cccl}=='13.0.*' 'nvidia-curand==10.4.*')
+cuda12_wheels=(nvidia-{cuda-nvcc,cuda-runtime,cuda-cccl}-cu12=='12.8.*' 'nvidia-curand-cu12==10.3.*')
 python_packages=(
     'ruff==0.17.*' 'mypy==2.5.*'
     'cyclonedx-python-lib[json-validation]' spdx-tools in-toto-attestation
@@ -171,6 +173,8 @@ jobs=()
 provide debian13 make_debian13 "${debian13_packages[@]}" & jobs+=($!)
 provide debian-testing make_testing "${testing_patterns[@]}" & jobs+=($!)
 provide venv make_venv "${python_packages[@]}" & jobs+=($!)
+provide wheels13 make_venv "${cuda13_wheels[@]}" & jobs+=($!)
+provide wheels12 make_venv "${cuda12_wheels[@]}" & jobs+=($!)
 if command -v micromamba >/dev/null; then
     (
         provide conda make_conda_prefix "${conda_packages[@]}"

@@ -96,6 +96,35 @@ fn the_newest_consistent_set_wins_and_the_other_is_mentioned() {
 }
 
 #[test]
+fn a_release_of_rocm_stays_together() {
+    let release = |name: &str, patch| {
+        let roles = LLVM_PARTS.into_iter().chain([Role::Hip]);
+        let part = |role| {
+            let mut part =
+                candidate(role, &format!("{role}-{name}"), if role == Role::Hip { &[6, 4] } else { &[19] });
+            part.provenance.rocm_release = Some(Version::new(&[6, 4, patch]));
+            part.provenance.sources.insert(name.into());
+            part
+        };
+        roles.map(part).collect::<Vec<_>>()
+    };
+    let all = [release("old", 0), release("new", 3), llvm("system", 20), host()].concat();
+    let pinned =
+        |role, name| Request { pins: [(role, Selector::package(name).unwrap())].into(), ..for_hip() };
+    for (request, expected) in [
+        (pinned(Role::DeviceLibs, "device-libs-old"), "-old"),
+        (pinned(Role::Clang, "clang-old"), "-old"),
+        (pinned(Role::Hip, "hip-new"), "-new"),
+        (Request { preferred_sources: ["old".into()].into(), ..for_hip() }, "-old"),
+    ] {
+        let parts = chosen(&all, &request).unwrap();
+        assert!(parts.iter().all(|(role, id)| role.is_host() || id.ends_with(expected)), "{parts:?}");
+    }
+    let parts = chosen(&[release("old", 0), release("new", 3), host()].concat(), &for_hip()).unwrap();
+    assert!(parts.iter().all(|(role, id)| role.is_host() || id.ends_with("-new")), "{parts:?}");
+}
+
+#[test]
 fn hips_edge_beats_a_newer_llvm() {
     let all = [llvm("gpu", 17), llvm("host", 19), host(), vec![hip("hip", &[6, 1], "gpu")]].concat();
     assert_eq!(chosen(&all, &for_hip()).unwrap()[&Role::Clang], "gpu");

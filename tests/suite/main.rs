@@ -17,6 +17,7 @@ mod generations;
 mod harness;
 mod hermetic;
 mod inspect;
+mod installations;
 mod ir;
 mod languages;
 mod layering;
