@@ -15,7 +15,7 @@ use crate::clang::CommandLine;
 use crate::execute::{self, Disk};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
-use crate::model::target::TargetId;
+use crate::model::target::Architecture;
 use crate::plan::{self, CompileRequest};
 
 const NO_DIRECTORY: &str = "cannot find the current directory";
@@ -35,9 +35,9 @@ pub struct Args {
     /// [default: the source's name with .co, .cubin or .fatbin]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// [default: the profile's]
+    /// Such as gfx90a or sm_90, or `native` for this machine's GPUs [default: the profile's]
     #[arg(long, value_name = "ARCH", value_delimiter = ',')]
-    offload_arch: Vec<TargetId>,
+    offload_arch: Vec<Architecture>,
     /// hip, opencl, cuda or ir [default: by the file's extension]
     #[arg(long, value_name = "LANG")]
     lang: Option<Language>,

@@ -1,6 +1,7 @@
 //! The real file system and environment, for planning.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -31,6 +32,10 @@ impl Disk {
 }
 
 impl Files for Disk {
+    fn gpus(&self, tools: &Path) -> BTreeSet<String> {
+        crate::sys::gpus::architectures(Some(tools))
+    }
+
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         fs::canonicalize(path).ok()
     }

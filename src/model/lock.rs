@@ -55,6 +55,12 @@ pub struct Settings {
     pub keep_env: BTreeSet<String>,
 }
 
+impl Component {
+    pub fn has_program(&self, name: &str) -> bool {
+        self.links.keys().any(|place| place.ends_with(format!("bin/{name}")))
+    }
+}
+
 impl Lock {
     pub fn clang(&self) -> Option<&ClangFacts> {
         self.components.get(&Role::Clang)?.facts.clang.as_ref()

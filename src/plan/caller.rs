@@ -1,6 +1,6 @@
 //! All that planning learns of the outside. It is handed in, so that planning itself is pure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,8 @@ pub trait Files {
     fn write_scratch(&self, contents: &[u8]) -> io::Result<PathBuf>;
     /// That directory, if it has been asked for.
     fn scratch_in_use(&self) -> Option<&Path>;
+    /// The architectures of this machine's GPUs. The profile's `tools` may be run to find them.
+    fn gpus(&self, tools: &Path) -> BTreeSet<String>;
 }
 
 #[derive(Clone)]

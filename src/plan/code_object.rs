@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
 use super::error::PlanError;
+use super::requirements;
 use crate::clang::{Argv, CommandLine};
 use crate::model::invocation::Step;
 use crate::model::profile::Profile;
-use crate::model::target::{TargetId, Vendor};
+use crate::model::target::{Architecture, TargetId, Vendor};
 use crate::roles::Language;
 use crate::roles::Role;
 
@@ -16,7 +17,7 @@ pub struct CompileRequest<'a> {
     pub output: Option<&'a Path>,
     pub language: Option<Language>,
     /// Empty for the profile's defaults.
-    pub archs: &'a [TargetId],
+    pub archs: &'a [Architecture],
     pub clang_args: &'a CommandLine,
 }
 
@@ -73,6 +74,9 @@ pub fn bundle(profile: &Profile, images: &[(&TargetId, PathBuf)], output: &Path)
     };
     if !profile.lock.components.contains_key(&role) {
         return Err(PlanError::EmptyRole { role, purpose: "one output for several architectures".into() });
+    }
+    if role == Role::Cuda {
+        requirements::cuda_tool(&profile.lock, tool, "one output for several architectures")?;
     }
     Ok(argv.step(profile.tool(tool)))
 }

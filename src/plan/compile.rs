@@ -7,7 +7,7 @@ use super::caller::Caller;
 use super::code_object::{self, CompileRequest};
 use super::compiler::compiler;
 use super::error::PlanError;
-use super::ir;
+use super::{ir, targets};
 use crate::clang::{Argv, CommandLine};
 use crate::model::invocation::Invocation;
 use crate::model::profile::Profile;
@@ -23,6 +23,11 @@ pub fn compile(
     for arg in request.clang_args.named(&["--offload-arch=", "-mcpu="]) {
         named.extend(arg.text().split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?);
     }
+    // A language that serves one vendor takes only that vendor's GPUs for `native`.
+    let only_vendor =
+        language(request, &[]).ok().filter(|found| *found != Language::Cuda || request.language.is_some());
+    let only_vendor = only_vendor.and_then(|language| <[Vendor; 1]>::try_from(language.vendors()).ok());
+    let named = targets::resolve(&named, only_vendor.map(|[vendor]| vendor), profile, caller)?;
     let offered = if named.is_empty() { &profile.lock.offload_archs } else { &named };
     let language = language(request, offered)?;
     let vendor = match language {

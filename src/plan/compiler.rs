@@ -27,6 +27,7 @@ pub fn compiler(
     build_systems::resolve_profile_paths(&mut line, profile, caller);
     let mut call = Call::new(line, name == "clang++");
     warnings.extend(build_systems::let_cmake_identify_compiler(&mut call, &profile.lock));
+    targets::replace_native(&mut call, profile, caller)?;
     let by_link = build_systems::profile_by_link(profile, &call, caller);
     let profile = by_link.as_ref().unwrap_or(profile);
 

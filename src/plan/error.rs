@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::clang::ResponseFileError;
 use crate::model::UnknownKeyword;
 use crate::model::package::Package;
-use crate::model::target::{InvalidTargetId, TargetId, Vendor};
+use crate::model::target::{InvalidTargetId, NoGpu, TargetId, Vendor};
 use crate::roles::Role;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +19,14 @@ pub enum PlanError {
     NoArchitecture(Vendor),
     #[error(transparent)]
     InvalidArchitecture(#[from] InvalidTargetId),
+    #[error(transparent)]
+    NoGpu(#[from] NoGpu),
+    #[error(
+        "{purpose} needs CUDA's {tool}, which {package} does not have\n\
+         hint: `gpushim compile` still makes a cubin for one architecture, or PTX; for more, assemble from a whole \
+         toolkit, or from CUDA 13's wheels (`pip install nvidia-cuda-nvcc nvidia-cuda-cccl nvidia-curand`)"
+    )]
+    NoCudaTool { purpose: &'static str, tool: &'static str, package: Box<Package> },
     #[error(
         "{package}, the profile's {role}, does not support {processor}\n\
          hint: it supports {known}; for another, `gpushim assemble --offload-arch {processor}` looks for \

@@ -45,6 +45,16 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), PlanErro
             }
         }
     }
+    if targets.vendors.contains(&Vendor::Nvidia) && !call.line.overrides(Role::Cuda) {
+        let (is_cuda, is_link) = (call.offload == Some(Offload::Cuda), call.phase == Phase::Link);
+        let embeds = call.builds_for_device() && call.sources().next().is_some() && !call.is_device_only();
+        if is_cuda && embeds && call.phase >= Phase::Assembly {
+            cuda_tool(lock, "fatbinary", "putting GPU code into a host object")?;
+        }
+        if is_link && !call.is_device_only() && (!is_cuda || call.is_rdc()) {
+            cuda_tool(lock, "nvlink", "linking GPU code")?;
+        }
+    }
     let runtimes = [
         (Role::HipRuntime, links_hip_runtime(call) && !call.names_library("amdhip64")),
         (Role::OpenmpRuntime, links_openmp_runtime(call) && !call.names_library("omp")),
@@ -53,6 +63,16 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), PlanErro
     match runtimes.into_iter().find(|(role, is_linked)| *is_linked && is_missing(*role)) {
         Some((role, _)) => Err(PlanError::EmptyRole { role, purpose: "linking this program".into() }),
         None => Ok(()),
+    }
+}
+
+/// The wheels of CUDA 12 have ptxas and no other program.
+pub fn cuda_tool(lock: &Lock, tool: &'static str, purpose: &'static str) -> Result<(), PlanError> {
+    match lock.components.get(&Role::Cuda) {
+        Some(cuda) if !cuda.has_program(tool) => {
+            Err(PlanError::NoCudaTool { purpose, tool, package: cuda.package.clone().into() })
+        }
+        _ => Ok(()),
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::caller::Caller;
 use super::error::PlanError;
 use crate::clang::{Call, CommandLine, Offload, Phase, versions};
 use crate::model::lock::Lock;
 
-use crate::model::target::{TargetId, Vendor};
+use crate::model::profile::Profile;
+use crate::model::target::{Architecture, TargetId, Vendor};
+use crate::roles::TOOLS;
 
 const VERSION_FLAG: &str = "-mcode-object-version=";
 /// Clang works these out itself, so they can be neither checked nor replaced.
@@ -154,6 +157,44 @@ fn openmp_vendors(line: &CommandLine) -> impl Iterator<Item = Vendor> {
     let is_named =
         |vendor: &Vendor| line.named(&["-fopenmp-targets="]).any(|arg| arg.text().contains(vendor.backend()));
     Vendor::ALL.iter().copied().filter(is_named)
+}
+
+/// `list` with `native` replaced by this machine's GPUs, or by those of one vendor.
+pub fn resolve(
+    list: &[Architecture],
+    vendor: Option<Vendor>,
+    profile: &Profile,
+    caller: &Caller,
+) -> Result<Vec<TargetId>, PlanError> {
+    let gpus = || caller.files.gpus(profile.dir.join(TOOLS).as_std_path());
+    Ok(Architecture::resolve(list, gpus, vendor, &profile.lock.offload_archs)?)
+}
+
+/// Puts real names in place of `native`, so that they are checked and recorded like any others.
+pub fn replace_native(call: &mut Call, profile: &Profile, caller: &Caller) -> Result<(), PlanError> {
+    let (flags, vendor): (&[&str], _) = match call.offload.filter(|_| call.phase != Phase::Query) {
+        None => return Ok(()),
+        Some(Offload::Hip) => (&["--offload-arch="], Some(Vendor::Amd)),
+        Some(Offload::Cuda) => (&["--offload-arch="], Some(Vendor::Nvidia)),
+        Some(Offload::Openmp) => (&["--offload-arch="], openmp_vendors(&call.line).next()),
+        Some(Offload::Direct(vendor)) => (&["-mcpu=", "-march="], Some(vendor)),
+    };
+    let is_for_one = call.is_direct();
+    let mut args = Vec::new();
+    for arg in std::mem::take(&mut call.line.args) {
+        let text = arg.text().into_owned();
+        if !flags.contains(&&*arg.name) || !text.split(',').any(|name| name == "native") {
+            args.push(arg);
+            continue;
+        }
+        let gpus = resolve(&[Architecture::Native], vendor, profile, caller)?;
+        let gpus = gpus.iter().take(if is_for_one { 1 } else { usize::MAX }).map(ToString::to_string);
+        // Clang 15 takes one name to a flag.
+        let names = text.split(',').filter(|name| *name != "native").map(String::from).chain(gpus);
+        args.extend(CommandLine::expanded(names.map(|name| format!("{}{name}", arg.name))).args);
+    }
+    call.line.args = args;
+    Ok(())
 }
 
 /// Rewrites the spellings that clang has dropped, and gives a warning for each.

@@ -38,6 +38,10 @@ impl<'a> FakeFiles<'a> {
 }
 
 impl Files for FakeFiles<'_> {
+    fn gpus(&self, _tools: &Path) -> std::collections::BTreeSet<String> {
+        ["gfx90a".into()].into()
+    }
+
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         let exists =
             self.is_regular_file(path) || self.0.iter().any(|(file, _)| Path::new(file).starts_with(path));

@@ -37,6 +37,7 @@ impl Owners {
     }
 
     /// The records behind the answers so far. Nix and Spack are left out: their paths never change owner.
+    #[expect(dead_code, reason = "the cache of owners does not use it yet")]
     pub fn databases(&self) -> Vec<Utf8PathBuf> {
         let is_by_prefix = |entry: &Entry| matches!(entry.package.manager, Manager::Nix | Manager::Spack);
         let mutable = self.sources.iter().filter(|source| !source.entries().iter().any(is_by_prefix));

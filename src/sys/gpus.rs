@@ -20,9 +20,10 @@ pub fn architectures(tools: Option<&Path>) -> BTreeSet<String> {
     let capabilities = lines_of("nvidia-smi".as_ref(), &["--query-gpu=compute_cap", "--format=csv,noheader"]);
     found.extend(capabilities.iter().filter_map(|line| nvidia_name(line)));
     for (program, start) in [("amdgpu-arch", "gfx"), ("nvptx-arch", "sm_")] {
-        if !found.iter().any(|name| name.starts_with(start)) {
-            let lines = lines_of(&tools.unwrap_or("".as_ref()).join(program), &[]);
-            found.extend(lines.into_iter().filter(|line| line.starts_with(start)));
+        for program in tools.map(|dir| dir.join(program)).into_iter().chain([program.into()]) {
+            if !found.iter().any(|name| name.starts_with(start)) {
+                found.extend(lines_of(&program, &[]).into_iter().filter(|line| line.starts_with(start)));
+            }
         }
     }
     found

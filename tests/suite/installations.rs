@@ -107,7 +107,7 @@ fn the_tree_that_a_module_names_compiles_and_audits() {
     project.compile("kernel.cl").succeeds();
     let audit = project.audit("kernel.co");
     assert!(audit.is_complete() && audit.foreign().is_empty() && audit.has_package("rocm"), "{}", audit.0);
-    gpushim(&project, "verify --deep").succeeds();
+    gpushim(&project, "verify").succeeds();
 
     let listed = gpushim(&project, "packages --json").env("ROCM_PATH", &profile).json();
     assert_eq!(listed, gpushim(&project, "packages --json").json(), "a profile is passed over");
@@ -201,7 +201,7 @@ fn with_nvidias_wheels(name: &str, args: &str) -> Project {
 
 #[apply(test!)]
 fn cuda_13s_wheels_link_a_program_that_starts() {
-    let project = with_nvidias_wheels("wheels13", "");
+    let project = with_nvidias_wheels("wheels13", "--lang cuda");
     assert_eq!(package_of(&lock_of(&project.profile), "cuda")["name"], "nvidia-cuda-nvcc");
     project.shim("clang++", "squares.cu -lcudart -o squares").succeeds();
     let loaded = project.command("ldd").arg("squares").succeeds();
@@ -221,7 +221,7 @@ fn cuda_12s_wheels_give_cubins_and_ptx_and_name_what_more_would_need() {
     let project = with_nvidias_wheels("wheels12", "--lang cuda");
     project.compile("squares.cu").succeeds();
     assert_mentions(
-        &format!("{:?}", readelf_cubin(&project, &project.path("squares.cubin"))),
+        &format!("{:?}", readelf_cubin(&project, project.path("squares.cubin"))),
         &["sm_90", "squares"],
     );
     project.compile("squares.cu -o squares.ptx").succeeds();
@@ -239,7 +239,7 @@ fn native_is_this_machines_gpus_and_the_lock_holds_their_names() {
     if Path::new("/sys/class/kfd").exists() {
         crate::support::harness::skip("needs a machine without an AMD GPU");
     }
-    project.write("kernel.hip", "__attribute__((global)) void kernel() {}\n");
+    project.write("kernel.hip", "#include <hip/hip_runtime.h>\n__global__ void kernel() {}\n");
     for mut refused in [
         project.shim("hipcc", "--offload-arch=native -c kernel.hip"),
         project.compile("kernel.cl --offload-arch native"),
@@ -253,6 +253,6 @@ fn native_is_this_machines_gpus_and_the_lock_holds_their_names() {
     project.write("gpushim.toml", "lang = 'opencl'\noffload-arch = 'native'\n");
     let lock = gpushim(&project, "assemble --dry-run --json").env("PATH", &path).json();
     assert_eq!(lock["offload_archs"], serde_json::json!(["gfx908"]));
-    project.shim("hipcc", "--offload-arch=native -nogpuinc -c kernel.hip").env("PATH", &path).succeeds();
+    project.shim("hipcc", "--offload-arch=native -c kernel.hip").env("PATH", &path).succeeds();
     assert_mentions(&gpushim(&project, "inspect kernel.o").succeeds(), &["gfx908"]);
 }

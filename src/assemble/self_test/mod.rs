@@ -66,14 +66,19 @@ fn arguments(profile: &Profile, language: Language, vendor: Vendor) -> Option<Ve
     };
 
     let cuda_runtime = parts.get(&Role::Cuda).is_some_and(|cuda| !cuda.facts.runtime_dirs.is_empty());
+    let lacks =
+        |tool| vendor == Vendor::Nvidia && parts.get(&Role::Cuda).is_some_and(|cuda| !cuda.has_program(tool));
     let direct = format!("--target={} {}{arch}", vendor.triple(), vendor.processor_flag());
     let cxx = format!("-std=c++17 --offload-arch={arch}");
     let (source, links) = match language {
         Language::Hip => (format!("{cxx} -x hip kernel.cu"), has(Role::HipRuntime)),
+        Language::Cuda if lacks("fatbinary") => (format!("{cxx} --cuda-device-only kernel.cu"), false),
         Language::Cuda if cuda_runtime => (format!("{cxx} kernel.cu -lcudart"), true),
         Language::Cuda => (format!("{cxx} kernel.cu"), false),
         Language::Openmp if !has(Role::CxxStdlib) => return None,
-        Language::Openmp => (format!("{cxx} -fopenmp openmp.cpp"), has(Role::OpenmpRuntime)),
+        Language::Openmp => {
+            (format!("{cxx} -fopenmp openmp.cpp"), has(Role::OpenmpRuntime) && !lacks("nvlink"))
+        }
         Language::Opencl => (format!("{direct} kernel.cl"), true),
         Language::Ir => (format!("{direct} -nogpulib -S kernel.ll"), true),
     };
