@@ -9,16 +9,20 @@ import re
 import shutil
 import subprocess
 import sys
-from typing import Dict, List, NamedTuple
+from typing import List, NamedTuple
 
 import spack.cmd
-import spack.config
-import spack.environment
+import spack.paths
 import spack.store
 import spack.user_environment
-import spack.util.path
 from spack.error import SpackError
 from spack.spec import Spec
+
+# Only `spack.package` is public, so this file keeps to what 0.23 and the newest Spack both have.
+try:
+    from spack.active_environment import active_environment
+except ImportError:
+    from spack.environment import active_environment
 
 description = "assemble a GPU toolchain from installed packages, build with it and audit the result"
 section = "extensions"
@@ -106,25 +110,29 @@ def has_option(options: List[str], short: str, long: str) -> bool:
 
 
 def stores() -> List[str]:
-    upstreams: Dict[str, Dict[str, str]] = spack.config.get("upstreams") or {}
-    roots = [upstream["install_tree"] for upstream in upstreams.values()]
-    return [spack.store.STORE.root, *map(spack.util.path.canonicalize_path, roots)]
+    store = spack.store.STORE
+    return [str(store.root), *(str(upstream.root) for upstream in store.db.upstream_dbs)]
+
+
+def is_installed(spec: Spec) -> bool:
+    _, record = spack.store.STORE.db.query_by_spec_hash(spec.dag_hash())
+    return record is not None and bool(record.installed)
 
 
 def find_stack(specs: List[str]) -> Stack:
-    environment = spack.environment.active_environment()
+    environment = active_environment()
     if specs:
         roots = [spack.cmd.disambiguate_spec(spec, environment) for spec in spack.cmd.parse_specs(specs)]
         roots.sort(key=lambda root: root.dag_hash())
         source = "spack:" + ",".join(f"/{root.dag_hash()}" for root in roots) + "@" + ":".join(stores())
         name = "+".join(f"{root.name}-{root.dag_hash(10)}" for root in roots)
-        return Stack(roots, source, spack.util.path.canonicalize_path(f"$user_cache_path/gpushim/{name}"))
+        return Stack(roots, source, os.path.join(spack.paths.user_cache_path, "gpushim", name))
     if environment is None:
         raise SpackError(
             "no Spack environment is active, and no spec was given",
             "hint: run `spack env activate NAME`, or name a package, as in `spack gpushim assemble hip`",
         )
-    installed = [root for root in environment.concrete_roots() if root.installed]
+    installed = [root for root in environment.concrete_roots() if is_installed(root)]
     directory = os.path.realpath(environment.path)
     return Stack(installed, directory, os.path.join(directory, ".gpushim"))
 
@@ -145,12 +153,9 @@ def ensure_current(stack: Stack) -> None:
 
 def program() -> str:
     """The environment's own gpushim, else the one on PATH, else the newest that Spack has installed."""
-    environment = spack.environment.active_environment()
-    own = (
-        [spec for spec in environment.all_specs() if spec.name == "gpushim" and spec.installed]
-        if environment
-        else []
-    )
+    environment = active_environment()
+    specs = environment.all_specs() if environment else []
+    own = [spec for spec in specs if spec.name == "gpushim" and is_installed(spec)]
     on_path = shutil.which("gpushim")
     if on_path and not own:
         return on_path

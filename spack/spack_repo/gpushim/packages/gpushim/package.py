@@ -28,9 +28,13 @@ class Gpushim(Package):
     version("0.1.0")
 
     variant("debug", default=False, description="Build without optimisation")
+    # The concretizer turns this on when neither the recipes nor an external have a new enough release.
+    variant("prebuilt_rust", default=False, description="Build with the Rust project's binaries")
 
     depends_on("c", type="build")  # SQLite is bundled.
-    depends_on("rust@1.89:", type="build")
+    # Without the upper bound, `master` and `nightly` would count as new enough.
+    depends_on("rust@1.89:1", type="build", when="~prebuilt_rust")
+    depends_on("gpushim-rust@1.89:", type="build", when="+prebuilt_rust")
 
     executables = ["^gpushim$"]
     sanity_check_is_file = ["bin/gpushim", "bin/gpushim-shim"]
