@@ -51,6 +51,8 @@ pub enum SourceError {
     NotConcretized(Utf8PathBuf),
     #[error("Spack has no environment named `{0}`\nhint: see `spack env list`, or give its directory")]
     UnknownEnvironment(String),
+    #[error("{0} and {1} are Spack environments of one name\nhint: give --from the directory of one")]
+    AmbiguousEnvironment(Utf8PathBuf, Utf8PathBuf),
     #[error("SPACK_ENV is `{0}`, which is not a Spack environment\nhint: run `spack env deactivate`")]
     StaleEnvironment(String),
     #[error(

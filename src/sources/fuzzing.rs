@@ -1,15 +1,18 @@
 //! What must hold of the parsers of package managers' records on any bytes.
 
 use super::nix::{json, path_info};
-use super::spack::{config, document};
+use super::spack::{config, document, paths};
 use super::{dpkg, rpm};
 
 /// Specs, locks, databases and configuration.
 pub fn spack(bytes: &[u8]) {
     let Ok(text) = str::from_utf8(bytes) else { return };
     let _ = (config::parse(text), document::parse(text));
-    let substituted = config::substitute(text, &|_| None);
-    assert!(substituted.is_none_or(|path| path == text), "an unknown variable stays as it is written");
+    let substituted = paths::substitute(text, &|_| None);
+    assert!(
+        substituted.is_none_or(|path| path == text || text.starts_with('~')),
+        "an unknown variable stays as it is written"
+    );
 }
 
 /// Those of dpkg, rpm and Nix.

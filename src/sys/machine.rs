@@ -1,8 +1,9 @@
-//! Facts about this machine: its distribution, the files that describe it, its processes and its load.
+//! Facts about this machine: its distribution, the files that describe it, its users, its processes and its load.
 
-use std::fs;
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::{fs, mem, ptr};
 
 use super::dir::names_in;
 
@@ -38,6 +39,43 @@ pub fn distribution_under(root: &Path) -> Option<String> {
 /// This machine's, or os-release's own default.
 pub fn distribution() -> String {
     distribution_under(Path::new("/")).unwrap_or_else(|| "linux".into())
+}
+
+/// The text of this machine's os-release. It is empty if there is none.
+pub fn os_release() -> String {
+    let read = |place| fs::read_to_string(place).ok();
+    ["/etc/os-release", "/usr/lib/os-release"].into_iter().find_map(read).unwrap_or_default()
+}
+
+/// The effective user's. On a cluster it is often known to LDAP alone.
+#[allow(unsafe_code)]
+pub fn user_name() -> Option<String> {
+    // SAFETY: the pointers are `account`'s, and valid during the call.
+    let find =
+        |entry, buffer, size, found| unsafe { libc::getpwuid_r(libc::geteuid(), entry, buffer, size, found) };
+    account(find, |entry| entry.pw_name)
+}
+
+#[allow(unsafe_code)]
+pub fn home_of(user: &str) -> Option<String> {
+    let user = CString::new(user).ok()?;
+    // SAFETY: as in `user_name`, and `user` outlives the call.
+    let find =
+        |entry, buffer, size, found| unsafe { libc::getpwnam_r(user.as_ptr(), entry, buffer, size, found) };
+    account(find, |entry| entry.pw_dir)
+}
+
+/// One field of the entry that `find` looks up in the user database.
+#[allow(unsafe_code)]
+fn account(
+    find: impl FnOnce(*mut libc::passwd, *mut c_char, usize, *mut *mut libc::passwd) -> c_int,
+    field: fn(&libc::passwd) -> *mut c_char,
+) -> Option<String> {
+    let (mut entry, mut buffer, mut found) = (mem::MaybeUninit::uninit(), vec![0; 1 << 16], ptr::null_mut());
+    find(entry.as_mut_ptr(), buffer.as_mut_ptr(), buffer.len(), &mut found);
+    // SAFETY: `found` is null, or points at the filled `entry`, whose strings lie in `buffer`.
+    let text = unsafe { CStr::from_ptr(field(found.as_ref()?)) };
+    text.to_str().ok().map(String::from)
 }
 
 /// Whether another process has `dir` in its program's path, its arguments or its environment.

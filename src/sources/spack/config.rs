@@ -12,21 +12,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::layout;
+use super::paths::Variables;
 use crate::sources::error::SourceError;
 use crate::sources::read;
 
 const MAX_INCLUDE_DEPTH: usize = 32;
+const NO_LOCAL_SCOPES: &str = "SPACK_DISABLE_LOCAL_CONFIG";
 
 #[derive(Default)]
 pub struct Config {
-    pub stores: Vec<Utf8PathBuf>,
+    /// For each setting, the places that it may mean.
+    pub stores: Vec<Vec<Utf8PathBuf>>,
+    pub environment_roots: Vec<Vec<Utf8PathBuf>>,
     pub upstreams: Vec<Utf8PathBuf>,
     pub views: Vec<Utf8PathBuf>,
-    pub environment_roots: Vec<Utf8PathBuf>,
     pub files: Vec<Utf8PathBuf>,
     pub warnings: Vec<String>,
-    spack_root: Option<Utf8PathBuf>,
-    environment: Option<Utf8PathBuf>,
+    variables: Variables,
     visited: HashSet<Utf8PathBuf>,
 }
 
@@ -66,11 +68,13 @@ impl Config {
     /// Starts with no scope read. `near` is a path that may lie inside Spack's own installation.
     pub fn new(near: Option<&Utf8Path>) -> Self {
         let enclosing = near.and_then(|path| path.ancestors().find(|dir| layout::is_spack_root(dir)));
-        Self { spack_root: enclosing.map(Utf8Path::to_owned).or_else(active_spack_root), ..Self::default() }
+        let spack_root = enclosing.map(Utf8Path::to_owned).or_else(active_spack_root);
+        Self { variables: Variables { spack_root, environment: None }, ..Self::default() }
     }
 
     pub fn of_environment(dir: &Utf8Path) -> Result<Self, SourceError> {
-        let mut config = Self { environment: Some(dir.into()), ..Self::new(Some(dir)) };
+        let mut config = Self::new(Some(dir));
+        config.variables.environment = Some(dir.into());
         config.views.push(dir.join(".spack-env/view"));
         let manifest = dir.join(layout::MANIFEST);
         if manifest.exists() {
@@ -81,9 +85,14 @@ impl Config {
 
     /// Adds the scopes of the user, the site and the system, and Spack's defaults.
     pub fn read_shared_scopes(&mut self) {
-        let is_local = env::var_os("SPACK_DISABLE_LOCAL_CONFIG").is_none();
+        let root = self.variables.spack_root.clone();
+        let is_local = env::var_os(NO_LOCAL_SCOPES).is_none();
         let local = |variable, default: &str| is_local.then(|| env::var(variable).unwrap_or(default.into()));
+        // From 1.1 on, Spack's own scope comes first and includes the others.
+        let has_includes = root.as_ref().is_some_and(|root| root.join("etc/spack/include.yaml").exists());
         let scopes = [
+            has_includes.then(|| "$spack/etc/spack".into()),
+            local("SPACK_USER_CONFIG_PATH", "~/.config/spack").filter(|_| root.is_none()),
             local("SPACK_USER_CONFIG_PATH", "~/.spack"),
             Some("$spack/etc/spack".into()),
             Some("$spack/etc/spack/site".into()),
@@ -92,12 +101,15 @@ impl Config {
         ];
         let here = Utf8Path::new(".");
         for scope in scopes.into_iter().flatten() {
-            if let Some(dir) = self.expand(&scope, here) {
-                self.read_scope(&dir, 0);
-            }
+            self.variables.expand(&scope, here).iter().for_each(|dir| self.read_scope(dir, 0));
         }
-        self.stores.extend(self.expand("$spack/opt/spack", here));
-        self.environment_roots.extend(self.expand("$spack/var/spack/environments", here));
+        // The newest Spacks install outside their own directory, so their stores can be found without one.
+        let [store, environments] = match root {
+            Some(_) => ["$spack/opt/spack", "$spack/var/spack/environments"],
+            None => ["$data_home/installs", "$data_home/environments"],
+        };
+        self.stores.push(self.variables.expand(store, here));
+        self.environment_roots.push(self.variables.expand(environments, here));
     }
 
     /// A scope is a file or a directory of sections. A broken one may not matter, so it only warns.
@@ -125,68 +137,36 @@ impl Config {
 
         let dir = file.parent().unwrap_or(file);
         let config = sections.config.unwrap_or_default();
-        self.stores.extend(self.path_in(&config.install_tree, "root", dir));
-        self.environment_roots.extend(config.environments_root.and_then(|root| self.expand(&root, dir)));
+        self.stores.push(self.paths_in(&config.install_tree, "root", dir));
+        self.environment_roots.extend(config.environments_root.map(|root| self.variables.expand(&root, dir)));
         for upstream in sections.upstreams.unwrap_or_default().values() {
-            self.upstreams.extend(self.path_in(&upstream.install_tree, "root", dir));
+            self.upstreams.extend(self.paths_in(&upstream.install_tree, "root", dir));
         }
         let named_views = sections.view.as_object().into_iter().flat_map(|views| views.values());
         for view in named_views.chain([&sections.view]) {
-            self.views.extend(self.path_in(view, "root", dir));
+            self.views.extend(self.paths_in(view, "root", dir));
         }
         for include in sections.include.unwrap_or_default() {
-            if let Some(scope) = self.path_in(&include, "path", dir) {
-                self.read_scope(&scope, depth + 1);
-            }
+            self.included(&include, dir).iter().for_each(|scope| self.read_scope(scope, depth + 1));
         }
         Ok(())
     }
 
     /// A setting that is a path, or a map with the path under `key`.
-    fn path_in(&self, setting: &Value, key: &str, dir: &Utf8Path) -> Option<Utf8PathBuf> {
+    fn paths_in(&self, setting: &Value, key: &str, dir: &Utf8Path) -> Vec<Utf8PathBuf> {
         let path = setting.get(key).or(setting.get(format!("{key}:"))).unwrap_or(setting);
-        self.expand(path.as_str()?, dir)
+        path.as_str().map(|path| self.variables.expand(path, dir)).unwrap_or_default()
     }
 
-    fn expand(&self, path: &str, dir: &Utf8Path) -> Option<Utf8PathBuf> {
-        Some(dir.join(substitute(path, &|name| self.variable(name))?))
-    }
-
-    fn variable(&self, name: &str) -> Option<String> {
-        let from_env = |name: &str| env::var(name).ok();
-        match name.to_ascii_lowercase().as_str() {
-            "spack" => self.spack_root.as_ref().map(ToString::to_string),
-            "env" => self.environment.as_ref().map(ToString::to_string),
-            "user" => from_env("LOGNAME").or(from_env("USER")),
-            "tempdir" => env::temp_dir().to_str().map(str::to_owned),
-            "user_cache_path" => from_env("SPACK_USER_CACHE_PATH").or(Some(from_env("HOME")? + "/.spack")),
-            "platform" => Some("linux".into()),
-            _ => from_env(name),
+    /// From 1.1 on, the scopes of the user and the system are includes that variables move or turn off.
+    fn included(&self, include: &Value, dir: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let is_local = include["when"].as_str().is_some_and(|when| when.contains(NO_LOCAL_SCOPES));
+        match include["path_override_env_var"].as_str().and_then(|variable| env::var(variable).ok()) {
+            _ if is_local && env::var_os(NO_LOCAL_SCOPES).is_some() => Vec::new(),
+            Some(path) => self.variables.expand(&path, dir),
+            None => self.paths_in(include, "path", dir),
         }
     }
-}
-
-/// Replaces `~`, `$name` and `${name}`. As in Spack, an unknown name stays as it is written.
-/// `None` when the path starts from something unknown.
-pub fn substitute(path: &str, variable: &dyn Fn(&str) -> Option<String>) -> Option<String> {
-    let (mut result, path) =
-        match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-            Some(rest) => (variable("HOME")?, rest),
-            None => (String::new(), path),
-        };
-    let mut pieces = path.split('$');
-    result.push_str(pieces.next()?);
-    for piece in pieces {
-        let word_end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
-        let braced = piece.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-        let (name, rest) = braced.unwrap_or(piece.split_at(word_end));
-        match variable(name) {
-            Some(value) => result.extend([&value, rest]),
-            None if result.is_empty() => return None,
-            None => result.extend(["$", piece]),
-        }
-    }
-    Some(result)
 }
 
 /// The directories listed in a variable such as PATH.

@@ -6,11 +6,13 @@ mod integrity;
 mod layout;
 mod node;
 mod open;
+pub(super) mod paths;
 mod selection;
 mod stores;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::env;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -30,11 +32,11 @@ fn at_path(path: &Utf8Path) -> Found {
 /// An environment as `NAME` or `spack:NAME`, or packages as `spack:/HASH[,/HASH]...[@STORE[:STORE]...]`.
 fn named(name: &str) -> Found {
     let Some(rest) = name.strip_prefix("spack:") else {
-        return named_environment(name).map_or(Ok(None), |dir| open::environment(&dir));
+        return named_environment(name)?.map_or(Ok(None), |dir| open::environment(&dir));
     };
     if !rest.starts_with('/') {
         return open::environment(
-            &named_environment(rest).ok_or(SourceError::UnknownEnvironment(rest.into()))?,
+            &named_environment(rest)?.ok_or(SourceError::UnknownEnvironment(rest.into()))?,
         );
     }
     let (hashes, stores) = rest.split_once('@').unwrap_or((rest, ""));
@@ -76,16 +78,24 @@ fn is_environment(dir: &Utf8Path) -> bool {
     dir.join(layout::MANIFEST).exists() || dir.join(layout::LOCK).exists()
 }
 
-fn named_environment(name: &str) -> Option<Utf8PathBuf> {
+fn named_environment(name: &str) -> Result<Option<Utf8PathBuf>, SourceError> {
     if name.is_empty()
         || !Utf8Path::new(name).components().all(|part| matches!(part, Utf8Component::Normal(_)))
     {
-        return None;
+        return Ok(None);
     }
     let mut config = Config::new(None);
     config.read_shared_scopes();
-    let dir = config.environment_roots.iter().map(|root| root.join(name)).find(|dir| is_environment(dir))?;
-    dir.canonicalize_utf8().ok()
+    for roots in &config.environment_roots {
+        let dirs = roots.iter().filter_map(|root| root.join(name).canonicalize_utf8().ok());
+        let mut dirs = BTreeSet::from_iter(dirs.filter(|dir| is_environment(dir))).into_iter();
+        match (dirs.next(), dirs.next()) {
+            (Some(one), Some(other)) => return Err(SourceError::AmbiguousEnvironment(one, other)),
+            (Some(only), None) => return Ok(Some(only)),
+            _ => {}
+        }
+    }
+    Ok(None)
 }
 
 fn from_directory(real: &Utf8Path) -> Found {
@@ -99,7 +109,8 @@ fn from_directory(real: &Utf8Path) -> Found {
     if stores.is_empty() && layout::is_spack_root(real) {
         let mut config = Config::new(Some(real));
         config.read_shared_scopes();
-        stores = config.stores.first().map(|root| layout::stores_at(root)).unwrap_or_default();
+        let roots = config.stores.iter().find(|roots| !roots.is_empty()).into_iter().flatten();
+        stores = roots.flat_map(|root| layout::stores_at(root)).collect();
     }
     if !stores.is_empty() {
         return open::stores(real, &stores);

@@ -43,7 +43,7 @@ impl Stores {
     }
 
     fn absorb(&mut self, config: &mut Config) {
-        config.stores.iter().chain(&config.upstreams).for_each(|root| self.suggest(root));
+        config.stores.iter().flatten().chain(&config.upstreams).for_each(|root| self.suggest(root));
         self.files.append(&mut config.files);
         self.warnings.append(&mut config.warnings);
     }

@@ -4,6 +4,7 @@ use std::fs;
 
 use super::real_spack::RealSpack;
 use super::{hip_version_check, lock_of, owner};
+use crate::support::components::checkout;
 use crate::support::project::Audit;
 use crate::support::workspace::{Run, assert_mentions};
 
@@ -75,4 +76,17 @@ fn it_explains_itself_and_wrong_usage() {
     assert_mentions(&spack.run(&["gpushim", "assemble"]).fails(), &["no Spack environment", "hint"]);
     assert_mentions(&spack.run(&["gpushim", "assemble", "hip"]).fails(), &["hip", "no installed packages"]);
     assert_mentions(&spack.run(&["gpushim", "audit", "build/absent.co"]).fails(), &["build/absent.co"]);
+}
+
+#[apply(test!)]
+fn it_uses_nothing_that_a_later_spack_has_moved() {
+    let spack = RealSpack::with_gpushim();
+    spack.workspace.write("env/spack.yaml", "spack:\n  specs: [hip@5.7.1, gpushim]\n  view: false\n");
+    spack.run(&["-e", "env", "install"]).succeeds();
+    let script = checkout("tests/fixtures/spack/renamed.py");
+    for specs in [&[][..], &["hip"]] {
+        let mut assemble = spack.run(&["-e", "env", "python", script.to_str().unwrap(), "assemble"]);
+        let lock = assemble.args(specs).args(["--no-check", "--json"]).json();
+        assert_eq!(owner(&lock, "hip"), spack.find("hash", "hip"));
+    }
 }

@@ -39,6 +39,7 @@ fn every_command_works_under_a_real_spack() {
 
     // In one shell, since the page activates an environment and goes on in it.
     let script: String = guide::steps("docs/spack.md").into_iter().map(|step| step.script).collect();
+    let script = script.replace("spack/spack_repo/gpushim", spack.repository());
     spack.shell(&script).env("checkout", checkout("").canonicalize().unwrap()).succeeds();
     for output in ["saxpy.co", "saxpy.o", "from-package.o"] {
         let found = workspace.gpushim(["inspect", "--json", output]).json();

@@ -4,6 +4,7 @@ mod extension;
 mod externals;
 mod formats;
 mod guide;
+mod paths;
 mod real_spack;
 mod recipes;
 mod sources;

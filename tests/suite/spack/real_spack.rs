@@ -18,13 +18,16 @@ const PARTS: [&str; 5] = ["clang-15", "llvm-15", "lld-15", "device-libs-15", "hi
 
 pub struct RealSpack {
     pub workspace: Workspace,
+    /// 1.0 or later.
+    is_new: bool,
 }
 
 impl RealSpack {
     /// Knows nothing of gpushim, except that it is on PATH.
     pub fn bare() -> Self {
         let Some(root) = env::var_os("SPACK_ROOT") else { skip("needs a Spack in SPACK_ROOT") };
-        let spack = Self { workspace: Workspace::new() };
+        let is_new = !Path::new(&root).join("lib/spack/external").exists();
+        let spack = Self { workspace: Workspace::new(), is_new };
         spack.provide_parts(&PARTS);
         spack.write_programs(Path::new(&root));
         spack.write_configuration();
@@ -36,8 +39,29 @@ impl RealSpack {
         let spack = Self::bare();
         let extension = checkout("spack/spack-gpushim");
         spack.run(&["config", "add", &format!("config:extensions:[{}]", extension.display())]).succeeds();
-        spack.run(&["repo", "add"]).arg(checkout("spack/repo-0.23")).succeeds();
+        spack.run(&["repo", "add"]).arg(checkout(spack.repository())).succeeds();
         spack.run(&["external", "find", "gpushim"]).succeeds();
+        spack
+    }
+
+    /// The one of gpushim's two that this Spack reads.
+    pub fn repository(&self) -> &'static str {
+        if self.is_new { "spack/spack_repo/gpushim" } else { "spack/repo-0.23" }
+    }
+
+    /// Puts a checkout of Spack's own recipes in the place of the stand-ins.
+    pub fn with_real_recipes() -> Self {
+        let Some(recipes) = env::var_os("SPACK_PACKAGES") else {
+            skip("needs Spack's recipes in SPACK_PACKAGES")
+        };
+        let spack = Self::bare();
+        let builtin = Path::new(&recipes).join("repos/spack_repo/builtin");
+        let repos = json!({"gpushim": checkout(spack.repository()), "builtin": builtin});
+        spack.workspace.write(spack.workspace.outside("system/repos.yaml"), format!("repos:: {repos}\n"));
+        fs::remove_file(spack.workspace.outside("system/packages.yaml")).unwrap();
+        // Their index takes minutes to build.
+        let cache = format!("config:misc_cache:{}", super::shared_cache().join("spack").display());
+        spack.run(&["config", "add", &cache]).succeeds();
         spack
     }
 
@@ -46,6 +70,8 @@ impl RealSpack {
     }
 
     fn write_programs(&self, root: &Path) {
+        // Spack 1.1 writes to its own directory, which is not the test's, unless the user has a scope.
+        fs::create_dir(self.workspace.home().join(".spack")).unwrap();
         let python = env::var("SPACK_PYTHON").unwrap_or("python3".into());
         let program = root.join("bin/spack");
         let command = shlex::try_join([&python, program.to_str().unwrap()]).unwrap();
@@ -62,7 +88,8 @@ impl RealSpack {
         let scope = self.workspace.outside("system");
         let write =
             |section: &str, text: String| self.workspace.write(scope.join(format!("{section}.yaml")), text);
-        for section in ["bootstrap", "compilers", "concretizer", "mirrors"] {
+        let compilers = (!self.is_new).then_some("compilers");
+        for section in ["bootstrap", "concretizer", "mirrors"].into_iter().chain(compilers) {
             write(
                 section,
                 fs::read_to_string(checkout(&format!("tests/fixtures/spack/config/{section}.yaml"))).unwrap(),
@@ -72,8 +99,13 @@ impl RealSpack {
             "packages",
             fs::read_to_string(checkout("tests/fixtures/spack/builders/packages.yaml")).unwrap(),
         );
-        let repos = ["repo", "builders"].map(|name| checkout("tests/fixtures/spack").join(name));
-        write("repos", format!("repos:: {}\n", json!(repos)));
+        let [standin, builders, builtin] = ["repo", "builders", "spack_repo/builtin"]
+            .map(|name| checkout("tests/fixtures/spack").join(name));
+        let repos = match self.is_new {
+            true => json!({"standin": standin, "builders": builders, "builtin": builtin}),
+            false => json!([standin, builders]),
+        };
+        write("repos", format!("repos:: {repos}\n"));
         let place = |name| self.workspace.outside(name);
         let config = json!({"config": {
             "install_tree": {"root": place("store")},
@@ -91,6 +123,7 @@ impl RealSpack {
     fn command(&self, program: &str) -> Command {
         let mut command = self.workspace.command(program);
         command.env("PATH", format!("{}:/usr/bin:/bin", self.bin().display()));
+        command.env("GIT_ALLOW_PROTOCOL", "file");
         command.env("XDG_CACHE_HOME", super::shared_cache());
         command.env("SPACK_SYSTEM_CONFIG_PATH", self.workspace.outside("system"));
         command.env("GPUSHIM_TEST_PARTS", self.workspace.outside("parts"));

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::real_spack::RealSpack;
-use super::{hip_version_check, lock_of, owner};
+use super::{hip_version_check, list_and_warnings, lock_of, owner, packages};
 use crate::support::components::checkout;
 use crate::support::project::Audit;
 use crate::support::workspace::{GPUSHIM, Run, assert_mentions};
@@ -33,7 +33,21 @@ fn both_repositories_hold_the_same_recipes_for_this_version() {
 
     let recipe = fs::read_to_string(checkout("spack/repo-0.23/packages/gpushim/package.py")).unwrap();
     assert_mentions(&recipe, &[concat!("version(\"", env!("CARGO_PKG_VERSION"), "\")")]);
-    assert_mentions(&recipe, &[concat!("rust@", env!("CARGO_PKG_RUST_VERSION"), ":")]);
+    assert_mentions(&recipe, &[concat!("rust@", env!("CARGO_PKG_RUST_VERSION"), ":1\"")]);
+}
+
+#[apply(test!)]
+fn the_shipped_environment_resolves_to_releases_with_the_real_recipes() {
+    let spack = RealSpack::with_real_recipes();
+    spack.workspace.write("gpu/spack.yaml", fs::read(checkout("spack/spack.yaml")).unwrap());
+    spack.run(&["compiler", "find"]).succeeds();
+    spack.run(&["-e", "gpu", "concretize"]).succeeds();
+    let (described, _) = list_and_warnings(&mut packages(&spack.workspace, "gpu/spack.lock"));
+    let is_branch = |version: &str| ["master", "main", "develop", "nightly"].contains(&version);
+    assert_eq!(described.iter().find(|package| is_branch(&package.version)), None);
+    for names in [&["hip"][..], &["llvm-amdgpu"], &["rust", "gpushim-rust"]] {
+        assert!(described.iter().any(|package| names.contains(&&*package.name)), "{names:?}");
+    }
 }
 
 #[apply(test!)]
@@ -109,7 +123,7 @@ fn gpushim_is_built_from_the_checkout() {
     let external = json!({"spec": "rust@1.89.0", "prefix": rust.trim()});
     let packages = json!({"packages": {"rust": {"externals": [external], "buildable": false}}});
     workspace.write(workspace.home().join(".spack/packages.yaml"), packages.to_string());
-    spack.run(&["repo", "add"]).arg(checkout("spack/repo-0.23")).succeeds();
+    spack.run(&["repo", "add"]).arg(checkout(spack.repository())).succeeds();
 
     // The dependencies that were compiled for the tests need not be compiled again.
     let target = workspace.outside("target");

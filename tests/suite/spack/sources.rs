@@ -16,20 +16,20 @@ fn plain() -> (Workspace, Site) {
 }
 
 /// Leaves the environment with nothing that leads to its store.
-fn forget_store(site: &Site) {
+pub fn forget_store(site: &Site) {
     fs::write(site.env().join("spack.yaml"), "spack:\n  specs: [saxpy]\n  view: false\n").unwrap();
     fs::remove_dir_all(site.env().join(".spack-env")).unwrap();
 }
 
 /// The little of Spack's own installation that gpushim looks at.
-fn spack_root(workspace: &Workspace) -> PathBuf {
+pub fn spack_root(workspace: &Workspace) -> PathBuf {
     let root = workspace.outside("spack");
     workspace.write(root.join("bin/spack"), "");
     fs::create_dir_all(root.join("etc/spack")).unwrap();
     root
 }
 
-fn install_tree(store: &Path) -> String {
+pub fn install_tree(store: &Path) -> String {
     format!("config:\n  install_tree:\n    root: {}\n", store.display())
 }
 

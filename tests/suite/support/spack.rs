@@ -13,7 +13,7 @@ use super::components::{checkout, component, need};
 use super::workspace::{Run, Workspace};
 
 /// The Spacks whose metadata is recorded. `tests/fixtures/spack/regenerate.py` describes the sites.
-pub const VERSIONS: [&str; 2] = ["0.23", "1.0"];
+pub const VERSIONS: [&str; 3] = ["0.23", "1.0", "1.1"];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Listed {
