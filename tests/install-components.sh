@@ -24,6 +24,8 @@ test_packages=(
 )
 # These conflict with LLVM 19's, so they are only unpacked. So is lmod, beside environment-modules.
 openmp15_packages=(libomp-15-dev libomp5-15)
+# Unpacked too, so that no other test finds it on the system.
+libcxx15_packages=(libc++-15-dev libc++1-15 libc++abi-15-dev libc++abi1-15 libunwind-15-dev libunwind-15)
 debian13_packages=(libamdhip64-dev libamdhip64-5 rocm-device-libs-17)
 # Names in testing carry versions that move, so these are patterns. Clang 22 reads no newer bitcode.
 testing_patterns=('^libamdhip64-dev$' '^rocm-device-libs-(19|2[0-2])$')
@@ -169,7 +171,11 @@ trap 'rm -rf "$scratch"' EXIT
 
 # Side by side, since they mostly wait for downloads. Those in one subshell share a cache.
 jobs=()
-(provide openmp15 make_debian12 "${openmp15_packages[@]}"; provide lmod make_debian12 lmod) & jobs+=($!)
+(
+    provide openmp15 make_debian12 "${openmp15_packages[@]}"
+    provide libcxx15 make_debian12 "${libcxx15_packages[@]}"
+    provide lmod make_debian12 lmod
+) & jobs+=($!)
 provide debian13 make_debian13 "${debian13_packages[@]}" & jobs+=($!)
 provide debian-testing make_testing "${testing_patterns[@]}" & jobs+=($!)
 provide venv make_venv "${python_packages[@]}" & jobs+=($!)

@@ -86,6 +86,9 @@ pub struct ClangFacts {
     pub default_code_object_version: Option<u32>,
     /// The shared libLLVM that it loads, if it has one.
     pub libllvm: Option<Utf8PathBuf>,
+    /// Whether it was built, configured or wrapped to use libc++.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uses_libcxx: bool,
 }
 
 /// Words for clang's command line when it targets the host.
@@ -107,7 +110,18 @@ impl Candidate {
     }
 }
 
+/// Among a C++ library's flags, what tells libc++ from GCC's.
+pub const USE_LIBCXX: &str = "-stdlib=libc++";
+
 impl Facts {
+    pub fn is_libcxx(&self) -> bool {
+        self.flags.cxx.iter().any(|flag| flag == USE_LIBCXX)
+    }
+
+    pub fn uses_libcxx(&self) -> bool {
+        self.clang.as_ref().is_some_and(|clang| clang.uses_libcxx)
+    }
+
     pub fn has_backend(&self, vendor: Vendor) -> bool {
         self.clang.as_ref().is_some_and(|clang| clang.backends.contains(&vendor))
     }

@@ -9,7 +9,7 @@ use super::error::PlanError;
 use super::requirements::{links_hip_runtime, links_openmp_runtime};
 use super::targets::Targets;
 use crate::clang::{Argv, Call, InputKind, Offload, Phase, versions};
-use crate::model::candidate::Facts;
+use crate::model::candidate::{Facts, USE_LIBCXX};
 use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, Profile};
 use crate::model::target::Vendor;
 use crate::roles::Role;
@@ -28,6 +28,7 @@ impl Pins<'_> {
         let mut argv = Argv::default();
         if let Some(clang) = self.facts(Role::Clang).filter(|_| !self.call.is_direct()) {
             argv.all(if self.call.is_cxx { &clang.flags.cxx } else { &clang.flags.c });
+            argv.all(self.cxx_library_flag().filter(|_| self.call.is_cxx).as_slice());
         }
         argv.all(&self.targets.default_flags);
         argv
@@ -157,19 +158,33 @@ impl Pins<'_> {
         Ok(())
     }
 
+    /// The `-stdlib=` for the locked C++ library, where clang might take the other one.
+    fn cxx_library_flag(&self) -> Option<&'static str> {
+        if self.facts(Role::CxxStdlib)?.is_libcxx() {
+            return Some(USE_LIBCXX);
+        }
+        self.facts(Role::Clang)?.uses_libcxx().then_some("-stdlib=libstdc++")
+    }
+
+    /// Whether a flag asks for libc++ where GCC's library is locked, or the reverse.
+    fn wants_other_cxx_library(&self) -> bool {
+        let configured = self.facts(Role::Clang).into_iter().flat_map(|clang| &clang.flags.cxx);
+        let defaults = configured.map(String::as_str).chain(self.cxx_library_flag());
+        let default = defaults.filter_map(|flag| flag.split_once("-stdlib=")).next_back();
+        let given = self.call.line.last("-stdlib=").map(|arg| arg.value.as_os_str());
+        let is_libcxx = self.facts(Role::CxxStdlib).is_some_and(Facts::is_libcxx);
+        given.or(default.map(|(_, name)| name.as_ref())).is_some_and(|name| (name == "libc++") != is_libcxx)
+    }
+
     fn host_headers(&self, argv: &mut Argv) {
-        if !self.call.line.overrides(Role::CxxStdlib) {
+        let wants_other = self.wants_other_cxx_library();
+        // Beside libc++, the profile's GCC is only start files.
+        let lacks_gcc = wants_other && self.facts(Role::CxxStdlib).is_some_and(Facts::is_libcxx);
+        if !self.call.line.overrides(Role::CxxStdlib) && !lacks_gcc {
             argv.joined("--gcc-toolchain=", self.place(GCC));
         }
-        let configured = self.facts(Role::Clang).into_iter().flat_map(|clang| &clang.flags.cxx);
-        let configured = configured
-            .filter_map(|flag| flag.split_once("-stdlib="))
-            .next_back()
-            .map(|(_, name)| name.as_ref());
-        let library = self.call.line.last("-stdlib=").map(|arg| arg.value.as_os_str()).or(configured);
         let has_cxx = self.call.sources().any(|source| source.kind != InputKind::OtherSource);
-        if has_cxx && library.is_none_or(|name| name != "libc++") && !self.call.line.has("-stdlib++-isystem")
-        {
+        if has_cxx && !wants_other && !self.call.line.has("-stdlib++-isystem") {
             // With `-isystem` they would come before clang's wrappers for device code.
             for dir in self.facts(Role::CxxStdlib).into_iter().flat_map(|facts| &facts.include_dirs) {
                 argv.separate("-stdlib++-isystem", dir);

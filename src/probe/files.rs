@@ -15,7 +15,7 @@ const MAX_DIRECTORIES: usize = 20_000;
 
 const USUAL_DIRECTORIES: &str = "bin lib lib64 libexec include share usr opt sysroot targets linux clang gcc \
     hip bitcode cuda nvvm libdevice llvm* rocm* amdgcn* nvptx*";
-const USUAL_IN_INCLUDE: &str = "hip hsa rocm-core amd_comgr crt nv cccl";
+const USUAL_IN_INCLUDE: &str = "hip hsa rocm-core amd_comgr crt nv cccl c++";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
@@ -59,6 +59,7 @@ fn is_usual(parent: &str, name: &str) -> bool {
         || Role::rows().any(|row| Utf8Path::new(row.place).ends_with(format!("{parent}/{name}")));
     match parent {
         "bin" => false,
+        "c++" => name == "v1",
         "include" => names::matches_any(USUAL_IN_INCLUDE, name) || is_a_roles_place(),
         _ if name.starts_with(|c: char| c.is_ascii_digit()) => {
             matches!(parent, "" | "clang" | "llvm") || parent.contains("-linux")

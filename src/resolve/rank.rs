@@ -74,6 +74,7 @@ pub fn of_part(part: &Candidate, anchors: Anchors, request: &Request) -> Rank {
     };
     Rank::default()
         .number(Rule::HostSource, is_from_host_source)
+        .number(Rule::ClangConfig, part.facts.is_libcxx() == clang.facts.uses_libcxx())
         .number(Rule::SameRelease, anchors.release.is_some_and(|anchor| release::is_shared(part, anchor)))
         .number(Rule::SameRelease, !release::is_bundled(part, clang))
         .number(Rule::ActiveSource, release::is_preferred(part, request))

@@ -36,6 +36,7 @@ const CONSTRAINTS: &[(Rule, Constraint)] = &[
     (Rule::Use, is_pinned_one),
     (Rule::Usable, |candidate, _, _| candidate.defect.clone().map(Final)),
     (Rule::Needed, is_needed),
+    (Rule::ClangConfig, is_clangs_kind_of_cxx_library),
     (Rule::HostSource, comes_from_host_source),
     (Rule::SameRelease, |candidate, anchors, _| release::conflict(candidate, anchors.release?).map(Waivable)),
     (Rule::LlvmMajor, shares_llvm_major),
@@ -124,6 +125,18 @@ fn comes_from_host_source(candidate: &Candidate, anchors: Anchors, request: &Req
         || (matches!(manager, Manager::Nix | Manager::Conda) && manager == clang.package.manager);
     (!belongs)
         .then(|| Final(format!("it is neither the system's nor one that {} is set up with", clang.package)))
+}
+
+/// What else a program links was most likely built with GCC's library.
+fn is_clangs_kind_of_cxx_library(
+    candidate: &Candidate,
+    anchors: Anchors,
+    request: &Request,
+) -> Option<Objection> {
+    let is_libcxx = candidate.role == Role::CxxStdlib && candidate.facts.is_libcxx();
+    (is_libcxx && !anchors.clang.facts.uses_libcxx() && !request.pins.contains_key(&candidate.role)).then(
+        || Waivable(format!("it is libc++, and {} is set up with GCC's C++ library", anchors.clang.package)),
+    )
 }
 
 fn shares_llvm_major(

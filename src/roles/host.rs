@@ -15,6 +15,12 @@ pub const GCC: &str = "toolchain/gcc";
 
 pub const LIBC_START_FILES: Marker = Marker::directory("crt1.o");
 pub const CXX_RUNTIME: Marker = Marker::directory("libstdc++.so");
+pub const GCC_RUNTIME: Marker = Marker::directory("libgcc_s.so");
+/// Of the two names that mark a C++ library, the one that is libc++'s.
+pub const LIBCXX_HEADER: &str = "__hash_table";
+pub const LIBCXX: Marker = Marker::directory("libc++.so");
+pub const LIBCXX_ABI: Marker = Marker::directory("libc++abi.so");
+pub const LIBUNWIND: Marker = Marker::directory("libunwind.so");
 const BUILTINS: &str = "libclang_rt.builtins.a libclang_rt.builtins-{arch}.a";
 
 pub const ROWS: &[Row] = &[
@@ -36,13 +42,13 @@ pub const ROWS: &[Row] = &[
         ..Row::new(Role::Libc, Kind::Directory, "features.h", "")
     },
     Row {
-        contents: "GCC's C++ headers",
-        companions: &[CXX_RUNTIME],
+        contents: "GCC's C++ headers, or libc++'s",
+        companions: &[CXX_RUNTIME, GCC_RUNTIME, LIBCXX, LIBCXX_ABI, LIBUNWIND],
         needed_by: &[Hip, Cuda],
         used_by: Language::ALL,
         is_host: true,
         spack: "gcc",
-        ..Row::new(Role::CxxStdlib, Kind::Directory, "crtbegin.o", GCC)
+        ..Row::new(Role::CxxStdlib, Kind::Directory, "crtbegin.o __hash_table", GCC)
     },
     Row {
         contents: "the host linker, ld",

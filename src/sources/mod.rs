@@ -24,4 +24,4 @@ pub use error::SourceError;
 pub use owners::{EntryId, Owners};
 pub use readers::{active, containing, system};
 pub use release::Release;
-pub use source::{Entry, Integrity, SYSTEM, Source};
+pub use source::{CompilerWrapper, Entry, Integrity, SYSTEM, Source};

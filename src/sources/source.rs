@@ -154,6 +154,8 @@ pub struct CompilerWrapper {
     pub bintools: Option<Utf8PathBuf>,
     /// Its flags for every compile, which say where GCC is.
     pub cflags: Vec<String>,
+    /// The headers of libc++, if that is its C++ library.
+    pub libcxx: Option<Utf8PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

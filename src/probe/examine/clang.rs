@@ -14,6 +14,7 @@ use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
 use crate::probe::tool::Tool;
 use crate::roles::{RESOURCE_DIR, TOOLS, TRIPLE, names};
+use crate::sources::CompilerWrapper;
 use crate::sys::parallel;
 
 /// The options that gpushim passes only to a clang that knows them.
@@ -29,14 +30,20 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
         part.link_programs(TOOLS, hit);
         part.host_hints.extend(reported(&report, "Selected GCC installation: ").map(Utf8PathBuf::from));
         // Each answer costs a start of clang.
-        let (as_cxx, list_options) = (["--driver-mode=g++", "--version"], ["--autocomplete=-"]);
+        let list_options = ["--autocomplete=-"];
         let ((cxx_report, known, default), processors) = parallel::join(
-            || (tool.ask(&as_cxx), tool.ask(&list_options), emitted_version(&tool, None)),
+            || (as_cxx(&tool), tool.ask(&list_options), emitted_version(&tool, None)),
             || Vendor::ALL.iter().flat_map(|vendor| processors(&tool, *vendor)).collect(),
         );
         let (cxx_report, known) = (cxx_report?, known?);
         clang_config::carry(part, reported(&report, CONFIG), reported(&cxx_report, CONFIG))?;
-        part.host_hints.extend(wrapped_host_parts(&hit.real, context));
+        let wrappers = wrappers_of(&hit.real, context);
+        part.host_hints.extend(wrappers.iter().flat_map(wrapped_host_parts));
+        let runtimes = Vec::from_iter(wrappers.iter().flat_map(wrapped_runtimes).cloned());
+        part.facts.flags.c.extend_from_slice(&runtimes);
+        part.facts.flags.cxx.extend(runtimes);
+        let links_libcxx = cxx_report.contains(r#" "-lc++""#);
+        part.host_hints.extend(links_libcxx.then(|| above(&hit.real, 2).join("include/c++/v1")));
         part.host_hints = part.host_hints.iter().filter_map(|dir| dir.canonicalize_utf8().ok()).collect();
 
         let listed: BTreeSet<_> = report.lines().filter_map(|line| line.split_whitespace().next()).collect();
@@ -56,9 +63,16 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
             options: known.filter(|option| names::matches_any(OPTIONS, option)).map(String::from).collect(),
             default_code_object_version: default,
             libllvm: None,
+            uses_libcxx: links_libcxx || wrappers.iter().any(|wrapper| wrapper.libcxx.is_some()),
         });
         Ok(())
     })
+}
+
+/// Its configuration files for C++ and, unless it cannot find its linker, the libraries that it would link.
+fn as_cxx(tool: &Tool) -> Result<String, String> {
+    let mode = "--driver-mode=g++";
+    tool.ask(&[mode, "-###", "/dev/null"]).or_else(|_| tool.ask(&[mode, "--version"]))
 }
 
 const CONFIG: &str = "Configuration file: ";
@@ -93,21 +107,27 @@ fn emitted_version(tool: &Tool, asked: Option<u32>) -> Option<u32> {
     gpu_code::find(&tool.output(&args).ok()?.stdout).ok()?.first()?.code_object_version
 }
 
-/// The C library, GCC and binutils that a Nix wrapper gives this clang.
-fn wrapped_host_parts(clang: &Utf8Path, context: Context) -> Vec<Utf8PathBuf> {
+fn wrappers_of(clang: &Utf8Path, context: Context) -> Vec<CompilerWrapper> {
     // The search has read them already, and reported any that cannot be read.
     let wrappers = context.catalog.sources().flat_map(|(_, source)| source.compiler_wrappers()).flatten();
-    let wraps_it =
+    let is_it =
         |prefix: &Utf8Path| prefix.join("bin/clang").canonicalize_utf8().is_ok_and(|real| real == clang);
-    let mut parts = Vec::new();
-    for wrapper in wrappers.filter(|wrapper| wraps_it(&wrapper.compiler)) {
-        let gcc = wrapper.cflags.iter().filter_map(|flag| {
-            ["--gcc-toolchain=", "--gcc-install-dir=", "-B"].iter().find_map(|start| flag.strip_prefix(start))
-        });
-        parts.extend(gcc.map(Utf8PathBuf::from));
-        parts.extend([wrapper.libc_dev, wrapper.libc, wrapper.bintools].into_iter().flatten());
-    }
-    parts
+    wrappers.filter(|wrapper| is_it(&wrapper.compiler)).collect()
+}
+
+/// The flags by which a wrapper with libc++ puts compiler-rt and libunwind in the place of libgcc.
+fn wrapped_runtimes(wrapper: &CompilerWrapper) -> impl Iterator<Item = &String> {
+    let chooses = |flag: &&String| names::matches_any("rtlib=* unwindlib=*", flag.trim_start_matches('-'));
+    wrapper.cflags.iter().filter(|_| wrapper.libcxx.is_some()).filter(chooses)
+}
+
+/// The C and C++ libraries, GCC and binutils that a Nix wrapper gives its clang.
+fn wrapped_host_parts(wrapper: &CompilerWrapper) -> Vec<Utf8PathBuf> {
+    let gcc = wrapper.cflags.iter().filter_map(|flag| {
+        ["--gcc-toolchain=", "--gcc-install-dir=", "-B"].iter().find_map(|start| flag.strip_prefix(start))
+    });
+    let others = [&wrapper.libc_dev, &wrapper.libc, &wrapper.bintools, &wrapper.libcxx];
+    gcc.map(Utf8PathBuf::from).chain(others.into_iter().flatten().cloned()).collect()
 }
 
 /// Neither the headers nor the builtins say which LLVM they are from, so the `N` of clang's own

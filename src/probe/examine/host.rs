@@ -88,6 +88,6 @@ pub fn gcc(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
     }))
 }
 
-fn is_searched_by_loader(dir: &Utf8Path) -> bool {
+pub fn is_searched_by_loader(dir: &Utf8Path) -> bool {
     ["/usr/lib", "/usr/lib64", "/lib", "/lib64"].iter().any(|system| dir.starts_with(system))
 }

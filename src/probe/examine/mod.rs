@@ -5,6 +5,7 @@ mod clang;
 mod clang_config;
 mod cuda;
 mod host;
+mod libcxx;
 mod openmp;
 mod rocm;
 
@@ -14,6 +15,7 @@ use super::part::{Context, Part};
 use super::search::Hit;
 use crate::formats::elf;
 use crate::model::version::Version;
+use crate::roles::host::LIBCXX_HEADER;
 use crate::roles::{Kind, Role};
 
 /// `None` when the content shows that the file is something else of the same name.
@@ -33,6 +35,7 @@ pub fn examine(role: Role, hit: &Hit, context: Context) -> Option<Part> {
         Role::OpenmpRuntime => Some(openmp::host_runtime(part, hit, context)),
         Role::Cuda => Some(cuda::examine(part, hit, context)),
         Role::Libc => host::libc(part, hit, context),
+        Role::CxxStdlib if hit.real.ends_with(LIBCXX_HEADER) => libcxx::examine(part, hit, context),
         Role::CxxStdlib => host::gcc(part, hit, context),
         _ => Some(part.examined(|part| {
             match row.marker.kind {

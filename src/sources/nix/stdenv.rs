@@ -81,6 +81,14 @@ pub fn compiler_wrapper(
         }
     }
     let either = |name| Ok::<_, SourceError>(path(prefix, name)?.or(path(&bintools, name)?));
+    let mut cxxflags = Vec::new();
+    for name in ["libcxx-cxxflags", "libcxx-ldflags", "cc-cflags"] {
+        cxxflags.extend(words(prefix, name)?);
+    }
+    let beside_clang =
+        cxxflags.iter().any(|flag| flag == "-stdlib=libc++").then(|| compiler.join("include/c++/v1"));
+    let libcxx =
+        cxxflags.into_iter().map(Utf8PathBuf::from).find(|dir| dir.ends_with("c++/v1")).or(beside_clang);
     Ok(Some(CompilerWrapper {
         entry,
         compiler,
@@ -88,5 +96,6 @@ pub fn compiler_wrapper(
         libc_dev: either("orig-libc-dev")?,
         bintools: either("orig-bintools")?,
         cflags: words(prefix, "cc-cflags")?,
+        libcxx,
     }))
 }

@@ -1,6 +1,7 @@
 //! `gpushim assemble` and `gpushim why`, on Debian's and conda's real packages.
 
 mod choice;
+mod libcxx;
 mod project;
 mod refusals;
 

@@ -49,7 +49,8 @@ fn compiles_against_its_own_hip(workspace: &Workspace) {
     assert!(elf.lines().all(|line| !line.contains(" UND ") || line.trim_end().ends_with("UND")), "{elf}");
 }
 
-fn links_a_program_from_the_store_alone(workspace: &Workspace, store: &Store) {
+/// Gives its audit.
+fn links_a_program_from_the_store_alone(workspace: &Workspace, store: &Store) -> Audit {
     workspace.write("main.hip", PROGRAM);
     let mut link = workspace.command(workspace.path(".gpushim/bin/clang++"));
     link.args(["--hip-link", "main.hip", "-o", "main"]).succeeds();
@@ -68,6 +69,7 @@ fn links_a_program_from_the_store_alone(workspace: &Workspace, store: &Store) {
     // clang reads this one to learn which distribution it runs on.
     let is_from_host = |file: &PathBuf| file.starts_with("/usr") && file != Path::new("/usr/lib/os-release");
     assert_eq!(audit.files().into_iter().find(is_from_host), None);
+    audit
 }
 
 #[apply(test!)]
@@ -115,6 +117,46 @@ fn a_clang_merged_with_its_tools_takes_nothing_from_the_host_either() {
     assert_eq!(["clang", "libc"].map(|role| &package_of(&lock, role)["name"]), ["rocm-toolchain", "glibc"]);
     compiles_against_its_own_hip(&workspace);
     links_a_program_from_the_store_alone(&workspace, store);
+}
+
+#[apply(test!)]
+fn a_clang_that_is_wrapped_with_libcxx_has_it_locked() {
+    let store = Store::toolchain();
+    for (attribute, start_files) in
+        [("with-gcc", "crtbeginS.o"), ("with-compiler-rt", "clang_rt.crtbegin-x86_64.o")]
+    {
+        let workspace = Workspace::new();
+        let mut build = store.command(&workspace, "nix-build");
+        build
+            .arg(fixture("libcxx.nix"))
+            .args(["--attr", attribute, "--out-link"])
+            .arg(store.package(attribute));
+        for name in ["debian13", "libcxx15"] {
+            build.args(["--argstr", name]).arg(component(name));
+        }
+        let lock = assemble(&workspace, &[build.succeeds().trim()]).arg("--no-check").json();
+        assert_eq!(package_of(&lock, "cxx-stdlib")["name"], "libcxx");
+        let audit = links_a_program_from_the_store_alone(&workspace, store);
+        let used = |name: &str| audit.files().iter().any(|file| file.ends_with(name));
+        assert!(used("c++/v1/iostream") && used("libc++abi.so.1") && used(start_files), "{}", audit.0);
+        assert!(!used("bits/c++config.h"));
+        let symbols = workspace.command("llvm-nm-15").args(["--demangle", "main"]).succeeds();
+        assert_mentions(&symbols, &["std::__1::cout"]);
+    }
+}
+
+/// Clang refers to LLVM's `lib` output alone, so that is all that a cache or a sandbox gives with it.
+#[apply(test!)]
+fn hip_from_llvm_packages_asks_for_llvm() {
+    let (store, workspace) = (Store::toolchain(), Workspace::new());
+    let roots = ["clang", "lld", "rocm-device-libs", "hip-headers"].map(|name| store.package(name));
+    let mut closure = store.command(&workspace, "nix");
+    let closure =
+        workspace.write("closure.json", closure.args(["path-info", "-r", "--json"]).args(roots).succeeds());
+    let mut request = assemble(&workspace, &[closure]);
+    request.args(["--lang=hip", "--dry-run"]);
+    assert_mentions(&request.fails(), &["no usable llvm", "llvm-objcopy"]);
+    assert_eq!(package_of(&request.arg("--from").arg(store.package("llvm")).json(), "llvm")["name"], "llvm");
 }
 
 #[apply(test!)]
