@@ -36,7 +36,7 @@ conda_packages=(
 cuda_packages=(
     cuda-version=12.4 cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev cuda-crt-dev_linux-64 libcurand-dev
 )
-cuda13_wheels=(nvidia-{cuda-nvcc,cuda-runtime,cuda-crt,nvvm,cuda-cccl}=='13.0.*' 'nvidia-curand==10.4.*')
+cuda13_wheels=(nvidia-{cuda-nvcc,cuda-runtime,cuda-crt,nvvm,cuda-cccl}'==13.0.*' 'nvidia-curand==10.4.*')
 cuda12_wheels=(nvidia-{cuda-nvcc,cuda-runtime,cuda-cccl}-cu12=='12.8.*' 'nvidia-curand-cu12==10.3.*')
 python_packages=(
     'ruff==0.17.*' 'mypy==2.5.*'
