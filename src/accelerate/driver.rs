@@ -9,7 +9,7 @@ use super::runner::{Outcome, Runner};
 use super::{jobs, precompile, schedule};
 use crate::clang::jobs::JobListing;
 use crate::execute::{Compile, Shortcut};
-use crate::model::invocation::Invocation;
+use crate::model::invocation::{Invocation, Runs};
 use crate::model::profile::Profile;
 use crate::sys::parallel::Slots;
 use crate::sys::trace::Trace;
@@ -55,7 +55,8 @@ impl<'a> Accelerator<'a> {
                 || jobs::can_start_beside(&steps[index], &steps[index - 1])
         };
         let has_several_jobs = self.is_separable.contains(&true) || (1..steps.len()).any(can_overlap);
-        self.cache.is_some() || has_several_jobs && self.slots.limit() > 1
+        let has_silent_steps = steps.iter().any(|step| step.runs == Runs::Silently);
+        !has_silent_steps && (self.cache.is_some() || has_several_jobs && self.slots.limit() > 1)
     }
 }
 
@@ -95,7 +96,8 @@ impl Shortcut for Accelerator<'_> {
             total.stdout.extend(stdout);
             total.stderr.extend(warnings.into_iter().chain(stderr));
             if !status.success() {
-                if status.code() != Some(1) || !speaks_for_itself {
+                let goes_on = self.invocation.steps.iter().any(|step| step.runs == Runs::UnlessFirstFailed);
+                if status.code() != Some(1) || !speaks_for_itself || goes_on {
                     return None;
                 }
                 let stale = jobs::value_of(job, "-o").filter(|output| jobs::is_cc1(job) && output.is_file());
@@ -103,7 +105,8 @@ impl Shortcut for Accelerator<'_> {
                 break;
             }
         }
-        let _ = io::stdout().write_all(&total.stdout).and_then(|()| io::stdout().flush());
+        // The driver then meets the same failure, and reports it.
+        io::stdout().write_all(&total.stdout).and_then(|()| io::stdout().flush()).ok()?;
         let _ = io::stderr().write_all(&total.stderr);
         Some((total.status, total.trace))
     }

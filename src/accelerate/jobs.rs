@@ -12,6 +12,7 @@ use crate::model::invocation::Step;
 
 /// Names the GPU code that the host's pass embeds. It reads that file last of all.
 const GPU_BINARY: &str = "-fcuda-include-gpubinary";
+pub const HEADER_LIST: &str = "-header-include-file";
 pub const DEPFILE: &str = "-dependency-file";
 
 /// Whether it calls clang's driver, and running its jobs ourselves would have the same effect.
@@ -23,7 +24,7 @@ pub fn is_separable(step: &Step, is_file: impl Fn(&Path) -> bool) -> bool {
     let needs_the_driver = call.line.is_cut_short
         || call.line.args.iter().any(|arg| match &*arg.name {
             "-o" | "-MF" => arg.value == "-" || arg.path().starts_with("/dev"),
-            "-Xclang" => !arg.text().starts_with("-f"),
+            "-Xclang" => !["-f", HEADER_LIST, "/dev/fd/"].iter().any(|start| arg.text().starts_with(start)),
             _ => arg.is(Property::NeedsDriver),
         });
     // For an rdc link, the driver writes an assembly file.

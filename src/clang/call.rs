@@ -33,6 +33,8 @@ pub struct Input {
     pub kind: InputKind,
     /// Clang precompiles a header, where it would compile a source.
     pub is_header: bool,
+    /// The value of the `-x` that holds for it.
+    pub language: Option<String>,
     /// Its position among the command line's arguments.
     pub at: usize,
 }
@@ -70,6 +72,20 @@ impl Call {
 
     pub fn sources(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().filter(|input| input.kind != InputKind::Linked)
+    }
+
+    /// The same call with one of its inputs, and without the flags that `is_dropped` picks.
+    pub fn with_only(&self, input: &Input, is_dropped: impl Fn(&Arg) -> bool) -> CommandLine {
+        let mut line = CommandLine::default();
+        for (at, arg) in self.line.args.iter().enumerate() {
+            if at == input.at {
+                input.language.iter().for_each(|language| line.push(&["-x", language]));
+            }
+            if at == input.at || !(arg.is_input() || arg.name == "-x" || is_dropped(arg)) {
+                line.args.push(arg.clone());
+            }
+        }
+        line
     }
 
     pub fn is_direct(&self) -> bool {
@@ -196,7 +212,13 @@ fn inputs(line: &CommandLine, is_cxx: bool) -> Vec<Input> {
             language = Some(arg.text()).filter(|language| language != "none");
         } else if arg.is_input() {
             let (kind, is_header) = input_type(arg, language.as_deref(), is_cxx);
-            inputs.push(Input { path: arg.path().into(), kind, is_header, at });
+            inputs.push(Input {
+                path: arg.path().into(),
+                kind,
+                is_header,
+                language: language.as_deref().map(Into::into),
+                at,
+            });
         }
     }
     inputs

@@ -82,7 +82,7 @@ pub enum PathUse {
     RunPath,
     /// A program, or a directory of programs and start files.
     Programs,
-    /// The root of an installation, for the roles that the flag overrides.
+    /// A tree that is used as a whole, such as an installation of the roles that the flag overrides.
     Root,
     /// It may look like a path, but nothing is read there.
     Unread,

@@ -123,8 +123,8 @@ static TABLE: &[Flag] = &[
     flag(&[EqualsOrSeparate("-fdebug-compilation-dir"), Joined("-ffile-compilation-dir=")]).path(Unread).with(&[PerFile]),
     flag(&[EqualsOrSeparate("-working-directory")]).with(&[NeedsDriver]),
     flag(&[Joined("-fmodule"), Separate("-fmodules-user-build-path"), Separate("-fmodule-implementation-of")]).with(&[NeedsDriver]),
-    flag(&[Joined("-fprebuilt-module-path="), Joined("-fmodules-cache-path=")]).path(Libraries).with(&[NeedsDriver]),
-    flag(&[Joined("-fprofile-use="), Joined("-fprofile-instr-use=")]).path(Libraries).with(&[NoPrecompile]),
+    flag(&[Joined("-fprebuilt-module-path="), Joined("-fmodules-cache-path=")]).path(Root).with(&[NeedsDriver]),
+    flag(&[Joined("-fprofile-use="), Joined("-fprofile-instr-use=")]).path(Root).with(&[NoPrecompile]),
     flag(&[Joined("-fsanitize=")]).with(&[CommaJoined, NoPrecompile]),
 
     // Diagnostics, depfiles and other outputs.
@@ -160,6 +160,7 @@ static TABLE: &[Flag] = &[
     flag(&[Bare("--hip-link")]),
     flag(&[Bare("-no-hip-rt")]),
     flag(&[Bare("-nostdlib"), Bare("--no-standard-libraries")]),
+    flag(&[Bare("-nodefaultlibs")]),
     flag(&[Bare("-r")]),
     flag(&[Bare("--emit-static-lib")]),
     flag(&[Bare("-static"), Bare("--static"), Bare("-static-pie")]),
@@ -193,6 +194,7 @@ static TABLE: &[Flag] = &[
     flag(&[Separate("--output-file"), Separate("--create"), Joined("-output=")]).path(Unread).with(&[Written]),
     flag(&[Separate("-fcuda-include-gpubinary")]).with(&[PerFile]),
     flag(&[Separate("-main-file-name")]).path(Unread).with(&[PerFile]),
+    flag(&[Separate("-header-include-file")]).path(Unread).with(&[PerFile]),
     flag(&[Bare("-emit-obj")]).with(&[PerFile]),
     flag(&[Bare("-sys-header-deps")]).with(&[PerFile]),
     flag(&[Joined("-fdepfile-entry=")]).with(&[PerFile]),

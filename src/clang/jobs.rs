@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
@@ -43,7 +43,7 @@ impl JobListing {
     }
 }
 
-/// Reads the file of `CC_PRINT_HEADERS_FILE`: one path a line, with `\` before `\` and `"`.
+/// Reads the file of `-header-include-file`: one path a line, with `\` before `\` and `"`.
 pub fn headers(list: &[u8]) -> Vec<PathBuf> {
     let unescape = |line: &[u8]| {
         let mut bytes = line.iter().copied();
@@ -51,6 +51,14 @@ pub fn headers(list: &[u8]) -> Vec<PathBuf> {
         OsString::from_vec(std::iter::from_fn(next).collect()).into()
     };
     list.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(unescape).collect()
+}
+
+/// Writes such a file.
+pub fn header_list<'a>(headers: impl Iterator<Item = &'a Path>) -> Vec<u8> {
+    let escape = |&byte: &u8| b"\\\"".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+    headers
+        .flat_map(|header| header.as_os_str().as_encoded_bytes().iter().flat_map(escape).chain(*b"\n"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -75,19 +83,21 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
-        })]
+            #![proptest_config(ProptestConfig {
+                rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
+            })]
 
-        #[test]
-        fn names_come_back_as_clang_had_them(names in prop::collection::vec("[a-c \"'$#é\\\\]{1,8}", 1..5)) {
-            let escaped = names.iter().map(|name| name.replace('\\', "\\\\").replace('"', "\\\""));
-            let list: String = escaped.clone().map(|name| name + "\n").collect();
-            prop_assert_eq!(headers(list.as_bytes()), names.iter().map(PathBuf::from).collect::<Vec<_>>());
+            #[test]
+            fn names_come_back_as_clang_had_them(names in prop::collection::vec("[a-c \"'$#é\\\\]{1,8}", 1..5)) {
+                let escaped = names.iter().map(|name| name.replace('\\', "\\\\").replace('"', "\\\""));
+                let list: String = escaped.clone().map(|name| name + "\n").collect();
+                prop_assert_eq!(headers(list.as_bytes()), names.iter().map(PathBuf::from).collect::<Vec<_>>());
 
-            let line: String = escaped.map(|name| format!(" \"{}\"", name.replace('$', "\\$"))).collect();
-            let listing = JobListing::parse(format!(" \"cc\"{line}\n").as_bytes());
-            prop_assert_eq!(&listing.jobs[0].args, &names.iter().map(OsString::from).collect::<Vec<_>>());
+                prop_assert_eq!(header_list(names.iter().map(Path::new)), list.as_bytes());
+
+    let line: String = escaped.map(|name| format!(" \"{}\"", name.replace('$', "\\$"))).collect();
+                let listing = JobListing::parse(format!(" \"cc\"{line}\n").as_bytes());
+                prop_assert_eq!(&listing.jobs[0].args, &names.iter().map(OsString::from).collect::<Vec<_>>());
+            }
         }
-    }
 }

@@ -7,6 +7,11 @@ pub fn unbundles_archives_by_path(llvm: u64) -> bool {
     llvm >= 16
 }
 
+/// `-fdriver-only` gives the driver's own diagnostics, and runs no job.
+pub fn has_driver_only(llvm: u64) -> bool {
+    llvm >= 15
+}
+
 /// When clang 15 links OpenMP, it ignores `--offload-arch` and asks the machine for its AMD GPU.
 pub fn links_openmp_for_offload_arch(llvm: u64) -> bool {
     llvm >= 16

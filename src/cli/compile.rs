@@ -1,11 +1,11 @@
 //! `gpushim compile`
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 
@@ -16,7 +16,7 @@ use crate::execute::{self, Disk};
 use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::target::Architecture;
-use crate::plan::{self, CompileRequest};
+use crate::plan::{self, CompileRequest, Files};
 
 const NO_DIRECTORY: &str = "cannot find the current directory";
 
@@ -84,19 +84,43 @@ fn compile(
     args: &Args,
     clang_args: &CommandLine,
 ) -> Result<ExitStatus> {
+    let disk = Disk::default();
+    // lld does not notice that a write to a pipe or a device has failed.
+    let is_stream =
+        |path: &&Path| *path == Path::new("-") || (path.exists() && !path.is_file() && !path.is_dir());
+    let stream = args
+        .output
+        .as_deref()
+        .filter(is_stream)
+        .filter(|path| !args.print_command && *path != Path::new("/dev/null"));
+    let staged = stream.map(|path| {
+        disk.scratch_dir().map(|dir| dir.join("output").with_extension(path.extension().unwrap_or_default()))
+    });
+    let staged = staged.transpose().context("cannot make a temporary directory")?;
     let request = CompileRequest {
         sources,
-        output: args.output.as_deref(),
+        output: staged.as_deref().or(args.output.as_deref()),
         language: args.lang,
         archs: &args.offload_arch,
         clang_args,
     };
-    let disk = Disk::default();
     let mut invocation = plan::compile(profile, &request, &disk.caller().context(NO_DIRECTORY)?)?;
     invocation.command_line = env::args_os().collect();
     if !args.print_command {
-        return Ok(execute::carry_out(profile, &invocation, &Accelerator::new(profile, &invocation)?)?);
+        let status = execute::carry_out(profile, &invocation, &Accelerator::new(profile, &invocation)?)?;
+        if let Some((file, stream)) = staged.as_ref().zip(stream).filter(|_| status.success()) {
+            copy(file, stream).with_context(|| format!("cannot write {}", stream.display()))?;
+        }
+        return Ok(status);
     }
     io::stdout().write_all(&execute::shell_script(&invocation))?;
     Ok(ExitStatus::default())
+}
+
+fn copy(file: &Path, stream: &Path) -> io::Result<()> {
+    let bytes = fs::read(file)?;
+    if stream != Path::new("-") {
+        return fs::write(stream, bytes);
+    }
+    io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())
 }

@@ -9,7 +9,7 @@ use memchr::memmem;
 use super::link_inputs::{self, Unit, agree};
 use crate::formats::gpu_code::{self, CodeObject, GpuCodeError, Kind, Problem};
 use crate::formats::{elf, fingerprint};
-use crate::model::invocation::{Invocation, Output};
+use crate::model::invocation::{Invocation, Output, Purpose};
 use crate::model::profile::Profile;
 use crate::model::target::TargetId;
 use crate::roles::Role;
@@ -259,6 +259,12 @@ fn names_another(invocation: &Invocation, own: Option<&Path>) -> bool {
         let inside = ["", "lib", "lib64"].map(|dir| path.join(dir).join(HIP_RUNTIME));
         inside.into_iter().chain(is_runtime.then(|| path.clone()))
     };
-    let named = invocation.policy.explicit.iter().chain(&invocation.inputs).flat_map(candidates);
+    let is_for_it = |purpose| match purpose {
+        Purpose::Root(roles) => roles.contains(&Role::HipRuntime),
+        other => other == Purpose::Libraries,
+    };
+    let dirs =
+        invocation.policy.searched.iter().filter(|(_, purpose)| is_for_it(*purpose)).map(|(dir, _)| dir);
+    let named = invocation.policy.explicit.iter().chain(dirs).flat_map(candidates);
     named.filter_map(|path| path.canonicalize().ok()).any(|real| Some(real.as_path()) != own)
 }

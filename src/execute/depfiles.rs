@@ -1,5 +1,8 @@
-//! Makes a compile's Makefile rules depend on the profile, and on no one generation of it.
+//! Completes the Makefile rules of a compile. They come to depend on the profile, but on no one
+//! generation of it, and on the headers that only a GPU's pass reads.
 
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
@@ -10,43 +13,56 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::stdio::dup2_stdout;
 
 use super::error::ExecuteError;
-use crate::clang::depfile;
-use crate::model::invocation::Depfiles;
+use crate::clang::depfile::{self, Rule};
+use crate::clang::jobs;
+use crate::model::invocation::{Depfiles, Invocation};
 use crate::model::lock;
 use crate::model::profile::Profile;
-
 use crate::sys::file;
 
 /// Runs `compile`, and amends the rules that it wrote.
 pub fn amending(
     profile: &Profile,
-    depfiles: &Depfiles,
+    invocation: &Invocation,
     compile: impl FnOnce() -> Result<ExitStatus, ExecuteError>,
 ) -> Result<ExitStatus, ExecuteError> {
-    let failed = |path: &Path| {
-        let path = path.to_owned();
-        |cause| ExecuteError::Depfile { path, cause }
-    };
-    let status = if depfiles.is_stdout {
-        let (status, text) = capturing_stdout(compile).map_err(failed("stdout".as_ref()))?;
-        io::stdout().write_all(&amended(profile, depfiles, &text)).map_err(failed("stdout".as_ref()))?;
-        status?
-    } else {
-        compile()?
-    };
+    let depfiles = &invocation.depfiles;
+    if depfiles.is_stdout {
+        let failed = |cause| ExecuteError::Depfile { path: "stdout".into(), cause };
+        let (status, text) = capturing_stdout(compile).map_err(failed)?;
+        let text = amended(profile, depfiles, &text).map_err(failed)?;
+        io::stdout().write_all(&text).and_then(|()| io::stdout().flush()).map_err(failed)?;
+        return status;
+    }
+    let status = compile()?;
     // One may well be `/dev/null`. A failed compile can leave one too.
-    for path in
-        depfiles.files.iter().filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()))
-    {
-        fs::read(path)
-            .and_then(|text| file::write_atomically(path, &amended(profile, depfiles, &text)))
-            .map_err(failed(path))?;
+    for path in depfiles.files.iter().filter(|path| path.is_file() && !path.starts_with("/dev")) {
+        if let Err(cause) = amend_file(profile, depfiles, path) {
+            let outputs = invocation.outputs.iter().map(|output| &output.path).chain([path]);
+            outputs
+                .filter(|path| path.is_file() && !path.is_symlink())
+                .for_each(|path| _ = fs::remove_file(path));
+            return Err(ExecuteError::Depfile { path: path.clone(), cause });
+        }
     }
     Ok(status)
 }
 
+/// An error means that the file may be damaged.
+fn amend_file(profile: &Profile, depfiles: &Depfiles, path: &Path) -> io::Result<()> {
+    let original = fs::read(path)?;
+    let text = amended(profile, depfiles, &original)?;
+    // A full disk has no room for a second copy, and may have none for the added lines.
+    let written = file::write_atomically(&path.canonicalize()?, &text).or_else(|_| fs::write(path, &text));
+    written.or_else(|cause| {
+        fs::write(path, original)?;
+        say!("gpushim: warning: {} is as clang wrote it, without the profile ({cause})", path.display());
+        Ok(())
+    })
+}
+
 /// Headers get the paths that they have in their packages, since `gc` removes generations.
-fn amended(profile: &Profile, depfiles: &Depfiles, text: &[u8]) -> Vec<u8> {
+fn amended(profile: &Profile, depfiles: &Depfiles, text: &[u8]) -> io::Result<Vec<u8>> {
     let root = profile.lasting_path(|link| link.canonicalize().ok());
     let relocate = |path: &Path| {
         let place = path.strip_prefix(&profile.dir).or(path.strip_prefix(&root)).ok()?;
@@ -56,19 +72,35 @@ fn amended(profile: &Profile, depfiles: &Depfiles, text: &[u8]) -> Vec<u8> {
         )
     };
     // The lock's time moves exactly when the profile's id does.
-    let lock = root.as_std_path().join(lock::FILE_NAME);
-    let lock = lock.into_os_string();
+    let lock = root.as_std_path().join(lock::FILE_NAME).into_os_string();
     // Whatever clang did not write stays. So does an earlier compile's, which this one did not get to replace.
-    let is_new = |rules: &Vec<depfile::Rule>| rules.iter().all(|rule| !rule.prerequisites.contains(&lock));
-    let Some(mut rules) = depfile::parse(text).filter(is_new) else { return text.into() };
+    let is_new = |rules: &Vec<Rule>| rules.iter().all(|rule| !rule.prerequisites.contains(&lock));
+    let Some(mut rules) = depfile::parse(text).filter(is_new) else { return Ok(text.into()) };
     for rule in &mut rules {
+        for file in unlisted_headers(rule, depfiles)?.into_iter().chain([lock.clone()]) {
+            rule.phony.extend(depfiles.has_phony_targets.then(|| file.clone()));
+            rule.prerequisites.push(file);
+        }
         for file in rule.prerequisites.iter_mut().chain(&mut rule.phony) {
             *file = relocate(file.as_ref()).map_or(file.clone(), Into::into);
         }
-        rule.prerequisites.push(lock.clone());
-        rule.phony.extend(depfiles.has_phony_targets.then(|| lock.clone()));
     }
-    depfile::write(&rules)
+    Ok(depfile::write(&rules))
+}
+
+/// Sorted, since the passes that list them may run side by side.
+fn unlisted_headers(rule: &Rule, depfiles: &Depfiles) -> io::Result<BTreeSet<OsString>> {
+    // A depfile has no `./` at the start of a name.
+    let plain = |path: &Path| path.strip_prefix(".").unwrap_or(path).to_owned();
+    let listed: HashSet<_> = rule.prerequisites.iter().map(|file| plain(file.as_ref())).collect();
+    let mut unlisted = BTreeSet::new();
+    for (_, list) in depfiles.header_lists.iter().filter(|(source, _)| listed.contains(&plain(source))) {
+        let headers = jobs::headers(&fs::read(list)?).into_iter().map(|header| plain(&header));
+        // A line marker can name a file that is not there.
+        unlisted
+            .extend(headers.filter(|header| !listed.contains(header) && header.exists()).map(OsString::from));
+    }
+    Ok(unlisted)
 }
 
 fn capturing_stdout<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {

@@ -1,11 +1,14 @@
 //! The real file system and environment, for planning.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use tempfile::TempDir;
 
 use crate::plan::{Caller, Files};
@@ -17,6 +20,8 @@ const MAX_MIB: u64 = 1024;
 #[derive(Default)]
 pub struct Disk {
     scratch: OnceCell<TempDir>,
+    /// The compiler inherits these.
+    memory_files: RefCell<Vec<OwnedFd>>,
 }
 
 impl Disk {
@@ -55,6 +60,23 @@ impl Files for Disk {
     fn write_scratch(&self, contents: &[u8]) -> io::Result<PathBuf> {
         let (mut file, path) = tempfile::NamedTempFile::new_in(self.scratch_dir()?)?.keep()?;
         file.write_all(contents).map(|()| path)
+    }
+
+    fn link_scratch(&self, name: &str, target: &Path) -> io::Result<PathBuf> {
+        let link = self.scratch_dir()?.join(name);
+        symlink::symlink_file(target, &link).map(|()| link)
+    }
+
+    fn memory_file(&self) -> io::Result<PathBuf> {
+        let file = memfd_create("gpushim", MemfdFlags::empty())?;
+        let path = PathBuf::from(format!("/dev/fd/{}", file.as_raw_fd()));
+        path.metadata()?;
+        self.memory_files.borrow_mut().push(file);
+        Ok(path)
+    }
+
+    fn names_in(&self, dir: &Path) -> io::Result<Vec<OsString>> {
+        dir.read_dir()?.map(|entry| Ok(entry?.file_name())).collect()
     }
 
     fn scratch_dir(&self) -> io::Result<PathBuf> {

@@ -1,11 +1,13 @@
 //! Finds what a compile used of other toolchains: other packages' parts, or another generation of the profile.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::admission::Admission;
 use super::error::ExecuteError;
 use super::gpu_part::Recogniser;
-use super::profile_files::{ProfileFiles, is_within};
+use super::profile_files::ProfileFiles;
 use crate::model::invocation::Policy;
 use crate::model::profile::Profile;
 use crate::model::record::Intruder;
@@ -27,14 +29,10 @@ pub fn judge(files: &ProfileFiles, policy: &Policy, inputs: &BTreeMap<PathBuf, U
         .filter_map(|(path, used)| Some(Intruder { path: path.clone(), role: recogniser.role(path, used)? }))
         .filter(|suspect| !is_the_components(files, &suspect.path, suspect.role))
         .collect();
-    let resolved: Vec<_> = if intruders.is_empty() {
-        Vec::new()
-    } else {
-        policy.explicit.iter().filter_map(|path| path.canonicalize().ok()).collect()
-    };
-    let (invited, uninvited) = intruders.into_iter().partition(|Intruder { path, .. }| {
-        policy.explicit.iter().chain(&resolved).any(|place| is_within(path, &inputs[path], place))
-    });
+    let admission = LazyCell::new(|| Admission::new(policy));
+    let (invited, uninvited) = intruders
+        .into_iter()
+        .partition(|Intruder { path, role }| admission.admits(path, &inputs[path], Some(*role)));
     Verdict { invited, uninvited }
 }
 

@@ -8,6 +8,7 @@ macro_rules! say {
 }
 pub(crate) use say;
 
+mod admission;
 mod check;
 mod compile;
 mod depfiles;

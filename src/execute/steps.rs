@@ -6,13 +6,13 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{ExitCode, ExitStatus};
+use std::process::{ExitCode, ExitStatus, Stdio};
 
 use super::compile::Compile;
 use super::depfiles;
 use super::error::ExecuteError;
 use crate::formats::shell;
-use crate::model::invocation::{Invocation, Step};
+use crate::model::invocation::{Invocation, Runs, Step};
 use crate::model::ir_job::UNUSABLE_LIBLLVM;
 use crate::model::lock::Lock;
 use crate::model::profile::Profile;
@@ -44,10 +44,10 @@ pub fn carry_out(
         }
         let _ = io::stderr().write_all(&log);
     }
-    let outcome =
-        depfiles::amending(profile, &invocation.depfiles, || execute(profile, invocation, shortcut));
+    let outcome = depfiles::amending(profile, invocation, || execute(profile, invocation, shortcut));
     if !outcome.as_ref().is_ok_and(ExitStatus::success) {
         name_missing_packages(&profile.lock);
+        invocation.dropped_settings.iter().for_each(|note| say!("gpushim: note: {note}"));
     }
     outcome
 }
@@ -73,15 +73,24 @@ fn execute(
 }
 
 fn run(compile: &Compile, steps: &[Step]) -> Result<(ExitStatus, Trace), ExecuteError> {
-    let mut evidence = Trace::default();
-    for step in steps {
-        let (status, trace) = compile.run(compile.command(step))?;
+    let (mut outcome, mut evidence) = (ExitStatus::default(), Trace::default());
+    for (index, step) in steps.iter().enumerate() {
+        let mut command = compile.command(step);
+        match step.runs {
+            Runs::UnlessOneFailed | Runs::Silently if !outcome.success() => continue,
+            Runs::Silently => _ = command.stdout(Stdio::null()).stderr(Stdio::null()),
+            _ => {}
+        }
+        let (status, trace) = compile.run(command)?;
         evidence.merge(trace);
-        if !status.success() {
+        if status.code().is_none() || (index == 0 && !status.success()) {
             return Ok((status, evidence));
         }
+        if outcome.success() && step.runs != Runs::Silently {
+            outcome = status;
+        }
     }
-    Ok((ExitStatus::default(), evidence))
+    Ok((outcome, evidence))
 }
 
 pub fn is_logging() -> bool {

@@ -7,7 +7,9 @@ use std::path::{self, Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::admission::Admission;
 use super::error::ExecuteError;
+use super::gpu_part::Recogniser;
 use super::profile_files::ProfileFiles;
 use crate::model::invocation::Invocation;
 use crate::sys::sandbox::Sandbox;
@@ -19,8 +21,10 @@ pub struct Confinement {
     /// The compile's own `TMPDIR`, so that the rest of the shared one stays closed.
     pub scratch: TempDir,
     declared: HashSet<PathBuf>,
-    /// The kernel must admit these whole, since linkers read back the files that they create.
-    workplaces: Vec<PathBuf>,
+    admission: Admission,
+    /// The kernel must admit these whole: linkers read back the files that they create, and a search
+    /// directory may hold anything. What was read there is judged afterwards.
+    open_dirs: Vec<PathBuf>,
 }
 
 impl Confinement {
@@ -36,7 +40,7 @@ impl Confinement {
         let scratch = scratch_dir(invocation).map_err(ExecuteError::Scratch)?;
         let policy = &invocation.policy;
 
-        let named = (policy.explicit.iter().chain(&invocation.inputs).chain([&policy.project]))
+        let named = (policy.explicit.iter().chain([&policy.project]))
             .chain(invocation.response_files.iter().chain(&invocation.scratch))
             .chain(invocation.steps.iter().map(|step| &step.program))
             .map(PathBuf::as_path)
@@ -48,13 +52,14 @@ impl Confinement {
             .collect();
 
         let outputs = invocation.outputs.iter().map(|output| &output.path).chain(&invocation.side_outputs);
-        let workplaces: Vec<_> = outputs
+        let open_dirs: Vec<_> = outputs
             .filter_map(|output| path::absolute(output).ok()?.parent()?.canonicalize().ok())
+            .chain(policy.searched.iter().filter_map(|(dir, _)| dir.canonicalize().ok()))
             .chain(["/dev", "/proc", "/sys"].map(PathBuf::from))
             .collect();
-        let admitted = declared.iter().chain(&workplaces).map(PathBuf::as_path);
+        let admitted = declared.iter().chain(&open_dirs).map(PathBuf::as_path);
         let sandbox = Sandbox::admitting(admitted).map_err(ExecuteError::NoLandlock)?;
-        Ok(Self { sandbox, scratch, declared, workplaces })
+        Ok(Self { sandbox, scratch, declared, admission: Admission::new(policy), open_dirs })
     }
 
     pub fn declares(&self, real_path: &Path) -> bool {
@@ -64,10 +69,11 @@ impl Confinement {
     /// Takes the undeclared files out of `inputs`, and gives those that the user must hear of.
     /// A compile that succeeded did without whatever the kernel kept from it.
     pub fn take_refused(&self, inputs: &mut BTreeMap<PathBuf, Use>, succeeded: bool) -> Vec<PathBuf> {
-        let mut refused = Vec::new();
-        inputs.retain(|path, _| {
-            let is_declared = self.declares(path);
-            if !is_declared && (!succeeded || self.workplaces.iter().any(|place| path.starts_with(place))) {
+        let (mut refused, mut recogniser) = (Vec::new(), Recogniser::default());
+        inputs.retain(|path, used| {
+            let is_declared =
+                self.declares(path) || self.admission.admits(path, used, recogniser.role(path, used));
+            if !is_declared && (!succeeded || self.open_dirs.iter().any(|place| path.starts_with(place))) {
                 refused.push(path.clone());
             }
             is_declared

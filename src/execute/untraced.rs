@@ -55,6 +55,9 @@ fn add_job(trace: &mut Trace, job: &Step) {
     let line = CommandLine::expanded(&job.args);
     add(trace, &job.program, true);
     line.libraries(Path::is_file).iter().for_each(|library| add(trace, library, false));
+    // This flag outranks the variable.
+    let list = line.last("-header-include-file").and_then(|list| fs::read(list.path()).ok());
+    jobs::headers(&list.unwrap_or_default()).iter().for_each(|header| add(trace, header, false));
     for arg in &line.args {
         if arg.is(Property::Written) {
             arg.path().canonicalize().into_iter().for_each(|path| trace.add_written(path));

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::target::TargetId;
+use crate::roles::Role;
 
 /// Sets the hermetic mode.
 pub const MODE_VARIABLE: &str = "GPUSHIM_HERMETIC";
@@ -25,7 +26,7 @@ keywords! {
 pub struct Invocation {
     /// The call as the user wrote it, for the record.
     pub command_line: Vec<OsString>,
-    /// Run in order, up to the first that fails. They make one record.
+    /// Run in order. They make one record.
     pub steps: Vec<Step>,
     /// Run instead, if a step exits with `UNUSABLE_LIBLLVM`.
     pub fallback: Vec<Step>,
@@ -48,6 +49,8 @@ pub struct Invocation {
     /// The directory of the files that pass between the steps.
     pub scratch: Option<PathBuf>,
     pub warnings: Vec<String>,
+    /// Printed if the call fails: the user's settings that plain clang or hipcc would have followed.
+    pub dropped_settings: Vec<String>,
     /// The variables that the steps do not get.
     pub dropped_variables: Vec<OsString>,
 }
@@ -59,17 +62,30 @@ pub struct Depfiles {
     pub is_stdout: bool,
     /// Whether each prerequisite is to get an empty rule of its own, as by `-MP`.
     pub has_phony_targets: bool,
+    /// Sources, each with the file in which clang lists the headers of all its passes. A depfile has one pass's.
+    pub header_lists: Vec<(PathBuf, PathBuf)>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Step {
     pub program: PathBuf,
     pub args: Vec<OsString>,
+    pub runs: Runs,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Runs {
+    #[default]
+    UnlessOneFailed,
+    /// After a source that fails, clang goes on with those that are not HIP or CUDA.
+    UnlessFirstFailed,
+    /// It only lists headers. What it prints and its status are dropped.
+    Silently,
 }
 
 impl Step {
     pub fn new(program: impl Into<PathBuf>, args: Vec<OsString>) -> Self {
-        Self { program: program.into(), args }
+        Self { program: program.into(), args, runs: Runs::default() }
     }
 }
 
@@ -89,10 +105,23 @@ pub struct Output {
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub mode: Hermetic,
-    /// Files and directories that the command line or `--allow` names. Absolute, but not resolved.
+    /// The files that the command line names, and all that `--allow` does. Absolute, but not resolved.
     pub explicit: Vec<PathBuf>,
+    /// The directories that flags name, each with what its flag is for. Likewise.
+    pub searched: Vec<(PathBuf, Purpose)>,
+    /// The include directories that clang searches without a flag of the user's.
+    pub implicit_headers: Vec<PathBuf>,
     /// The run paths that the command line gives, as written.
     pub run_paths: Vec<PathBuf>,
     /// The root of the user's sources.
     pub project: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Headers,
+    Libraries,
+    Programs,
+    /// An installation of these roles.
+    Root(&'static [Role]),
 }

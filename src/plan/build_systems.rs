@@ -1,7 +1,10 @@
 //! What build systems keep of a call and give back: the profile's paths, and Makefile rules.
 
+use std::path::PathBuf;
+
 use super::caller::Caller;
-use crate::clang::{Arg, Call, CommandLine, Phase};
+use super::error::PlanError;
+use crate::clang::{Arg, Call, CommandLine, Phase, Tool};
 use crate::model::invocation::Depfiles;
 use crate::model::lock::Lock;
 use crate::model::profile::{BITCODE, CUDA, Profile};
@@ -21,8 +24,22 @@ pub fn depfiles(call: &Call, caller: &Caller) -> Depfiles {
     Depfiles {
         is_stdout: are_the_output && files.is_empty(),
         files: files.iter().map(|file| caller.absolute(file)).collect(),
-        has_phony_targets: call.line.has("-MP"),
+        has_phony_targets: call.line.has("-MP") || call.line.passed_to(Tool::Compiler).has("-MP"),
+        header_lists: Vec::new(),
     }
+}
+
+/// A file for the headers of every pass, where the depfile would lack those that only a GPU's pass reads.
+pub fn header_list(call: &Call, caller: &Caller) -> Result<Option<PathBuf>, PlanError> {
+    let Depfiles { files, is_stdout, .. } = depfiles(call, caller);
+    let is_wanted = (is_stdout || !files.is_empty())
+        && call.builds_for_device()
+        && !call.is_direct()
+        && !call.line.has("-fdriver-only")
+        && !call.line.passed_to(Tool::Compiler).has("-header-include-file");
+    // A container may have no /proc, which the first needs.
+    let make = || caller.files.memory_file().or_else(|_| caller.files.write_scratch(b""));
+    is_wanted.then(make).transpose().map_err(PlanError::Scratch)
 }
 
 /// A build passes on paths that it got from the profile. `$ROCM_PATH` as a root overrides nothing, and

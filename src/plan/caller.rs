@@ -12,11 +12,17 @@ pub trait Files {
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
     fn is_regular_file(&self, path: &Path) -> bool;
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    fn names_in(&self, dir: &Path) -> io::Result<Vec<OsString>>;
     /// A directory of this call's own, which is removed after it.
     fn scratch_dir(&self) -> io::Result<PathBuf>;
     /// Makes a new file there.
     fn write_scratch(&self, contents: &[u8]) -> io::Result<PathBuf>;
-    /// That directory, if it has been asked for.
+    /// Makes a symlink there.
+    fn link_scratch(&self, name: &str, target: &Path) -> io::Result<PathBuf>;
+    /// An empty file that takes no room on a disk. Its path is the same in each run, since some flags
+    /// put the command line into the output.
+    fn memory_file(&self) -> io::Result<PathBuf>;
+    /// The scratch directory, if it has been asked for.
     fn scratch_in_use(&self) -> Option<&Path>;
     /// The architectures of this machine's GPUs. The profile's `tools` may be run to find them.
     fn gpus(&self, tools: &Path) -> BTreeSet<String>;

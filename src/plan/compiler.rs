@@ -25,6 +25,7 @@ pub fn compiler(
 ) -> Result<Invocation, PlanError> {
     let mut warnings = targets::translate_old_spellings(&mut line);
     build_systems::resolve_profile_paths(&mut line, profile, caller);
+    environment::find_named_linker(&mut line, profile, caller);
     let mut call = Call::new(line, name == "clang++");
     warnings.extend(build_systems::let_cmake_identify_compiler(&mut call, &profile.lock));
     targets::replace_native(&mut call, profile, caller)?;
@@ -34,10 +35,11 @@ pub fn compiler(
     let policy = policy::of(&call, caller)?;
     let environment = environment::filter(profile, caller, policy.mode);
     let mut invocation = Invocation {
-        env: environment.variables,
+        dropped_settings: environment::dropped_settings(&environment, &call, profile, caller, policy.mode),
         dropped_variables: environment.dropped,
         response_files: call.line.response_files.iter().map(|file| caller.absolute(file)).collect(),
         through_link: (by_link.is_some() && call.phase != Phase::Query).then(|| profile.dir.clone().into()),
+        env: environment.variables,
         depfiles: build_systems::depfiles(&call, caller),
         warnings,
         ..Invocation::default()
@@ -49,14 +51,16 @@ pub fn compiler(
     } else {
         let targets = Targets::of(&call, &profile.lock)?;
         requirements::check(&call, &targets, &profile.lock)?;
-        let parts = reproducible::split(&call, profile, caller)?;
-        for part in parts.as_deref().unwrap_or(std::slice::from_ref(&call)) {
-            let argv = arguments(part, profile, &policy, caller)?;
+        for (part, runs) in reproducible::split(&call, profile, caller)? {
+            let list = build_systems::header_list(&part, caller)?;
+            let sources = part.sources().filter_map(|source| Some((source.path.clone(), list.clone()?)));
+            invocation.depfiles.header_lists.extend(sources);
+            let argv = arguments(&part, list.as_deref(), profile, &policy, caller)?;
             if part.is_host_link() {
                 invocation.libraries =
                     CommandLine::expanded(&argv).libraries(|path| caller.is_regular_file(path));
             }
-            invocation.steps.push(step(argv));
+            invocation.steps.push(Step { runs, ..step(argv) });
         }
         let inputs = call.inputs.iter().filter(|input| input.path != Path::new("-"));
         invocation.inputs = inputs.map(|input| caller.absolute(&input.path)).collect();
@@ -68,14 +72,18 @@ pub fn compiler(
 
 fn arguments(
     call: &Call,
+    header_list: Option<&Path>,
     profile: &Profile,
     policy: &Policy,
     caller: &Caller,
 ) -> Result<Vec<OsString>, PlanError> {
     let targets = &Targets::of(call, &profile.lock)?;
-    let inherited = &InheritedPaths::of(call, caller, policy.mode);
+    let inherited = &InheritedPaths::of(call, profile, caller, policy.mode);
     let pins = Pins { profile, call, targets, caller, inherited };
     let mut after = pins.search_paths()?;
+    for word in header_list.into_iter().flat_map(|list| ["-header-include-file".as_ref(), list]) {
+        after.separate("-Xclang", word);
+    }
     after.0.extend(reproducible::flags(call, profile, &policy.project, caller).0);
 
     // Without this, clang resolves the link that it is called by, and uses the tools at the far end.

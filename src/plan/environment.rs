@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
-use crate::clang::{Call, CommandLine, InputKind};
+use crate::clang::{Argv, Call, CommandLine, InputKind, Phase};
 use crate::model::invocation::Hermetic;
-use crate::model::profile::{Profile, TOOLS};
+use crate::model::profile::{CUDA, Profile, TOOLS};
 
 /// A name that ends in `*` stands for all that start so.
 const ALLOWED: &[&str] = &[
@@ -29,6 +29,13 @@ const ALLOWED: &[&str] = &[
 
 /// Clang searches `-isystem` before its own and the host's headers. These show a directory that has such.
 const TOOLCHAIN_HEADERS: [&str; 4] = ["__stddef_max_align_t.h", "cmath", "omp.h", "stdlib.h"];
+
+pub const INCLUDE_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+
+/// The variables by which plain clang would take other parts or flags.
+const OVERRIDING: &[&str] = &["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH"];
+const OVERRIDING_ROCM: &[&str] = &["HIP_DEVICE_LIB_PATH", "HIP_PATH", "ROCM_PATH"];
+const FOR_LINKS: &[&str] = &["LIBRARY_PATH", "LD_LIBRARY_PATH", "NIX_LDFLAGS"];
 
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
@@ -66,22 +73,79 @@ pub fn filter(profile: &Profile, caller: &Caller, mode: Hermetic) -> Environment
     Environment { variables, dropped: dropped.into_keys().collect() }
 }
 
+/// What to say, if the call fails, of the variables that plain clang would have followed.
+pub fn dropped_settings(
+    environment: &Environment,
+    call: &Call,
+    profile: &Profile,
+    caller: &Caller,
+    mode: Hermetic,
+) -> Vec<String> {
+    let is_strict = mode == Hermetic::Strict;
+    let groups = [
+        (OVERRIDING, true, "it would override the profile; `keep-env` in gpushim.toml lets it through"),
+        (
+            OVERRIDING_ROCM,
+            call.builds_for_device(),
+            "the profile supplies ROCm; `gpushim assemble --from PATH` takes another",
+        ),
+        (
+            &INCLUDE_VARIABLES[..],
+            is_strict && call.sources().next().is_some(),
+            "the mode is strict; give -I instead",
+        ),
+        (FOR_LINKS, is_strict && call.phase == Phase::Link, "the mode is strict; give -L instead"),
+    ];
+    let names_the_profile =
+        |value: &OsStr| caller.real_path(value).is_some_and(|real| real.starts_with(&profile.dir));
+    let mut notes = Vec::new();
+    for (names, _, reason) in groups.iter().filter(|(_, applies, _)| *applies) {
+        let dropped = names.iter().filter(|name| environment.dropped.iter().any(|dropped| dropped == **name));
+        let set = dropped.filter(|name| caller.var(name).is_some_and(|value| !names_the_profile(value)));
+        notes.extend(set.map(|name| format!("{name} was ignored, since {reason}")));
+    }
+    notes
+}
+
+/// A linker that is asked for by name, and that the profile lacks, is the one on the user's PATH.
+pub fn find_named_linker(line: &mut CommandLine, profile: &Profile, caller: &Caller) {
+    let name = match (line.last("--ld-path="), line.last("-fuse-ld=")) {
+        (Some(arg), _) => arg.text().into_owned(),
+        // lld is a role, which PATH must not fill.
+        (None, Some(arg)) if !["", "ld", "lld"].contains(&&*arg.text()) => format!("ld.{}", arg.text()),
+        _ => return,
+    };
+    if name.contains('/') || name.ends_with("lld") || line.has("-B") || caller.exists(profile.tool(&name)) {
+        return;
+    }
+    let mut candidates = caller.search_path("PATH").into_iter().map(|dir| caller.absolute(dir.join(&name)));
+    let Some(program) = candidates.find(|path| caller.is_regular_file(path)) else { return };
+    let flag = if line.has("--ld-path=") { "--ld-path=" } else { "-fuse-ld=" };
+    line.args.retain(|arg| arg.name != flag);
+    let mut argv = Argv::default();
+    argv.joined("--ld-path=", program);
+    line.args.extend(CommandLine::expanded(argv.0).args);
+}
+
 /// The third-party libraries that modules, Spack and Nix deliver through variables.
 #[derive(Default)]
 pub struct InheritedPaths {
-    /// Each with the flag that puts it behind the profile's own.
-    pub headers: Vec<(&'static str, PathBuf)>,
+    /// Flags that put the include directories behind the profile's own.
+    pub headers: Argv,
     pub libraries: Vec<PathBuf>,
     pub run_paths: Vec<PathBuf>,
+    /// Where the linker finds what the linked libraries need in turn.
+    pub link_paths: Vec<PathBuf>,
 }
 
 impl InheritedPaths {
-    pub fn of(call: &Call, caller: &Caller, mode: Hermetic) -> Self {
+    pub fn of(call: &Call, profile: &Profile, caller: &Caller, mode: Hermetic) -> Self {
         if mode == Hermetic::Strict {
             return Self::default();
         }
-        let is_cxx = call.sources().any(|source| source.kind != InputKind::OtherSource);
-        let mut headers = nix_paths(caller, "NIX_CFLAGS_COMPILE", &["-isystem", "-idirafter", "-I"]);
+        let nix_headers = nix_paths(caller, "NIX_CFLAGS_COMPILE", &["-isystem", "-idirafter", "-I"]);
+        let mut headers: Vec<_> = nix_headers.into_iter().map(|dir| ("-isystem", dir)).collect();
+        let mut link_paths = Vec::new();
         let mut libraries = nix_paths(caller, "NIX_LDFLAGS", &["-L"]);
         // As Nix's linker wrapper does, for the directories that a linked library comes from.
         let supplies_one = |dir: &&PathBuf| {
@@ -91,20 +155,61 @@ impl InheritedPaths {
         run_paths.extend(libraries.iter().filter(supplies_one).cloned());
         // With confinement off, clang reads these itself.
         if mode == Hermetic::Guard {
-            let own = if is_cxx { "CPLUS_INCLUDE_PATH" } else { "C_INCLUDE_PATH" };
-            headers.splice(0..0, ["CPATH", own].into_iter().flat_map(|name| caller.search_path(name)));
+            let has = |is_cxx| call.sources().any(|source| (source.kind != InputKind::OtherSource) == is_cxx);
+            let for_cxx = if has(false) { "-cxx-isystem" } else { "-isystem" };
+            let for_c = if has(true) { "-c-isystem" } else { "-isystem" };
+            let flags = [Some("-I"), has(false).then_some(for_c), has(true).then_some(for_cxx)];
+            let dirs = |(name, flag): (&str, Option<&'static str>)| {
+                // To clang, an empty entry is the current directory.
+                let entries = caller.var(name).into_iter().flat_map(std::env::split_paths);
+                entries
+                    .filter_map(move |dir| Some((flag?, if dir == Path::new("") { ".".into() } else { dir })))
+            };
+            headers.splice(0..0, INCLUDE_VARIABLES.into_iter().zip(flags).flat_map(dirs));
+            link_paths = caller.search_path("LD_LIBRARY_PATH");
             libraries.splice(0..0, caller.search_path("LIBRARY_PATH"));
             run_paths.extend(caller.search_path("LD_RUN_PATH"));
         }
         // `-L` is searched before the C library's own directory.
         libraries
             .retain(|dir| !["libc.so", "libm.so"].iter().any(|library| caller.exists(dir.join(library))));
-        let flag_for = |dir: PathBuf| {
-            let is_toolchains = TOOLCHAIN_HEADERS.iter().any(|header| caller.exists(dir.join(header)));
-            (if is_toolchains { "-idirafter" } else { "-isystem" }, dir)
-        };
-        let headers = headers.into_iter().filter(|_| call.sources().next().is_some()).map(flag_for).collect();
-        Self { headers, libraries, run_paths }
+        // It would also find there the runtimes of another toolchain.
+        let runtimes = ["libc.so.6", "libgcc_s.so.1", "libstdc++.so.6", "libomp.so"];
+        link_paths
+            .retain(|dir| call.is_host_link() && !runtimes.iter().any(|name| caller.exists(dir.join(name))));
+        let mut flags = Argv::default();
+        for (flag, dir) in headers.iter().filter(|_| call.sources().next().is_some()) {
+            include_behind_profile(&mut flags, flag, dir, profile, caller);
+        }
+        Self { headers: flags, libraries, run_paths, link_paths }
+    }
+}
+
+/// `flag` is how plain clang would search `dir`. It stays so, unless the toolchain's headers would be hidden.
+fn include_behind_profile(flags: &mut Argv, flag: &str, dir: &Path, profile: &Profile, caller: &Caller) {
+    let has = |name: &str| caller.exists(dir.join(name));
+    let own_dirs = [profile.dir.join("include"), profile.dir.join(CUDA).join("include")];
+    let hides = |name: &OsString| {
+        TOOLCHAIN_HEADERS.iter().any(|header| name == header)
+            || own_dirs.iter().any(|own| caller.exists(own.as_std_path().join(name)))
+    };
+    let names = if flag == "-I" { caller.files.names_in(&caller.absolute(dir)) } else { Ok(Vec::new()) };
+    // One that can be searched but not listed may hold anything.
+    let is_unknown = names.is_err() && caller.exists(dir);
+    let (hiding, mut others): (Vec<_>, Vec<_>) = names.unwrap_or_default().into_iter().partition(hides);
+    if TOOLCHAIN_HEADERS.into_iter().any(has) {
+        flags.separate("-idirafter", dir);
+    } else if flag == "-c-isystem" {
+        // Only cc1 has this flag.
+        [flag.as_ref(), dir].iter().for_each(|word| flags.separate("-Xclang", word));
+    } else {
+        flags.separate(if hiding.is_empty() && !is_unknown { flag } else { "-isystem" }, dir);
+    }
+    // Its other headers must still give warnings, and be in `-MMD`'s depfile. The C library's never were.
+    others.sort();
+    for name in others.iter().filter(|_| !hiding.is_empty() && !has("stdlib.h")) {
+        let slash = if caller.is_regular_file(dir.join(name)) { "" } else { "/" };
+        flags.joined("--no-system-header-prefix=", OsString::from_iter([name.as_os_str(), slash.as_ref()]));
     }
 }
 

@@ -54,9 +54,7 @@ impl Pins<'_> {
         if !self.call.is_direct() {
             self.host_headers(&mut argv);
         }
-        for (flag, dir) in &self.inherited.headers {
-            argv.separate(flag, dir);
-        }
+        argv.all(&self.inherited.headers.0);
         if self.call.phase == Phase::Link && !self.call.is_device_only() {
             self.link(&mut argv);
         }
@@ -230,6 +228,14 @@ impl Pins<'_> {
             argv.all(&facts.flags.link);
         }
         self.inherited.libraries.iter().for_each(|dir| argv.joined("-L", dir));
+        if !self.inherited.link_paths.is_empty() {
+            for dir in
+                [self.place("lib"), self.place(CUDA).join("lib")].iter().chain(&self.inherited.link_paths)
+            {
+                argv.all(&["-Xlinker", "-rpath-link"]);
+                argv.separate("-Xlinker", dir);
+            }
+        }
         if call.is_host_link() && !call.line.has("-static") {
             self.run_paths(argv);
         }

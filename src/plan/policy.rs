@@ -1,39 +1,65 @@
 //! What a call may read besides the profile: the user's project, and the paths that it names.
 
+use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
+use super::environment::INCLUDE_VARIABLES;
 use super::error::PlanError;
-use crate::clang::{Call, PathUse, Tool};
-use crate::model::invocation::{ALLOW_VARIABLE, MODE_VARIABLE, Policy};
+use crate::clang::{Arg, Call, PathUse, Tool};
+use crate::model::invocation::{ALLOW_VARIABLE, MODE_VARIABLE, Policy, Purpose};
 
 const PROJECT_MARKS: [&str; 3] = ["gpushim.toml", ".gpushim", ".git"];
 
+const SYSTEM_HEADERS: [&str; 2] = ["/usr/include", "/usr/local/include"];
+
 pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
     let mode = caller.var(MODE_VARIABLE).map(|mode| mode.to_string_lossy().parse()).transpose()?;
-    let mut explicit = caller.search_path(ALLOW_VARIABLE);
-
-    for arg in call.line.args.iter().filter(|arg| arg.flag.path != Some(PathUse::Unread)) {
-        // A path may also be part of a flag for another tool, as in `-Wl,-L/dir`.
-        let pieces = arg
-            .value
-            .as_bytes()
-            .split(|&byte| byte == b',')
-            .filter(|word| !arg.is_input() && !word.starts_with(b"-D"));
-        let pieces = pieces.flat_map(|word| word.split(|&byte| byte == b'='));
-        let pieces = pieces.map(|piece| {
-            OsStr::from_bytes(piece.strip_prefix(b"-L").or(piece.strip_prefix(b"-I")).unwrap_or(piece))
-        });
-        let paths = [arg.value.as_os_str()].into_iter().chain(pieces.filter(|piece| *piece != arg.value));
-        explicit.extend(paths.filter(|path| !path.is_empty() && caller.exists(path)).map(PathBuf::from));
+    let inherited = INCLUDE_VARIABLES.iter().flat_map(|name| caller.search_path(name));
+    let mut policy = Policy {
+        mode: mode.unwrap_or_default(),
+        explicit: caller.search_path(ALLOW_VARIABLE).iter().map(|path| caller.absolute(path)).collect(),
+        implicit_headers: inherited
+            .map(|dir| caller.absolute(dir))
+            .chain(SYSTEM_HEADERS.map(Into::into))
+            .collect(),
+        project: project(call, caller),
+        ..Policy::default()
+    };
+    let passed_on = [Tool::Compiler, Tool::Linker].map(|tool| call.line.passed_to(tool));
+    let own = call.line.args.iter().filter(|arg| arg.flag.passed_to.is_none());
+    for arg in own.chain(passed_on.iter().flat_map(|line| &line.args)) {
+        add_paths(&mut policy, arg, caller);
     }
-    let explicit = explicit.iter().map(|path| caller.absolute(path)).collect();
-    let for_linker = call.line.passed_to(Tool::Linker);
-    let run_paths = call.line.named(&["-rpath"]).chain(for_linker.named(&["-rpath"]));
-    let run_paths = run_paths.flat_map(|arg| std::env::split_paths(&arg.value)).collect();
-    Ok(Policy { mode: mode.unwrap_or_default(), explicit, run_paths, project: project(call, caller) })
+    Ok(policy)
+}
+
+/// A directory is admitted only by a flag that is known to search it, and only for what is sought there.
+fn add_paths(policy: &mut Policy, arg: &Arg, caller: &Caller) {
+    let purpose = match arg.flag.path {
+        Some(PathUse::Unread) => return,
+        Some(PathUse::RunPath) => {
+            let dirs = || env::split_paths(&arg.value);
+            policy.run_paths.extend(dirs().filter(|_| arg.name == "-rpath"));
+            return policy.searched.extend(dirs().map(|dir| (caller.absolute(dir), Purpose::Libraries)));
+        }
+        Some(PathUse::Headers(_)) => Some(Purpose::Headers),
+        Some(PathUse::Libraries) => Some(Purpose::Libraries),
+        Some(PathUse::Programs) => Some(Purpose::Programs),
+        Some(PathUse::Root) => Some(Purpose::Root(arg.flag.overrides)),
+        Some(PathUse::Header) | None => None,
+    };
+    policy.searched.extend(
+        purpose.filter(|_| !arg.value.is_empty()).map(|purpose| (caller.absolute(arg.path()), purpose)),
+    );
+    // A file may also be a part of the value, as in `-mllvm -option=FILE`, or the linker's response file.
+    let value = arg.value.as_bytes();
+    let parts = value.split(|byte| b",=@".contains(byte)).filter(|part| part.len() < value.len());
+    let files =
+        [value].into_iter().chain(parts).map(OsStr::from_bytes).filter(|path| caller.is_regular_file(path));
+    policy.explicit.extend(files.map(|path| caller.absolute(path)));
 }
 
 /// The checkout around the first source, or else the smallest directory that will do.

@@ -4,11 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use memchr::memmem;
 use sha2::{Digest, Sha256};
 
 use super::caller::Caller;
 use super::error::PlanError;
-use crate::clang::{Arg, Argv, Call, CommandLine, Input, InputKind, Offload, Phase, Property};
+use crate::clang::{
+    Arg, Argv, Call, CommandLine, Input, InputKind, Offload, PathUse, Phase, Property, versions,
+};
+use crate::model::invocation::Runs;
 use crate::model::profile::Profile;
 
 /// The HIP and CUDA sources that need a compilation unit id from us. Clang's own hashes every argument.
@@ -38,66 +42,99 @@ pub fn flags(call: &Call, profile: &Profile, project: &Path, caller: &Caller) ->
     }
     map(profile.dir.as_std_path(), "/gpushim");
     if let [unit] = units(call, profile)[..] {
-        argv.joined("-cuid=", cuid(unit, call, project, caller));
+        argv.joined("-cuid=", cuid(unit, call, profile, project, caller));
     }
     argv
 }
 
-/// Two objects of one program must not share an id, so it covers whatever can make two of one source.
-fn cuid(unit: &Input, call: &Call, project: &Path, caller: &Caller) -> String {
-    let in_project = |path: &Path| {
-        let real = caller.real_path(path)?;
-        let inside = real.strip_prefix(project).or(real.strip_prefix(&caller.cwd)).ok()?;
-        Some(inside.as_os_str().to_owned())
+/// Two objects of one program must not share an id. So it covers all that clang's own does, but for the
+/// flags that cannot change the code, and for where the checkout and the profile are.
+fn cuid(unit: &Input, call: &Call, profile: &Profile, project: &Path, caller: &Caller) -> String {
+    // A build directory is often beside the checkout, and moves with it.
+    let around_both = project.ancestors().find(|dir| caller.cwd.starts_with(dir));
+    let link = profile.lasting_path(|link| caller.real_path(link));
+    let roots = [
+        (caller.files.scratch_in_use(), "scratch"),
+        (Some(profile.dir.as_std_path()), "profile"),
+        (Some(link.as_std_path()), "profile"),
+        (Some(project), "project"),
+        (around_both, "around"),
+    ];
+    let mut hasher = Sha256::new();
+    let mut add = |text: &OsStr| {
+        let mut text = text.as_bytes().to_vec();
+        for (root, name) in
+            roots.iter().filter_map(|(root, name)| Some((root.filter(|root| root.parent().is_some())?, name)))
+        {
+            while let Some(at) = memmem::find(&text, root.as_os_str().as_bytes()) {
+                text.splice(at..at + root.as_os_str().len(), [b"\0", name.as_bytes()].concat());
+            }
+        }
+        hasher.update([&text[..], b"\0"].concat());
     };
-    let path = caller.absolute(&unit.path);
-    let content = caller.is_regular_file(&path).then(|| caller.files.read(&path).ok()).flatten();
-    // A pipe's content cannot be looked at, so only its output tells it from another.
-    let output = call.line.last("-o").filter(|_| content.is_none()).map(|arg| arg.value.clone());
-    let settings = call.line.args.iter().filter_map(|arg| match &*arg.name {
-        "-D" | "-U" => Some(arg.value.clone()),
-        "-I" | "-iquote" | "-include" | "-imacros" => in_project(arg.value.as_ref()),
-        _ => None,
-    });
-    let mut hasher = Sha256::new_with_prefix(content.unwrap_or_default());
-    for field in in_project(&unit.path).into_iter().chain(output).chain(settings) {
-        hasher.update([b"\0", field.as_bytes()].concat());
+    add(caller.real_path(&unit.path).unwrap_or_else(|| unit.path.clone()).as_ref());
+    // Nothing is linked with a program, or with finished GPU code.
+    let is_linked_later =
+        call.phase < Phase::Link && (call.is_rdc() || !call.is_device_only()) || call.line.has("-r");
+    for arg in call.line.args.iter().filter(|arg| !arg.is_input()) {
+        if arg.is(Property::KeepsCode) && !(arg.name == "-o" && is_linked_later) {
+            continue;
+        }
+        // `-I.` is another directory for each of a project's build directories.
+        let is_header = matches!(arg.flag.path, Some(PathUse::Header | PathUse::Headers(_)));
+        match is_header
+            .then(|| caller.real_path(arg.path()))
+            .flatten()
+            .filter(|real| real.starts_with(project))
+        {
+            Some(real) => [arg.name.as_ref().as_ref(), real.as_os_str()].into_iter().for_each(&mut add),
+            None => arg.argv.iter().for_each(|word| add(word)),
+        }
     }
+    // A pipe can be read only once.
+    let content = caller.is_regular_file(&unit.path).then(|| caller.files.read(&caller.absolute(&unit.path)));
+    hasher.update(content.and_then(Result::ok).unwrap_or_default());
     hex::encode(&hasher.finalize()[..8])
 }
 
 /// One call with several HIP or CUDA sources as several calls, since `-cuid` holds for a whole call.
-/// `None` where the call has to stay whole. It then keeps clang's own ids.
-pub fn split(call: &Call, profile: &Profile, caller: &Caller) -> Result<Option<Vec<Call>>, PlanError> {
+/// A call that has to stay whole keeps clang's own ids.
+pub fn split(call: &Call, profile: &Profile, caller: &Caller) -> Result<Vec<(Call, Runs)>, PlanError> {
     let links = call.phase == Phase::Link && !call.is_device_only() && !call.line.any(Property::SideOutput);
-    let compiles = matches!(call.phase, Phase::Assembly | Phase::Object) && !call.line.has("-o");
-    if units(call, profile).len() < 2 || !(links || compiles) {
-        return Ok(None);
+    let compiles =
+        matches!(call.phase, Phase::Assembly | Phase::Object) && !call.line.has_any(&["-o", "-MJ"]);
+    if units(call, profile).len() < 2
+        || !(links || compiles)
+        || !versions::has_driver_only(profile.lock.llvm())
+    {
+        return Ok(vec![(call.clone(), Runs::default())]);
     }
-    let part = |argv: Vec<OsString>| Call::new(CommandLine::expanded(argv), call.is_cxx);
-    let args = || call.line.args.iter().enumerate();
-    let only = |input: &Input, is_kept: &dyn Fn(&Arg) -> bool| -> Vec<OsString> {
-        let kept = args().filter(|(at, arg)| if arg.is_input() { *at == input.at } else { is_kept(arg) });
-        kept.flat_map(|(_, arg)| arg.argv.clone()).collect()
+    let part = |mut line: CommandLine, flag: &str, runs| {
+        line.push(&[flag]);
+        (Call::new(line, call.is_cxx), runs)
     };
-    if compiles {
-        return Ok(Some(call.inputs.iter().map(|input| part(only(input, &|_| true))).collect()));
-    }
-
-    let scratch = caller.files.scratch_dir().map_err(PlanError::Scratch)?;
-    let object = |at: usize| OsString::from(scratch.join(format!("{at}.o")));
-    let quiet = OsString::from("-Qunused-arguments");
-    let mut calls = Vec::new();
+    // Only the whole call shows which arguments are unused, and whether the driver refuses it.
+    let mut whole = call.line.clone();
+    whole.args.retain(|arg| arg.name != "-v");
+    let mut parts = vec![part(whole, "-fdriver-only", Runs::default())];
+    let scratch = links.then(|| caller.files.scratch_dir()).transpose().map_err(PlanError::Scratch)?;
+    let object = |at: usize| Some(OsString::from(scratch.as_ref()?.join(format!("{at}.o"))));
     for source in call.sources() {
-        let mut argv = only(source, &|arg| !matches!(&*arg.name, "-o" | "--emit-static-lib"));
-        argv.extend([quiet.clone(), "-c".into(), "-o".into(), object(source.at)]);
-        calls.push(part(argv));
+        let mut line = call.with_only(source, |arg| matches!(&*arg.name, "-o" | "--emit-static-lib"));
+        let output = object(source.at).map(|object| ["-c".into(), "-o".into(), object]);
+        line.args.extend(CommandLine::expanded(output.into_iter().flatten()).args);
+        let is_offloaded = matches!(source.kind, InputKind::Hip | InputKind::Cuda);
+        let runs = if is_offloaded { Runs::UnlessOneFailed } else { Runs::UnlessFirstFailed };
+        parts.push(part(line, "-Qunused-arguments", runs));
     }
-    let is_source = |at| call.sources().any(|source| source.at == at);
-    let link = args()
-        .filter(|(_, arg)| arg.name != "-x")
-        .flat_map(|(at, arg)| if is_source(at) { vec![object(at)] } else { arg.argv.clone() });
-    let hip_link = (call.offload == Some(Offload::Hip)).then(|| "--hip-link".into());
-    calls.push(part(link.chain(hip_link).chain([quiet]).collect()));
-    Ok(Some(calls))
+    if links {
+        let as_linked = |(at, arg): (usize, &Arg)| match call.sources().any(|source| source.at == at) {
+            true => object(at).into_iter().collect(),
+            false => arg.argv.clone(),
+        };
+        let argv = call.line.args.iter().enumerate().filter(|(_, arg)| arg.name != "-x").flat_map(as_linked);
+        let hip_link = (call.offload == Some(Offload::Hip)).then(|| "--hip-link".into());
+        parts.push(part(CommandLine::expanded(argv.chain(hip_link)), "-Qunused-arguments", Runs::default()));
+    }
+    Ok(parts)
 }

@@ -66,6 +66,20 @@ impl Files for FakeFiles<'_> {
         Ok("/scratch/file".into())
     }
 
+    fn link_scratch(&self, name: &str, _: &Path) -> io::Result<PathBuf> {
+        Ok(Path::new("/scratch").join(name))
+    }
+
+    fn memory_file(&self) -> io::Result<PathBuf> {
+        Ok("/dev/fd/3".into())
+    }
+
+    fn names_in(&self, dir: &Path) -> io::Result<Vec<std::ffi::OsString>> {
+        let below =
+            self.0.iter().filter_map(|(file, _)| Path::new(file).strip_prefix(dir).ok()?.iter().next());
+        Ok(below.map(Into::into).collect())
+    }
+
     fn scratch_in_use(&self) -> Option<&Path> {
         None
     }

@@ -13,6 +13,8 @@ const FILES: &[(&str, &[u8])] = &[
     ("/work/b.hip", b"two"),
     ("/work/k.ll", b"target triple = \"amdgcn-amd-amdhsa\"\n"),
     ("/work/flags", b"-DA -c"),
+    ("/work/gfx908", b"--offload-arch=gfx908"),
+    ("/opt/rocm/include/rocblas.h", b""),
     ("/p/include/hip/hip_runtime.h", b""),
     ("/opt/rocm/include/hip/hip_runtime.h", b""),
     ("/opt/rocm/lib/amdgcn/bitcode/ocml.bc", b""),
@@ -172,6 +174,8 @@ fn inherited_search_paths_come_after_the_profiles() {
             &["-L/p/lib", "-L/opt/fftw/lib", "-rpath -Xlinker /opt/fftw/lib"],
             &[],
         ),
+        ("CPATH=/opt/fftw/include clang -c a.c", &["-I /opt/fftw/include"], &["header-prefix"]),
+        ("CPATH=/opt/rocm/include clang -c a.c", &["--no-system-header-prefix=rocblas.h"], &["prefix=hip"]),
         ("GPUSHIM_HERMETIC=strict CPATH=/opt/fftw/include clang -c a.c", &[], &["fftw"]),
     ]);
 }
@@ -179,7 +183,7 @@ fn inherited_search_paths_come_after_the_profiles() {
 #[test]
 fn several_sources_each_get_an_id_of_their_own() {
     check(&[
-        ("clang++ -c a.hip b.hip", &["a.hip", "-cuid=", "\n", "b.hip", "-cuid="], &[]),
+        ("clang++ -c a.hip b.hip", &["-fdriver-only", "\n", "a.hip", "-cuid=", "\n", "b.hip", "-cuid="], &[]),
         (
             "clang++ a.hip b.hip -o program",
             &["-o /scratch/0.o", "-o /scratch/1.o", "/scratch/0.o /scratch/1.o -o program --hip-link"],
@@ -187,7 +191,38 @@ fn several_sources_each_get_an_id_of_their_own() {
         ),
         ("clang++ a.hip b.hip -save-temps", &["a.hip b.hip"], &["-cuid", "\n"]),
     ]);
-    assert_ne!(cuid("clang++ -c a.hip"), cuid("clang++ -c b.hip"));
+}
+
+#[test]
+fn the_id_follows_whatever_can_tell_two_objects_apart() {
+    let id = |flags: &str| cuid(&format!("clang++ -c a.hip {flags}"));
+    let different = [
+        "",
+        "-DA",
+        "-UA",
+        "-O1",
+        "-mavx2",
+        "-std=c++20",
+        "-I/opt/fftw/include",
+        "-Wp,-DA",
+        "-o x.o",
+        "-o y.o",
+    ];
+    assert_eq!(std::collections::BTreeSet::from(different.map(id)).len(), different.len());
+    assert_eq!(id("-Wall -MD -MF a.d -MT a -fcolor-diagnostics"), id(""));
+    assert_eq!(id("--cuda-device-only -o x.co"), id("--cuda-device-only -o y.co"));
+    assert_ne!(cuid("clang++ -c b.hip"), id(""));
+}
+
+#[test]
+fn only_a_flag_that_searches_a_directory_admits_it() {
+    use crate::model::invocation::Purpose::*;
+    let policy = plan(
+        "clang a.o -fcrash-diagnostics-dir=/opt -Wl,-rpath,/opt/a,--script=flags -Xclang -I/opt/b -Db.hip",
+    )
+    .policy;
+    assert_eq!(policy.searched, [("/opt/b".into(), Headers), ("/opt/a".into(), Libraries)]);
+    assert_eq!(policy.explicit, [std::path::Path::new("/work/flags")]);
 }
 
 #[test]
@@ -250,6 +285,7 @@ fn compile_makes_one_code_object_or_a_bundle() {
             &["--cuda-device-only -c --offload-arch=gfx90a --no-gpu-bundle-output -O3 -o a.co"],
             &["\n"],
         ),
+        ("compile k.cl @gfx908", &["-mcpu=gfx908"], &["gfx90a"]),
         ("compile a.hip b.hip", &["-fgpu-rdc -emit-llvm", "\n", "b.hip", "\n", "-flto", "-o a.co"], &[]),
         (
             "compile k.cl -mcpu=gfx908,gfx90a",

@@ -201,3 +201,15 @@ fn a_users_openmp_runtime_for_amd_is_read() {
         .succeeds();
     assert!(project.audit("target.o").files().contains(&project.path("mine.bc")));
 }
+
+#[apply(test!)]
+fn an_output_that_cannot_be_written_is_a_failure() {
+    let project = crate::support::project::Project::new();
+    project.write("k.ll", "define amdgpu_kernel void @k() {\n  ret void\n}\n");
+    for source in ["k.ll", "kernel.cl"] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        assert_mentions(&project.compile(&format!("{source} -o -")).stdout(full).fails(), &["No space left"]);
+        assert_mentions(&project.compile(&format!("{source} -o /dev/full")).fails(), &["No space left"]);
+        assert!(project.compile(&format!("{source} -o -")).succeeds().starts_with("\x7fELF"));
+    }
+}

@@ -12,6 +12,7 @@ mod builds;
 mod command_line;
 mod compile;
 mod diff;
+mod differential;
 mod faults;
 mod generations;
 mod harness;

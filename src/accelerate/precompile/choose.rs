@@ -1,6 +1,7 @@
 //! Runs a pass with precompiled headers where that is sound and pays off, and otherwise as it is.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -11,8 +12,9 @@ use super::build::{Build, log};
 use super::cache::{Demand, Entry, EntryDir};
 use super::pass::Pass;
 use super::{ir, lookups};
-use crate::accelerate::jobs::{self, DEPFILE};
+use crate::accelerate::jobs::{self, DEPFILE, HEADER_LIST};
 use crate::accelerate::runner::{Outcome, Runner};
+use crate::clang::jobs::header_list;
 use crate::execute::Disk;
 use crate::model::invocation::Step;
 use crate::plan::Caller;
@@ -67,6 +69,13 @@ fn with_entry(runner: &Runner, job: &Step, pass: &Pass, entry: &Entry, caller: &
     if let Some(path) = jobs::value_of(job, DEPFILE).filter(|_| outcome.status.success()) {
         let text = pass.plain_depfile(&fs::read(&draft).ok()?, job, &entry.brought, caller)?;
         fs::write(path, text).ok()?;
+    }
+    // Clang lists no header that is precompiled. All are system headers.
+    if let Some(list) =
+        jobs::value_of(job, HEADER_LIST).filter(|_| job.args.iter().any(|arg| arg == "-sys-header-deps"))
+    {
+        let mut list = File::options().append(true).open(list).ok()?;
+        list.write_all(&header_list(entry.inputs())).ok()?;
     }
     Some(outcome)
 }

@@ -7,12 +7,17 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::clang::{Arg, CommandLine, PathUse, Search, Tool};
+use crate::formats::shell;
 use crate::plan::caller::Caller;
 use crate::plan::error::PlanError;
 
 /// Gives the flags that remain. Search directories move to `caller`'s CPATH and its kin, which go
-/// behind the profile's own.
-pub fn read(variable: &'static str, caller: &mut Caller) -> Result<Vec<OsString>, PlanError> {
+/// behind the profile's own. `dropped` gets a note on each flag that would choose a toolchain.
+pub fn read(
+    variable: &'static str,
+    caller: &mut Caller,
+    dropped: &mut Vec<String>,
+) -> Result<Vec<OsString>, PlanError> {
     let argv = shlex::bytes::split(caller.var(variable).unwrap_or_default().as_bytes());
     let argv: Vec<_> =
         argv.ok_or(PlanError::CutShort(variable))?.into_iter().map(OsString::from_vec).collect();
@@ -22,11 +27,18 @@ pub fn read(variable: &'static str, caller: &mut Caller) -> Result<Vec<OsString>
     }
     let mut kept = Vec::new();
     let mut moved: Vec<(&str, PathBuf)> = Vec::new();
-    let mut sort = |arg: &Arg, prefix: Option<&str>| match search_variable(arg) {
-        _ if arg.chooses_toolchain() || arg.is_input() && is_hip_runtime(&arg.value) => {}
-        Some(name @ "LD_RUN_PATH") => moved.extend(env::split_paths(&arg.value).map(|dir| (name, dir))),
-        Some(name) => moved.push((name, arg.path().into())),
-        None => kept.extend(
+    let mut sort = |arg: &Arg, prefix: Option<&str>| match search_variables(arg) {
+        _ if arg.chooses_toolchain() || arg.is_input() && is_hip_runtime(&arg.value) => {
+            let roles = Vec::from_iter(arg.flag.overrides.iter().map(|role| role.as_str())).join(", ");
+            dropped.push(format!(
+                "`{}` in {variable} was ignored, since the profile supplies {}; on the command line it is followed",
+                shell::join_lossy(&arg.argv),
+                if roles.is_empty() { "the toolchain" } else { &roles }
+            ));
+        }
+        [name @ "LD_RUN_PATH"] => moved.extend(env::split_paths(&arg.value).map(|dir| (*name, dir))),
+        names @ [_, ..] => moved.extend(names.iter().map(|name| (*name, arg.path().into()))),
+        [] => kept.extend(
             arg.argv.iter().flat_map(|word| prefix.map(Into::into).into_iter().chain([word.clone()])),
         ),
     };
@@ -47,13 +59,14 @@ pub fn read(variable: &'static str, caller: &mut Caller) -> Result<Vec<OsString>
     Ok(kept)
 }
 
-fn search_variable(arg: &Arg) -> Option<&'static str> {
-    match arg.flag.path? {
-        PathUse::Headers(Search::Quoted) => None,
-        PathUse::Headers(_) => Some("CPATH"),
-        PathUse::Libraries if arg.name == "-L" => Some("LIBRARY_PATH"),
-        PathUse::RunPath => Some("LD_RUN_PATH"),
-        _ => None,
+fn search_variables(arg: &Arg) -> &'static [&'static str] {
+    match arg.flag.path {
+        Some(PathUse::Headers(Search::Quoted)) => &[],
+        Some(PathUse::Headers(Search::Angled)) => &["CPATH"],
+        Some(PathUse::Headers(_)) => &["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"],
+        Some(PathUse::Libraries) => &["LIBRARY_PATH"],
+        Some(PathUse::RunPath) => &["LD_RUN_PATH"],
+        _ => &[],
     }
 }
 

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::{appended, config};
-use crate::clang::{Argv, Call, CommandLine, InputKind, Phase, Property, versions};
+use crate::clang::{Arg, Argv, Call, CommandLine, InputKind, Phase, Property, Tool, versions};
 use crate::formats::shell;
-use crate::model::invocation::Invocation;
+use crate::model::invocation::{Invocation, Runs, Step};
 use crate::model::lock::Lock;
 use crate::model::profile::{BUILTINS, Profile};
 use crate::plan::caller::Caller;
@@ -47,7 +47,8 @@ pub fn translate(
     }
 
     let mut caller = caller.clone();
-    let argv = clang_args(&line, &profile.lock, &mut caller)?;
+    let mut dropped = Vec::new();
+    let argv = clang_args(&line, &profile.lock, &mut caller, &mut dropped)?;
     if verbosity & 1 != 0 {
         printed += &format!(
             "hipcc-cmd: {} {}\n",
@@ -59,7 +60,13 @@ pub fn translate(
         printed += &format!("HIP version: {}\n", config::version(&profile.lock)?);
     }
     let translated = CommandLine { response_files: line.response_files, ..CommandLine::expanded(argv) };
-    Ok((printed, Some(compiler(profile, "clang++", translated, &caller)?)))
+    let lists_host_alone =
+        line.args.iter().all(|arg| arg.name != "--offload-host-only") && translated.has_any(&["-M", "-MM"]);
+    let call = lists_host_alone.then(|| Call::new(translated.clone(), true));
+    let mut invocation = compiler(profile, "clang++", translated, &caller)?;
+    invocation.dropped_settings.extend(dropped);
+    call.iter().for_each(|call| add_gpu_headers(&mut invocation, call, profile, &caller));
+    Ok((printed, Some(invocation)))
 }
 
 /// To the questions that hipcc answers without clang.
@@ -83,7 +90,12 @@ fn answer(line: &CommandLine, profile: &Profile, root: &Path) -> Result<String, 
 }
 
 /// Search paths from hipcc's variables go into `caller`'s.
-fn clang_args(line: &CommandLine, lock: &Lock, caller: &mut Caller) -> Result<Vec<OsString>, PlanError> {
+fn clang_args(
+    line: &CommandLine,
+    lock: &Lock,
+    caller: &mut Caller,
+    dropped: &mut Vec<String>,
+) -> Result<Vec<OsString>, PlanError> {
     let bare = Call::new(CommandLine::expanded(respelled(line, caller)), true);
     if line.is_cut_short {
         return Ok(bare.line.argv());
@@ -91,10 +103,10 @@ fn clang_args(line: &CommandLine, lock: &Lock, caller: &mut Caller) -> Result<Ve
     let has_hip = bare.sources().any(|source| source.kind == InputKind::Hip);
     let mut appended = Vec::new();
     if bare.sources().next().is_some() {
-        appended.extend(appended::read("HIPCC_COMPILE_FLAGS_APPEND", caller)?);
+        appended.extend(appended::read("HIPCC_COMPILE_FLAGS_APPEND", caller, dropped)?);
     }
     if bare.phase == Phase::Link && !bare.is_device_only() && !bare.inputs.is_empty() {
-        appended.extend(appended::read("HIPCC_LINK_FLAGS_APPEND", caller)?);
+        appended.extend(appended::read("HIPCC_LINK_FLAGS_APPEND", caller, dropped)?);
     }
     // The user's flags come last, and so win.
     let ours = CommandLine::expanded(appended);
@@ -115,7 +127,7 @@ fn clang_args(line: &CommandLine, lock: &Lock, caller: &mut Caller) -> Result<Ve
     {
         argv.all(&["-mllvm", "-amdgpu-early-inline-all=true", "-mllvm", "-amdgpu-function-calls=false"]);
     }
-    if has_hip && line.has("-M") {
+    if has_hip && line.has_any(&["-M", "-MM"]) {
         argv.flag("--cuda-host-only");
     }
     if !has_hip && !links_device_code && !has(&["-fopenmp-targets="]) {
@@ -126,23 +138,59 @@ fn clang_args(line: &CommandLine, lock: &Lock, caller: &mut Caller) -> Result<Ve
         archs.for_each(|arch| argv.joined("--offload-arch=", arch));
     }
     argv.0.extend(call.line.argv());
-    if links_device_code && !versions::unbundles_archives_by_path(lock.llvm()) {
-        call.inputs.iter().for_each(|input| _ = search_for_archive(&input.path, caller, &mut argv));
+    if links_device_code && call.is_host_link() {
+        link_archives(&call, lock, caller, &mut argv)?;
     }
     link(&call, lock, &mut argv);
     Ok(argv.0)
 }
 
-fn search_for_archive(path: &Path, caller: &Caller, argv: &mut Argv) -> Option<()> {
-    let name = path.file_name()?.to_str()?.strip_prefix("lib")?.strip_suffix(".a")?;
-    (!caller.exists(path.with_extension("so"))).then_some(())?;
-    argv.joined("-L", caller.absolute(path).parent()?);
-    argv.joined("-l", name);
-    Some(())
+/// hipcc unpacks the archives of an rdc link, so neither their names nor their order matter to it.
+fn link_archives(call: &Call, lock: &Lock, caller: &Caller, argv: &mut Argv) -> Result<(), PlanError> {
+    let is_archive = |path: &&Path| path.extension().is_some_and(|end| end == "a" || end == "lo");
+    let given: Vec<_> = call.inputs.iter().map(|input| input.path.as_path()).filter(is_archive).collect();
+    let for_linker = caller.command_line(&call.line.passed_to(Tool::Linker).argv())?;
+    let hidden: Vec<_> =
+        for_linker.args.iter().filter(|arg| arg.is_input()).map(Arg::path).filter(is_archive).collect();
+    if given.is_empty() && hidden.is_empty() {
+        return Ok(());
+    }
+    argv.separate("-Xlinker", "--start-group");
+    for (index, archive) in given.iter().chain(&hidden).enumerate().filter(|(_, path)| caller.exists(path)) {
+        if index < given.len()
+            && archive.extension() == Some("a".as_ref())
+            && versions::unbundles_archives_by_path(lock.llvm())
+        {
+            argv.separate("-Xlinker", archive);
+        } else {
+            // Clang takes device code from an archive that `-l` finds.
+            let name = format!("gpushim-archive-{index}");
+            let link = caller.files.link_scratch(&format!("lib{name}.a"), &caller.absolute(archive));
+            argv.joined("-L", link.map_err(PlanError::Scratch)?.with_file_name(""));
+            argv.joined("-l", name);
+        }
+    }
+    argv.separate("-Xlinker", "--end-group");
+    Ok(())
+}
+
+/// For `-M` and `-MM`, hipcc runs the host's pass alone. These steps list what the GPU's passes read.
+fn add_gpu_headers(invocation: &mut Invocation, call: &Call, profile: &Profile, caller: &Caller) {
+    for source in
+        call.sources().filter(|source| source.kind == InputKind::Hip && caller.is_regular_file(&source.path))
+    {
+        let mut line =
+            call.with_only(source, |arg| arg.is(Property::Written) || arg.name == "--offload-host-only");
+        line.push(&["--cuda-device-only", "-MF", "/dev/null"]);
+        // What cannot be compiled for a GPU has no such headers.
+        let Ok(listing) = compiler(profile, "clang++", line, caller) else { continue };
+        invocation.steps.extend(listing.steps.into_iter().map(|step| Step { runs: Runs::Silently, ..step }));
+        invocation.depfiles.header_lists.extend(listing.depfiles.header_lists);
+    }
 }
 
 fn link(call: &Call, lock: &Lock, argv: &mut Argv) {
-    let wants_runtime = call.is_host_link() && !call.line.has_any(&["-no-hip-rt", "-nostdlib"]);
+    let wants_runtime = call.is_host_link() && !call.line.has("-no-hip-rt");
     // `-lamdhip64` would take the machine's library where the profile has none.
     let has_runtime = lock.components.contains_key(&Role::HipRuntime);
     if (call.phase == Phase::Link && call.is_rdc() && !call.is_device_only())
@@ -152,7 +200,10 @@ fn link(call: &Call, lock: &Lock, argv: &mut Argv) {
     } else if wants_runtime {
         argv.flag("-lamdhip64");
     }
-    if call.is_host_link() && !call.line.has("-nostdlib") {
+    if call.is_host_link() {
+        if call.line.has_any(&["-nostdlib", "-nodefaultlibs"]) {
+            argv.all(&["-lgcc_s", "-lgcc"]);
+        }
         argv.all(HOST_LIBRARIES);
         if lock.components.contains_key(&Role::CompilerRt) {
             argv.joined("-l:", BUILTINS);

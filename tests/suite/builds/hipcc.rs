@@ -228,3 +228,46 @@ fn an_appended_runtime_does_not_replace_the_profiles() {
     let map = fs::read_to_string(both.workspace.path("main.map")).unwrap();
     assert!(map.contains("libamdhip64.so") && !map.contains(other.to_str().unwrap()));
 }
+
+#[apply(test!)]
+fn an_rdc_archive_links_under_any_name_and_in_any_place() {
+    let both = Both::new();
+    both.workspace
+        .write("one.cpp", "__attribute__((device)) int one() { return 1; }\nint host() { return 0; }\n");
+    let main = "#include <hip/hip_runtime.h>\n__device__ int one();\nint host();\n\
+        __global__ void k(int *x) { *x = one(); }\nint main() { return host(); }\n";
+    both.workspace.write("main.cpp", main);
+    both.workspace.write("list", "one.a\n");
+    for line in ["-nogpuinc -c one.cpp", "-c main.cpp"] {
+        both.ours(&format!("hipcc -fgpu-rdc {line}")).succeeds();
+    }
+    for name in ["one.a", "libone.lo"] {
+        both.workspace.command("ar").args(["rcs", name, "one.o"]).succeeds();
+    }
+    for inputs in ["one.a main.o", "main.o libone.lo", "main.o -Xlinker one.a", "main.o @list"] {
+        let line = format!("hipcc -fgpu-rdc {inputs} -o program");
+        // It looks for the bundler on PATH.
+        let debians = both.debians(&line).env("PATH", "/usr/lib/llvm-15/bin:/usr/bin").outcome();
+        assert!(debians.code == Some(0) || inputs.contains('@'), "{inputs}: {}", debians.stderr);
+        both.ours(&line).succeeds();
+        assert_eq!(both.archs("program"), ["gfx90a"], "{inputs}");
+    }
+}
+
+#[apply(test!)]
+fn a_dropped_setting_is_named_when_the_call_fails() {
+    let both = Both::new();
+    both.workspace.write("main.c", "int missing(void); int main(void) { return missing(); }\n");
+    let run = |line| {
+        let mut command = both.ours(line);
+        command
+            .env("HIPCC_LINK_FLAGS_APPEND", "--gcc-toolchain=/opt/gcc")
+            .env("COMPILER_PATH", "/opt/bin")
+            .outcome()
+    };
+    assert_mentions(
+        &run("hipcc main.c").stderr,
+        &["`--gcc-toolchain=/opt/gcc`", "cxx-stdlib", "COMPILER_PATH"],
+    );
+    assert_eq!(run("hipcc -shared -fPIC main.c").stderr, "");
+}

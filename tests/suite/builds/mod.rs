@@ -2,6 +2,7 @@
 
 mod caches;
 mod cmake;
+mod depfiles;
 mod env;
 mod hipcc;
 mod run;

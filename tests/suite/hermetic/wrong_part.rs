@@ -172,3 +172,28 @@ fn the_systems_hip_is_used_only_when_it_is_asked_for() {
     assert_eq!(audit.0["foreign_files"][0]["role"], "device-libs");
     project.gpushim(["audit", "--deny-foreign", "small.o"]).fails();
 }
+
+#[apply(test!)]
+fn a_path_admits_only_what_its_flag_is_for() {
+    crate::support::components::need_landlock();
+    let project = scattered(&["--offload-arch=gfx90a"]);
+    project.write("leak.c", "#include <hip/hip_profile.h>\n");
+    project.write("z.c", "#include <zlib.h>\n");
+    let compile = |source, flag| project.clang(&format!("-Qunused-arguments -c {source} {flag}"));
+    for flag in [
+        "-Wl,-rpath,/usr",
+        "-L/usr/include/hip",
+        "-B/usr",
+        "-I/usr",
+        "--gcc-toolchain=/usr",
+        "--cuda-path=/usr",
+        "/usr",
+    ] {
+        assert_mentions(&compile("leak.c", flag).fails(), &["libamdhip64-dev"]);
+        assert_mentions(&compile("z.c", flag).env("GPUSHIM_HERMETIC", "strict").fails(), &["zlib1g-dev"]);
+    }
+    for flag in ["-I/usr/include", "-Xclang -isystem -Xclang /usr/include"] {
+        compile("leak.c", flag).succeeds();
+        compile("z.c", flag).env("GPUSHIM_HERMETIC", "strict").succeeds();
+    }
+}

@@ -150,11 +150,12 @@ fn the_gcc_and_the_flags_in_clang_cfg_are_carried_into_the_profile() {
     let site = Site::installed(&workspace, "1.0", "mixed");
     let (llvm, gcc) = (site.prefix("llvm-amdgpu@6.4.3"), site.package("gnu-compilers"));
     let install_dir = gcc.prefix.unwrap().join(GCC_INSTALL_DIR);
+    let other_tools = "-B /usr/lib/llvm-15/bin\n--ld-path=/usr/lib/llvm-15/bin/ld.lld\n-fuse-ld=/usr/lib/llvm-15/bin/ld.lld\n";
     for name in ["clang.cfg", "clang++.cfg"] {
         let settings = format!("\"--gcc-install-dir={}\"\n@rocm.cfg\n", install_dir.display());
         workspace.write(llvm.join("bin").join(name), settings);
     }
-    workspace.write(llvm.join("bin/rocm.cfg"), "-frtlib-add-rpath\n-DSITE=1\n");
+    workspace.write(llvm.join("bin/rocm.cfg"), format!("{other_tools}-frtlib-add-rpath\n-DSITE=1\n"));
 
     // GCC is a build dependency at most, so it is not among this source's packages.
     let source = format!("spack:/{}@{}", site.package("llvm-amdgpu@6.4.3").hash, site.store().display());
