@@ -12,6 +12,7 @@ use crate::accelerate::Accelerator;
 use crate::execute::{self, Disk};
 use crate::model::profile::{HIP_COMPILER, SHIM, SHIM_NAMES};
 use crate::plan::{self, hipcc};
+use crate::sys::machine;
 
 pub fn main() -> ExitCode {
     match dispatch() {
@@ -25,7 +26,7 @@ pub fn main() -> ExitCode {
 
 /// Whether this process was started through a profile.
 pub fn is_shim() -> bool {
-    env::current_exe().is_ok_and(|program| program.ends_with(SHIM))
+    machine::own_program().is_ok_and(|program| program.ends_with(SHIM))
 }
 
 fn dispatch() -> Result<ExitStatus> {
@@ -35,7 +36,7 @@ fn dispatch() -> Result<ExitStatus> {
     let args: Vec<OsString> = args.collect();
 
     // The kernel resolved the profile's link once, so a compile never sees two generations.
-    let program = env::current_exe().context("cannot find this program's own path")?;
+    let program = machine::own_program().context("cannot find this program's own path")?;
     let Some(generation) = program.ancestors().nth(2).filter(|_| is_shim()) else {
         bail!("this program only runs as part of a profile\nhint: `gpushim assemble` makes one");
     };

@@ -31,10 +31,14 @@ mod sys;
 mod verify;
 
 #[doc(hidden)]
-pub use shims::main as shim_main;
+pub fn shim_main() -> std::process::ExitCode {
+    sys::child::prepare_signals();
+    shims::main()
+}
 
 /// Where `gpushim-shim` is not installed, a profile holds a copy of `gpushim` in its place.
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
+    sys::child::prepare_signals();
     if shims::is_shim() { shims::main() } else { cli::main() }
 }

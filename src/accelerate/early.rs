@@ -61,6 +61,8 @@ pub fn run(runner: &Runner, job: &Step, is_made: Receiver<bool>) -> Option<Outco
     let mut outcome = Some(outcome).filter(|outcome| is_faithful || outcome.was_stopped())?;
     if outcome.status.success() {
         unfinished.persist(output).ok()?;
+        // The pipe stood for a file that this compile made.
+        outcome.trace.forget_below(&dir.path().canonicalize().ok()?);
         outcome.trace.add_written(fs::canonicalize(output).ok()?);
     }
     Some(outcome)

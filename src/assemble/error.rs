@@ -20,7 +20,9 @@ pub enum AssembleError {
     /// `report::why` has the words for this one.
     #[error("no toolchain meets the request")]
     NoToolchain { failure: Failure, explanation: Box<Explanation> },
-    #[error("cannot read {path} of {package}: {cause}")]
+    #[error(
+        "cannot read {path} of {package}: {cause}\nhint: the lock must cover every file, so make it readable or reinstall the package"
+    )]
     Unreadable { package: Box<Package>, path: Utf8PathBuf, cause: io::Error },
     #[error(
         "the LLVM of {clang} cannot read the bitcode of {package}, the {role}:\n  {diagnostic}\n\

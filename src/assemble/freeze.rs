@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
@@ -16,14 +17,16 @@ use crate::model::request::Request;
 use crate::probe::{self, Catalog, EntryId};
 use crate::resolve::Choice;
 use crate::roles::{RESOURCE_DIR, Role, TRIPLE};
-use crate::sys::dir::{self, Links};
+use crate::sys::dir::{self, Entry, Links, Unreadable};
 use crate::sys::identity::Identity;
-use crate::sys::{digest, parallel};
+use crate::sys::{digest, file, parallel};
 
 pub struct Frozen {
     pub lock: Lock,
     pub packages: Vec<PackageFiles>,
     pub pinned: Vec<PinnedFile>,
+    /// The records that list the files of `packages`.
+    pub databases: BTreeSet<Utf8PathBuf>,
     /// Where the catalog has the lock's packages.
     pub entries: BTreeSet<EntryId>,
 }
@@ -33,8 +36,15 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
     let completed = parallel::map(&parts, |part| component(part, &choice.parts));
     let mut components: BTreeMap<Role, Component> = choice.parts.keys().copied().zip(completed).collect();
 
-    let contents: BTreeMap<Role, Vec<(String, Utf8PathBuf)>> =
-        components.iter().map(|(role, component)| (*role, named_files(component))).collect();
+    let mut contents = BTreeMap::new();
+    for (role, component) in &components {
+        let unreadable = |Unreadable { path, cause }| AssembleError::Unreadable {
+            package: component.package.clone().into(),
+            path: path.to_string_lossy().as_ref().into(),
+            cause,
+        };
+        contents.insert(*role, named_files(component).map_err(unreadable)?);
+    }
     let mut roles = BTreeMap::<&Utf8Path, Role>::new();
     for (role, files) in &contents {
         files.iter().for_each(|(_, file)| _ = roles.entry(file).or_insert(*role));
@@ -87,6 +97,13 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
     };
     let pinned = files.iter().zip(&owners).map(pin).collect();
 
+    let lists_files = |id: &&EntryId| {
+        let entry = catalog.entry(**id);
+        !entry.external && packages[&entry.package].is_some()
+    };
+    let sources: BTreeSet<_> = entries.iter().filter(lists_files).map(|id| id.source).collect();
+    let databases = sources.into_iter().flat_map(|source| catalog.source(source).records()).collect();
+
     let is_component =
         |package: &&Package| components.values().any(|component| component.package == **package);
     let mut lock = Lock {
@@ -103,7 +120,7 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
     };
     lock.id = identity(&lock, catalog);
     let packages = packages.into_iter().map(|(package, files)| PackageFiles { package, files }).collect();
-    Ok(Frozen { lock, packages, pinned, entries })
+    Ok(Frozen { lock, packages, pinned, databases, entries })
 }
 
 /// A candidate with its places settled, and with the libraries that its programs load.
@@ -154,13 +171,13 @@ fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Component 
 
 /// Each file, under a name that does not depend on where its package is installed. One that cannot
 /// change output has an empty name, and stays out of the digest.
-fn named_files(component: &Component) -> Vec<(String, Utf8PathBuf)> {
+fn named_files(component: &Component) -> Result<Vec<(String, Utf8PathBuf)>, Unreadable> {
     let mut files = Vec::new();
     for (place, target) in &component.links {
-        list(place.as_str(), target, &mut files);
+        files.extend(list(place.as_str(), target)?);
     }
     for dir in &component.facts.include_dirs {
-        list("c++", dir, &mut files);
+        files.extend(list("c++", dir)?);
     }
     // The C library is updated often and changes no code; a tool's other libraries may be the compiler itself.
     let is_compiler = |name: &str| {
@@ -171,25 +188,36 @@ fn named_files(component: &Component) -> Vec<(String, Utf8PathBuf)> {
         let name = input.file_name().unwrap_or_default();
         files.push((if is_compiler(name) { name.into() } else { String::new() }, input.clone()));
     }
-    files
+    Ok(files)
 }
 
 /// The real files that a link to `target` brings into a profile.
-pub fn files_behind(target: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
-    let mut files = Vec::new();
-    list("", target, &mut files);
-    files.into_iter().map(|(_, file)| file)
+pub fn files_behind(target: &Utf8Path) -> Result<Vec<Utf8PathBuf>, Unreadable> {
+    Ok(list("", target)?.into_iter().map(|(_, file)| file).collect())
 }
 
-fn list(name: &str, root: &Utf8Path, files: &mut Vec<(String, Utf8PathBuf)>) {
-    if root.is_file() {
-        return files.push((name.into(), root.into()));
+/// A compiler can open a file in a directory that cannot be listed, so only a broken link is passed over.
+fn list(name: &str, root: &Utf8Path) -> Result<Vec<(String, Utf8PathBuf)>, Unreadable> {
+    let unreadable = |path: &Path, cause| Unreadable { path: path.into(), cause };
+    let kind_of = |path: &Path| file::if_present(path.metadata()).map_err(|cause| unreadable(path, cause));
+    match kind_of(root.as_std_path())? {
+        Some(found) if found.is_file() => return Ok(vec![(name.into(), root.into())]),
+        Some(_) => {}
+        None => return Ok(Vec::new()),
     }
-    for entry in dir::walk(root.as_std_path(), Links::Followed, |_| true).flatten() {
-        let real = if entry.kind.is_symlink() { entry.path.canonicalize().ok() } else { Some(entry.path) };
-        let real = real.and_then(|real| Utf8PathBuf::try_from(real).ok()).filter(|real| real.is_file());
-        files.extend(entry.name.to_str().map(|rest| format!("{name}/{rest}")).zip(real));
+    let mut files = Vec::new();
+    for entry in dir::walk(root.as_std_path(), Links::Followed, |_| true) {
+        let Entry { mut path, name: rest, kind } = entry?;
+        if kind.is_symlink() && kind_of(&path)?.is_some_and(|found| found.is_file()) {
+            path = path.canonicalize().map_err(|cause| unreadable(&path, cause))?;
+        } else if !kind.is_file() {
+            continue;
+        }
+        let not_text = || unreadable(&path, io::Error::other("its name is not UTF-8"));
+        let (rest, real) = rest.to_str().zip(path.to_str()).ok_or_else(not_text)?;
+        files.push((format!("{name}/{rest}"), real.into()));
     }
+    Ok(files)
 }
 
 /// Externals have no edges, so those of one tree count as needing each other.

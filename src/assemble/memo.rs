@@ -1,8 +1,8 @@
 //! What earlier runs of `assemble` found, kept in the cache. Any entry can be lost or damaged at no
 //! cost but time.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -19,9 +19,9 @@ pub struct CacheFile(Option<PathBuf>);
 
 impl CacheFile {
     pub fn new(kind: &str, key: &str) -> Self {
-        let program = stamp(Path::new("/proc/self/exe"));
-        let name = digest::of_bytes(format!("{program} {key}").as_bytes());
-        Self(dir::user_cache().map(|cache| cache.join(kind).join(name)))
+        let program = Identity::of(Path::new("/proc/self/exe")).ok();
+        let name = program.map(|program| digest::of_bytes(format!("{} {key}", program.stamp()).as_bytes()));
+        Self(dir::user_cache().zip(name).map(|(cache, name)| cache.join(kind).join(name)))
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {
@@ -48,7 +48,7 @@ pub struct Memo {
 impl Memo {
     pub fn recall(cache_file: &CacheFile) -> Option<Self> {
         let memo: Self = serde_json::from_slice(&cache_file.read()?).ok()?;
-        (stamps(&memo.generation, &memo.watched) == memo.stamps).then_some(memo)
+        (stamps(&memo.generation, &memo.watched).ok()? == memo.stamps).then_some(memo)
     }
 
     /// Nothing is kept if a file changed after `started`, since the outcome may be from before that.
@@ -61,24 +61,25 @@ impl Memo {
     ) {
         watched.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
         watched.dedup();
-        // A file's times come from a clock that lags by a tick.
         let is_quiet = |path: &Utf8PathBuf| {
-            Identity::of(path.as_std_path()).map_or(true, |file| file.changed < started - 20_000_000)
+            let identity = file::if_present(Identity::of(path.as_std_path()));
+            identity.is_ok_and(|identity| identity.is_none_or(|it| it.changed_before(started)))
         };
+        // Taken first, so that a change during the check cannot get into them unseen.
+        let Ok(stamps) = stamps(&generation, &watched) else { return };
         if watched.len() <= MAX_WATCHED && watched.iter().all(is_quiet) {
-            let memo = Self { stamps: stamps(&generation, &watched), generation, warnings, watched };
+            let memo = Self { stamps, generation, warnings, watched };
             cache_file.write(serde_json::json!(memo).to_string().as_bytes());
         }
     }
 }
 
-fn stamp(path: &Path) -> String {
-    Identity::of(path).map_or(String::new(), |identity| identity.stamp())
-}
-
 /// The inventory is among them so that a damaged one is written anew.
-fn stamps(generation: &Utf8Path, watched: &[Utf8PathBuf]) -> String {
-    let inventory = generation.join(inventory::FILE_NAME);
-    let stamps: Vec<_> = watched.iter().chain([&inventory]).map(|path| stamp(path.as_std_path())).collect();
-    digest::of_bytes(stamps.join(" ").as_bytes())
+fn stamps(generation: &Utf8Path, watched: &[Utf8PathBuf]) -> io::Result<String> {
+    let mut text = String::new();
+    for path in watched.iter().chain([&generation.join(inventory::FILE_NAME)]) {
+        text += &file::if_present(Identity::of(path.as_std_path()))?.map(|it| it.stamp()).unwrap_or_default();
+        text += " ";
+    }
+    Ok(digest::of_bytes(text.as_bytes()))
 }

@@ -126,7 +126,7 @@ fn install(
     started: i64,
     assembled: &mut Assembled,
 ) -> Result<Utf8PathBuf, AssembleError> {
-    let Frozen { lock, packages, pinned, entries } = frozen;
+    let Frozen { lock, packages, pinned, databases, entries } = frozen;
     let layout = Layout::new(&lock, &shim_program(job.gpushim))?;
     let mut staged = destination.stage(&layout)?;
     let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
@@ -137,6 +137,7 @@ fn install(
         assembled_at: if is_nix_build { i64::MAX } else { started },
         gpushim: job.gpushim.into(),
         sources,
+        databases: identity::stamps(databases, started),
         packages,
         pinned,
         placed: layout.placed(),

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::fs::Metadata;
 
-use crate::model::record::{DocumentId, FileList, Origin, Record};
+use crate::model::record::{DocumentId, FileList, Record};
 use crate::sys::digest;
 use crate::sys::dir::{directories_in, names_in};
 use crate::sys::store::{INDEX, Index, SHARED, Store, StoreError};
@@ -26,7 +26,10 @@ pub fn expire(store: &Store, limits: Limits, sweeper: &mut Sweeper) {
         kept.bytes <= limits.bytes
     };
     // The latest come first, so one pass meets a link before the compiles that fed it, unless times tie.
-    let mut rest = records.list();
+    let mut rest = match records.list() {
+        Ok(all) => all,
+        Err(cause) => return sweeper.failures.push((records.dir, cause)),
+    };
     loop {
         let before = rest.len();
         rest.retain(|record| !is_kept(record));
@@ -77,15 +80,13 @@ impl Kept {
     }
 
     fn add_inputs(&mut self, list: &FileList, index: &mut Index) {
-        for part in list.files.iter().flat_map(|file| &file.parts) {
-            for key in part.fingerprint.keys() {
-                self.inputs.extend(index.records_of(key).iter().cloned());
-            }
-        }
+        let of_parts =
+            list.files.iter().flat_map(|file| &file.parts).flat_map(|part| part.fingerprint.keys());
         // What `-E` or `-S` wrote is another compile's source.
-        let sources = list.files.iter().filter(|file| file.origin == Origin::Source);
-        for sha256 in sources.filter_map(|file| file.sha256.as_ref()) {
-            self.inputs.extend(index.records_of(sha256).iter().cloned());
+        let of_text =
+            list.files.iter().filter(|file| file.owner.is_none()).filter_map(|file| file.sha256.as_ref());
+        for key in of_parts.chain(of_text) {
+            self.inputs.extend(index.records_of(key).unwrap_or_default().iter().cloned());
         }
     }
 }

@@ -26,7 +26,7 @@ pub struct Audit {
     /// Parts of another GPU toolchain that a command line or `--allow` admitted, whoever owns them.
     pub foreign_files: BTreeMap<PathBuf, Role>,
     pub unused: BTreeSet<(Role, Package)>,
-    /// Compiled files, and members as `archive(member)`, that have no record.
+    /// Compilers' outputs, members as `archive(member)`, and pipes, that have no record.
     pub unknown: BTreeSet<String>,
     /// Those that several different compiles made. All of those compiles are included.
     pub ambiguous: BTreeSet<String>,
@@ -85,7 +85,7 @@ impl Audit {
         let unknown = match self.unknown.len() {
             0 => None,
             1 => self.unknown.first().map(|name| format!("{name} has no record")),
-            count => Some(format!("{count} compiled files have no record")),
+            count => Some(format!("{count} inputs have no record")),
         };
         self.faults.iter().chain(&self.gaps).cloned().chain(unknown).collect()
     }

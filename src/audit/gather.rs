@@ -1,5 +1,6 @@
 //! Follows outputs back through every compile that fed them, and adds up what those used.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -8,9 +9,11 @@ use super::lookup::{Found, Records};
 use super::subjects::Opened;
 use crate::formats::fingerprint;
 use crate::model::package::Package;
-use crate::model::record::{DocumentId, FileList, Fingerprint, Origin, Part, Toolchain, UsedFile};
+use crate::model::record::{
+    Artifact, DocumentId, FileList, Fingerprint, Likeness, Origin, Part, Toolchain, UsedFile,
+};
 use crate::model::role::Role;
-use crate::sys::machine;
+use crate::sys::{file, machine};
 
 #[derive(Default)]
 pub struct Gatherer {
@@ -38,7 +41,7 @@ impl Gatherer {
         let (mut found_by, mut compiles) = self.follow(path, parts, i64::MAX);
         if found_by.is_none() {
             for key in fingerprint::gpu_code(bytes) {
-                compiles.extend(self.makers(&key, &path.to_string_lossy(), None, i64::MAX));
+                compiles.extend(self.makers(&key, &|_| true, &path.to_string_lossy(), None, i64::MAX));
             }
             found_by = (!compiles.is_empty()).then_some(Match::GpuCode);
         }
@@ -102,14 +105,34 @@ impl Gatherer {
         path: Option<&Path>,
         read_at: i64,
     ) -> Option<(Match, BTreeSet<usize>)> {
-        let keys = [(Match::Content, Some(&fingerprint.sha256)), (Match::Code, fingerprint.code.as_ref())];
-        keys.into_iter()
-            .filter_map(|(found_by, key)| Some((found_by, self.makers(key?, name, path, read_at))))
-            .find(|(_, compiles)| !compiles.is_empty())
+        let by_content = self.makers(&fingerprint.sha256, &|_| true, name, path, read_at);
+        if !by_content.is_empty() {
+            return Some((Match::Content, by_content));
+        }
+        let is_unconfirmed = Cell::new(false);
+        let fits = |output: &Artifact| {
+            let likeness = likeness(fingerprint, output);
+            is_unconfirmed.set(is_unconfirmed.get() || likeness == Likeness::Unconfirmed);
+            likeness != Likeness::Different
+        };
+        let by_code = self.makers(fingerprint.code.as_ref()?, &fits, name, path, read_at);
+        if is_unconfirmed.get() {
+            self.audit.gaps.insert(format!(
+                "{name} matches only a fingerprint of gpushim 0.1, which leaves out relocations; compile it again"
+            ));
+        }
+        (!by_code.is_empty()).then_some((Match::Code, by_code))
     }
 
-    fn makers(&mut self, key: &str, name: &str, path: Option<&Path>, read_at: i64) -> BTreeSet<usize> {
-        let makers = self.records.making(key, path, read_at);
+    fn makers(
+        &mut self,
+        key: &str,
+        fits: &dyn Fn(&Artifact) -> bool,
+        name: &str,
+        path: Option<&Path>,
+        read_at: i64,
+    ) -> BTreeSet<usize> {
+        let makers = self.records.making(key, fits, path, read_at);
         let makers = self.records.distinct(makers);
         if makers.len() > 1 {
             self.audit.ambiguous.insert(name.into());
@@ -160,6 +183,14 @@ impl Gatherer {
             self.contributions.insert(key, contributions);
         }
         self.audit.gaps.extend(record.gaps.iter().cloned());
+        self.audit.unknown.extend(record.streams.iter().cloned());
+        // The first release gave no reason.
+        if record.gaps.is_empty() && record.own.files.iter().any(|file| file.origin == Origin::Undetermined) {
+            self.audit.gaps.insert(
+                "no gpushim program was at hand during the compile, so some files' owners are not known"
+                    .into(),
+            );
+        }
         if let Some(toolchain) = toolchain {
             self.add_components(number, &toolchain, &roles);
         }
@@ -177,9 +208,16 @@ impl Gatherer {
             return Contribution { package: Some(number), made_by: BTreeSet::new() };
         }
         let made_by = match &file.sha256 {
-            // Text can be a compiler's output too, as from -E or -S, but it need not be.
-            Some(sha256) if file.parts.is_empty() && file.origin == Origin::Source => {
-                self.makers(sha256, &file.path.to_string_lossy(), Some(&file.path), read_at)
+            // Any text may be a compiler's output, but only some shows that it is.
+            Some(sha256)
+                if file.parts.is_empty() && !matches!(file.origin, Origin::Generated | Origin::Ambient) =>
+            {
+                let name = file.path.to_string_lossy();
+                let made_by = self.makers(sha256, &|_| true, &name, Some(&file.path), read_at);
+                if made_by.is_empty() && file.is_compiler_output {
+                    self.audit.unknown.insert(name.into());
+                }
+                made_by
             }
             _ => self.follow(&file.path, &file.parts, read_at).1,
         };
@@ -192,11 +230,6 @@ impl Gatherer {
             _ => &mut self.audit.unowned,
         };
         insert(files, file);
-        if file.origin == Origin::Undetermined {
-            let gap =
-                "no gpushim program was at hand during the compile, so some files' owners are not known";
-            self.audit.gaps.insert(gap.into());
-        }
         Contribution { package: None, made_by }
     }
 
@@ -240,6 +273,14 @@ impl Gatherer {
             self.audit.packages.len() - 1
         })
     }
+}
+
+/// An older record lacks the details, but the output itself has them if it is still there.
+fn likeness(fingerprint: &Fingerprint, output: &Artifact) -> Likeness {
+    let original = output.fingerprint.details.is_none().then(|| file::map(&output.path).ok()).flatten();
+    let original =
+        original.map(|bytes| fingerprint::of(&bytes)).filter(|it| it.sha256 == output.fingerprint.sha256);
+    fingerprint.likeness_to(original.as_ref().unwrap_or(&output.fingerprint))
 }
 
 fn insert(files: &mut Files, file: &UsedFile) {

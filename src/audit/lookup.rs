@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::model::record::{DocumentId, FileList, Record, Toolchain};
+use crate::model::record::{Artifact, DocumentId, FileList, Record, Toolchain};
 use crate::sys::identity::Identity;
 use crate::sys::store::{Index, Store, StoreError};
 
@@ -43,23 +43,44 @@ impl Default for Records {
 }
 
 impl Records {
+    /// The record that a journal names.
     pub fn named(&mut self, name: &str) -> Option<Found> {
-        let mut results = (0..self.indexes.len()).filter_map(|store| self.load(store, name));
-        results.next()?.map_err(|fault| self.faults.insert(fault.to_string())).ok()
+        let loaded = (0..self.indexes.len()).find_map(|store| self.load(store, name));
+        let missing = "a compile's record was lost, or is under another XDG_STATE_HOME";
+        let found = loaded.map_or(Err(missing.into()), |loaded| loaded.map_err(|fault| fault.to_string()));
+        found.map_err(|fault| self.faults.insert(fault)).ok()
     }
 
     /// The latest compile that wrote these bytes to `path`, preferring one that finished before
     /// `read_at`. If none wrote there, every compile that made them.
-    pub fn making(&mut self, fingerprint: &str, path: Option<&Path>, read_at: i64) -> Vec<Found> {
+    /// `fits` has the last word on an output that has the fingerprint.
+    pub fn making(
+        &mut self,
+        fingerprint: &str,
+        fits: &dyn Fn(&Artifact) -> bool,
+        path: Option<&Path>,
+        read_at: i64,
+    ) -> Vec<Found> {
         let candidates = self.candidates(fingerprint);
-        let at_path = path.and_then(|path| candidates.by_path.get(path));
+        let is_maker = |found: &&Found| {
+            found
+                .record
+                .outputs
+                .iter()
+                .any(|output| output.keys().any(|key| key == fingerprint) && fits(output))
+        };
+        let at_path =
+            path.and_then(|path| candidates.by_path.get(path)).into_iter().flatten().filter(is_maker);
         let chosen =
-            at_path.and_then(|all| all.iter().find(|found| found.record.finished <= read_at).or(all.last()));
+            at_path.clone().find(|found| found.record.finished <= read_at).or_else(|| at_path.last());
         // A damaged record is no fault once a later compile has replaced it.
         let matters = |written: i64| chosen.is_none_or(|found| written > found.record.finished);
         let faults = candidates.faults.iter().filter(|(_, written)| matters(*written));
         self.faults.extend(faults.map(|(fault, _)| fault.clone()));
-        chosen.map_or_else(|| candidates.all.clone(), |found| vec![found.clone()])
+        chosen.map_or_else(
+            || candidates.all.iter().filter(is_maker).cloned().collect(),
+            |found| vec![found.clone()],
+        )
     }
 
     /// Of compiles that had the same command and the same files, keeps the first.
@@ -91,7 +112,8 @@ impl Records {
             files.extend(selected.map(|file| (file.path.clone(), file.sha256.clone())));
         }
         let profile = self.toolchain(found.store, &record.toolchain).map(|toolchain| toolchain.id.clone());
-        (record.command.clone(), record.directory.clone(), profile, files)
+        let call = (record.command.clone(), record.arguments.clone(), record.variables.clone());
+        (call, record.directory.clone(), profile, files, record.gaps.clone(), record.streams.clone())
     }
 
     fn candidates(&mut self, fingerprint: &str) -> Rc<Candidates> {
@@ -100,7 +122,11 @@ impl Records {
         }
         let mut candidates = Candidates::default();
         for store in 0..self.indexes.len() {
-            for name in self.indexes[store].records_of(fingerprint).to_vec() {
+            let names = self.indexes[store].records_of(fingerprint).map(<[_]>::to_vec);
+            for name in names
+                .map_err(|fault| candidates.faults.push((fault.to_string(), i64::MAX)))
+                .unwrap_or_default()
+            {
                 match self.load(store, &name) {
                     Some(Ok(found)) => candidates.all.push(found),
                     Some(Err(fault)) => {

@@ -19,7 +19,7 @@ use crate::profile;
 use crate::report;
 use crate::sys::child;
 use crate::sys::child::Deferral;
-use crate::sys::dir::names_in;
+use crate::sys::dir;
 
 /// Run a build with a profile in front, and say which packages its compiles used
 #[derive(clap::Args)]
@@ -106,10 +106,10 @@ fn prepended(name: &str, first: Vec<PathBuf>) -> Result<OsString> {
 }
 
 fn closing_line(journal: &Path) -> String {
-    let names: Vec<_> = names_in(journal).collect();
-    match names.is_empty() {
-        true => "no compile was recorded".into(),
-        false => report::audit::summary(&audit::of_records(names)),
+    match dir::list(journal) {
+        Err(cause) => format!("cannot tell which compiles were recorded: {cause}"),
+        Ok(names) if names.is_empty() => "no compile was recorded".into(),
+        Ok(names) => report::audit::summary(&audit::of_records(names)),
     }
 }
 

@@ -1,9 +1,9 @@
 //! One call of a compiler under its hermetic mode, from the first command to the record.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::{env, fs, io};
+use std::{env, fs, io, mem};
 
 use tempfile::TempDir;
 
@@ -16,14 +16,15 @@ use super::{check, untraced};
 use crate::model::invocation::{Hermetic, Invocation, Output, Step};
 use crate::model::profile::Profile;
 use crate::model::record::Intruder;
-use crate::sys::child;
-use crate::sys::child::Deferral;
+use crate::sys::child::{self, Deferral};
 use crate::sys::identity::{self, Identity};
 use crate::sys::trace::{self, Trace, TraceError, Use};
 
 /// Set for everything that a watched compile starts. A shim that sees it is already confined and
 /// traced, as a part of that compile.
 const WATCHED: &str = "GPUSHIM_WATCHED";
+const STDIN: &str = "/proc/self/fd/0";
+const STDOUT: &str = "/proc/self/fd/1";
 
 /// Threads can share one, and each run commands in it.
 pub struct Compile<'a> {
@@ -35,6 +36,12 @@ pub struct Compile<'a> {
     started: i64,
     /// The outputs that existed beforehand.
     stale: HashMap<&'a Path, Identity>,
+    /// Standard input as it was at the start, if the call reads it.
+    stdin: Trace,
+    /// Whether standard output is an empty file, so that all that it holds at the end is the call's.
+    is_stdout_a_new_file: bool,
+    /// Until it is set, dropping this removes the outputs.
+    is_approved: bool,
     /// Last, so that everything else is cleaned up before a deferred signal ends the process.
     _deferral: Deferral,
 }
@@ -55,7 +62,17 @@ impl<'a> Compile<'a> {
             is_confining.then(|| Confinement::prepare(&files, invocation, cache)).transpose()?;
         let outputs = invocation.outputs.iter().map(|output| output.path.as_path());
         let stale = outputs.filter_map(|path| Some((path, Identity::of(path).ok()?))).collect();
+        let mut stdin = Trace::default();
+        if is_watching && invocation.reads_stdin {
+            stdin.add_known(STDIN.as_ref());
+        }
+        let is_stdout_a_new_file = invocation.outputs.is_empty()
+            && (invocation.reads_stdin || !invocation.inputs.is_empty())
+            && fs::metadata(STDOUT).is_ok_and(|found| found.is_file() && found.len() == 0);
         Ok(Self {
+            stdin,
+            is_stdout_a_new_file,
+            is_approved: false,
             stale,
             files,
             invocation,
@@ -128,28 +145,50 @@ impl<'a> Compile<'a> {
         }
     }
 
-    /// Judges the evidence, checks the outputs and writes the record. An error leaves no output.
-    pub fn finish(self, status: ExitStatus, trace: Trace) -> Result<ExitStatus, ExecuteError> {
+    /// Judges the evidence, checks the outputs and writes the record. An error or a signal leaves no output.
+    pub fn finish(mut self, status: ExitStatus, mut trace: Trace) -> Result<ExitStatus, ExecuteError> {
         if status.code().is_none() {
             return Ok(status);
         }
-        let (mut gaps, mut outputs) = (trace.gaps.clone(), self.outputs(&trace));
-        // A call may write nothing, as with `-Wl,--version`. What was there is then neither recorded nor removed.
-        outputs.retain(|output| self.stale.get(&*output.path) != Identity::of(&output.path).ok().as_ref());
-        let overwritten = outputs.iter().filter(|output| self.invocation.inputs.contains(&output.path));
+        let mut outputs = self.outputs(&trace);
+        let (mut gaps, mut streams) = (mem::take(&mut trace.gaps), mem::take(&mut trace.streams));
+        // The trace leaves out all that the call wrote.
+        let overwritten = self
+            .invocation
+            .inputs
+            .iter()
+            .chain(&self.invocation.libraries)
+            .filter(|input| trace.has_written(input));
         gaps.extend(
-            overwritten
-                .map(|output| format!("{} was overwritten by the call that read it", output.path.display())),
+            overwritten.map(|input| format!("{} was overwritten by the call that read it", input.display())),
         );
         let mut inputs = trace.into_inputs();
-        let intruders = self.approve(status, &mut inputs).inspect_err(|_| self.remove(&outputs))?;
-        if status.success() && self.is_watching {
-            record::keep(
-                &self.files,
-                self.invocation,
-                Evidence { started: self.started, outputs, inputs, intruders, gaps },
-            );
+        let intruders =
+            self.approve(status, &mut inputs, &mut gaps).inspect_err(|_| self.remove(&outputs))?;
+        self.is_approved = true;
+        if !status.success() || !self.is_watching {
+            return Ok(status);
         }
+
+        // The caller opened it, so neither the guard nor strict mode has a say.
+        let mut stdin = mem::take(&mut self.stdin);
+        gaps.append(&mut stdin.gaps);
+        streams.append(&mut stdin.streams);
+        inputs.extend(stdin.into_inputs());
+        let name = |path: PathBuf| {
+            if path == Path::new("/dev/fd/0") { "standard input".into() } else { path.display().to_string() }
+        };
+        let streams: Vec<String> = streams.into_iter().map(name).collect();
+        gaps.extend(
+            streams.iter().map(|name| {
+                format!("{name} is not a file that can be read again, so what it held is unknown")
+            }),
+        );
+        if outputs.is_empty() && self.is_stdout_a_new_file {
+            outputs.push(unchecked_output(STDOUT.as_ref()));
+        }
+        let evidence = Evidence { started: self.started, outputs, inputs, intruders, streams, gaps };
+        record::keep(&self.files, self.invocation, evidence);
         Ok(status)
     }
 
@@ -159,6 +198,7 @@ impl<'a> Compile<'a> {
         &self,
         status: ExitStatus,
         inputs: &mut BTreeMap<PathBuf, Use>,
+        gaps: &mut BTreeSet<String>,
     ) -> Result<Vec<Intruder>, ExecuteError> {
         if let Some(link) = &self.link {
             link.check(self.files.profile)?;
@@ -171,6 +211,7 @@ impl<'a> Compile<'a> {
             }
         }
         let verdict = guard::judge(&self.files, &self.invocation.policy, inputs);
+        gaps.extend(verdict.gaps);
         if !verdict.uninvited.is_empty() {
             let refused_files: Vec<_> = verdict
                 .uninvited
@@ -190,14 +231,19 @@ impl<'a> Compile<'a> {
     /// Where the command line does not tell them, they are what clang wrote to the current directory.
     fn outputs(&self, trace: &Trace) -> Vec<Output> {
         let Invocation { outputs, side_outputs, .. } = self.invocation;
-        if !outputs.is_empty() {
-            return outputs.clone();
+        if outputs.is_empty() {
+            let here = env::current_dir().ok();
+            let is_output =
+                |path: &&PathBuf| path.parent() == here.as_deref() && !side_outputs.contains(path);
+            return trace.written().filter(is_output).map(|path| unchecked_output(path)).collect();
         }
-        let here = env::current_dir().ok();
-        let written =
-            trace.written().filter(|path| path.parent() == here.as_deref() && !side_outputs.contains(path));
-        let output = |path: &PathBuf| Output { path: path.clone(), ..Output::default() };
-        written.map(output).collect()
+        // A call may write nothing, as with `-Wl,--version`. What was there is then neither recorded nor
+        // removed. Whole-second times may not show a rewrite, but the trace does.
+        let is_fresh = |path: &Path| {
+            trace.gaps.is_empty() && trace.has_written(path)
+                || self.stale.get(path) != Identity::of(path).ok().as_ref()
+        };
+        outputs.iter().filter(|output| is_fresh(&output.path)).cloned().collect()
     }
 
     /// Regular files only: an output may well be `/dev/null` or `/dev/stdout`.
@@ -210,9 +256,24 @@ impl<'a> Compile<'a> {
     }
 }
 
+impl Drop for Compile<'_> {
+    fn drop(&mut self) {
+        if !self.is_approved
+            && let outputs @ [_, ..] = &self.outputs(&Trace::default())[..]
+        {
+            self.remove(outputs);
+        }
+    }
+}
+
+fn unchecked_output(path: &Path) -> Output {
+    Output { path: path.into(), ..Output::default() }
+}
+
 fn explain(refusal: &io::Error) -> String {
     match refusal.kind() {
         io::ErrorKind::ResourceBusy => "another seccomp listener is watching this process".into(),
+        io::ErrorKind::Other => refusal.to_string(),
         _ => format!("seccomp user notification: {refusal}"),
     }
 }

@@ -12,7 +12,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use tempfile::TempDir;
 
 use crate::plan::{Caller, Files};
-use crate::sys::{dir, file};
+use crate::sys::{dir, file, machine};
 
 /// For the sources and response files that planning reads.
 const MAX_MIB: u64 = 1024;
@@ -28,7 +28,7 @@ impl Disk {
     /// This process's directory and environment.
     pub fn caller(&self) -> io::Result<Caller<'_>> {
         Ok(Caller {
-            program: env::current_exe()?,
+            program: machine::own_program()?,
             cwd: env::current_dir()?,
             env: env::vars_os().collect(),
             files: self,

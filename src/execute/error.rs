@@ -65,11 +65,11 @@ pub struct RefusedFiles {
 impl RefusedFiles {
     pub fn group(files: &ProfileFiles, refused_files: &[(&Path, Option<Role>)]) -> Vec<Self> {
         let paths: Vec<_> = refused_files.iter().map(|(path, _)| *path).collect();
-        let mut owners = files.ask_owners(&paths).unwrap_or_default();
+        let mut owners = files.ask_owners(&paths, &[]).into_iter().flat_map(|reply| reply.owners);
         let mut groups: Vec<Self> = Vec::new();
         for (path, role) in refused_files {
             let held = || Some(files.inventory().ok()?.owner(path)?.package.clone());
-            let package = owners.remove(path).or_else(held);
+            let package = owners.next().and_then(|answer| answer.ok()?).or_else(held);
             let components = &files.profile.lock.components;
             let role =
                 role.map(|role| (role, components.get(&role).map(|component| component.package.clone())));

@@ -1,7 +1,7 @@
 //! Finds what a compile used of other toolchains: other packages' parts, or another generation of the profile.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::admission::Admission;
@@ -19,6 +19,8 @@ pub struct Verdict {
     /// The command line or `--allow` admitted these.
     pub invited: Vec<Intruder>,
     pub uninvited: Vec<Intruder>,
+    /// Why there may be more.
+    pub gaps: BTreeSet<String>,
 }
 
 pub fn judge(files: &ProfileFiles, policy: &Policy, inputs: &BTreeMap<PathBuf, Use>) -> Verdict {
@@ -33,7 +35,7 @@ pub fn judge(files: &ProfileFiles, policy: &Policy, inputs: &BTreeMap<PathBuf, U
     let (invited, uninvited) = intruders
         .into_iter()
         .partition(|Intruder { path, role }| admission.admits(path, &inputs[path], Some(*role)));
-    Verdict { invited, uninvited }
+    Verdict { invited, uninvited, gaps: recogniser.gaps }
 }
 
 /// Being needed is not enough: Debian's HIP, for one, depends on a whole other LLVM.

@@ -1,7 +1,7 @@
 //! A file's role and owner: from the lock where that is enough, else from the inventory, else from
 //! the package managers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,12 +9,12 @@ use std::sync::OnceLock;
 
 use camino::Utf8PathBuf;
 
-use crate::model::inventory::{self, Inventory, PinnedFile};
+use crate::model::inventory::{self, Inventory, OwnerQuery, OwnerReply, PinnedFile};
 use crate::model::package::{Manager, Package, is_system_prefix};
-use crate::model::profile::Profile;
+use crate::model::profile::{Profile, SHIM};
 use crate::roles::Role;
-use crate::sys::file;
 use crate::sys::trace::Use;
+use crate::sys::{file, identity, machine};
 
 pub struct ProfileFiles<'a> {
     pub profile: &'a Profile,
@@ -60,31 +60,28 @@ impl<'a> ProfileFiles<'a> {
     /// Read on first use. A compile that uses only files seen before never gets here.
     pub fn inventory(&self) -> Result<&InventoryIndex, &io::Error> {
         let read = || {
-            Ok(serde_json::from_slice::<Inventory>(&file::read(
-                self.inventory_path().as_std_path(),
-                inventory::MAX_MIB,
-            )?)?
-            .into())
+            let bytes = file::read(self.inventory_path().as_std_path(), inventory::MAX_MIB)?;
+            Ok(serde_json::from_slice::<Inventory>(&bytes)?.into())
         };
         self.inventory.get_or_init(read).as_ref()
     }
 
-    /// The files that have an owner. A shim reads no manager's records, so it asks `gpushim owner`.
-    /// `None` when there is no `gpushim` to ask.
-    pub fn ask_owners<'p>(&self, real_paths: &[&'p Path]) -> Option<HashMap<&'p Path, Package>> {
+    /// A shim reads no manager's records, so it asks `gpushim owner`. The error says why that failed.
+    pub fn ask_owners(&self, real_paths: &[&Path], tree_candidates: &[&Path]) -> Result<OwnerReply, String> {
+        let inventory =
+            self.inventory().map_err(|cause| format!("cannot read {}: {cause}", self.inventory_path()))?;
         // No manager's records can name a path that is not UTF-8, but one may own a directory above it.
-        let questions: Vec<_> =
-            real_paths.iter().map(|path| path.ancestors().find_map(Path::to_str)).collect();
-        if questions.is_empty() {
-            return Some(HashMap::new());
-        }
-        let questions = serde_json::to_vec(&questions).ok()?;
-        let inventory = self.inventory().ok();
-        let sources = inventory.map_or(&[][..], |inventory| &inventory.sources);
-        let mut programs =
-            inventory.map(|inventory| inventory.gpushim.as_str()).into_iter().chain(["gpushim"]);
-        let answers = programs.find_map(|program| run_owner(program, sources, &questions))?;
-        Some(real_paths.iter().zip(answers).filter_map(|(path, owner)| Some((*path, owner?))).collect())
+        let as_text = |paths: &[&Path]| {
+            paths.iter().map(|path| path.ancestors().find_map(Path::to_str).unwrap_or("/").into()).collect()
+        };
+        let query = OwnerQuery { files: as_text(real_paths), tree_candidates: as_text(tree_candidates) };
+        let ask = |program: &Path| run_owner(program, &inventory.sources, &query);
+        // The profile may be older than the gpushim that runs now, or that is on PATH.
+        let own = machine::own_program().ok().filter(|program| !program.ends_with(SHIM));
+        let first = own.as_deref().unwrap_or(inventory.gpushim.as_std_path());
+        ask(first).or_else(|cause| {
+            ask("gpushim".as_ref()).map_err(|_| format!("`{} owner` failed: {cause}", first.display()))
+        })
     }
 
     pub fn inventory_path(&self) -> Utf8PathBuf {
@@ -92,14 +89,17 @@ impl<'a> ProfileFiles<'a> {
     }
 }
 
-fn run_owner(program: &str, sources: &[String], questions: &[u8]) -> Option<Vec<Option<Package>>> {
+fn run_owner(program: &Path, sources: &[String], query: &OwnerQuery) -> io::Result<OwnerReply> {
+    let text = serde_json::to_vec(query)?;
     let mut command = Command::new(program);
-    command.args(["owner", "--"]).args(sources);
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    // It reads all of its input before it writes, and its answer shows whether this worked.
-    let _ = child.stdin.take()?.write_all(questions);
-    serde_json::from_slice(&child.wait_with_output().ok()?.stdout).ok()
+    command.args(["owner", "--explain", "--"]).args(sources);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    // It reads all of its input before it writes, and its status shows whether this worked.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(&text));
+    let output = child.wait_with_output()?;
+    let reply = serde_json::from_slice::<OwnerReply>(&output.stdout).ok();
+    let is_whole = |reply: &OwnerReply| output.status.success() && reply.owners.len() == query.files.len();
+    reply.filter(is_whole).ok_or_else(|| io::Error::other(output.status.to_string()))
 }
 
 /// Whether a file is `place` or below it, either really or by a name that it was opened by.
@@ -122,6 +122,8 @@ pub struct InventoryIndex {
     pub gpushim: Utf8PathBuf,
     pub sources: Vec<String>,
     pub pinned: HashMap<PathBuf, PinnedFile>,
+    /// What `assemble` wrote, relative to the profile.
+    pub placed: HashSet<PathBuf>,
     owners: Vec<Owner>,
     /// Files, and prefixes that are owned whole, to an index into `owners`.
     paths: HashMap<PathBuf, usize>,
@@ -131,25 +133,29 @@ pub struct Owner {
     pub package: Package,
     /// Spack did not install it, so its files may be a system package's.
     pub is_external: bool,
+    /// Whether its manager must still say the same. Another machine may have other builds at these paths.
+    pub is_current: bool,
 }
 
 impl From<Inventory> for InventoryIndex {
     fn from(inventory: Inventory) -> Self {
         let mut paths = HashMap::new();
         let mut owners = Vec::new();
+        let has_same_databases = inventory.databases.as_ref().is_some_and(identity::are_unchanged);
         for (index, entry) in inventory.packages.into_iter().enumerate() {
-            let package = entry.package;
+            let (package, is_current) = (entry.package, entry.files.is_none() || has_same_databases);
             match entry.files {
                 Some(files) => paths.extend(files.into_iter().map(|file| (file.into(), index))),
                 None => paths.extend(own_prefix(&package).map(|prefix| (prefix.into(), index))),
             }
             let is_external = package.manager == Manager::Spack
                 && package.prefix.as_ref().is_none_or(|prefix| !prefix.join(".spack").is_dir());
-            owners.push(Owner { package, is_external });
+            owners.push(Owner { package, is_external, is_current });
         }
         let pinned = inventory.pinned.into_iter().map(|file| (file.path.clone().into(), file)).collect();
+        let placed = inventory.placed.into_keys().map(PathBuf::from).collect();
         let Inventory { assembled_at, gpushim, sources, .. } = inventory;
-        Self { assembled_at, gpushim, sources, pinned, owners, paths }
+        Self { assembled_at, gpushim, sources, pinned, placed, owners, paths }
     }
 }
 

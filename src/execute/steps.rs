@@ -66,7 +66,8 @@ fn execute(
     if let Some(scratch) = invocation.scratch.as_ref().and_then(|dir| dir.canonicalize().ok()) {
         trace.forget_below(&scratch);
     }
-    for file in invocation.response_files.iter().filter(|_| compile.is_watching()) {
+    // One that came through a pipe is in the record all the same, as arguments.
+    for file in invocation.response_files.iter().filter(|file| compile.is_watching() && file.is_file()) {
         trace.add_by_name(file.clone(), false);
     }
     compile.finish(status, trace)

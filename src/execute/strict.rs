@@ -48,7 +48,7 @@ impl Confinement {
             .chain(cache);
         let declared: HashSet<_> = (inventory.places().chain(files.linked()).map(Path::to_owned))
             .chain(named.filter_map(|path| path.canonicalize().ok()))
-            .chain(machine::ambient_paths())
+            .chain(machine::ambient_paths().unwrap_or_default())
             .collect();
 
         let outputs = invocation.outputs.iter().map(|output| &output.path).chain(&invocation.side_outputs);

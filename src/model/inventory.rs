@@ -11,6 +11,9 @@ pub const FILE_NAME: &str = "inventory.json";
 /// For each of a profile's JSON files. This is the largest, with about 3 MB for a Debian toolchain.
 pub const MAX_MIB: u64 = 256;
 
+/// Files, each with its inode, size and times, or `None` if it was absent.
+pub type Stamps = BTreeMap<Utf8PathBuf, Option<String>>;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inventory {
     /// Nanoseconds since the epoch. A file changed after this may have a new owner.
@@ -19,6 +22,10 @@ pub struct Inventory {
     pub gpushim: Utf8PathBuf,
     /// The sources that were read, as `--from` would name them.
     pub sources: Vec<String>,
+    /// The databases that listed the packages' files. With any other, the owners are looked up again.
+    /// `None` if they were changing.
+    #[serde(default = "no_databases")]
+    pub databases: Option<Stamps>,
     /// Every package of the lock.
     #[serde(rename = "holdings")]
     pub packages: Vec<PackageFiles>,
@@ -55,4 +62,27 @@ pub struct PinnedFile {
     /// Nanoseconds since the epoch.
     pub modified: i64,
     pub sha256: String,
+}
+
+fn no_databases() -> Option<Stamps> {
+    Some(Stamps::new())
+}
+
+/// What a shim asks `gpushim owner --explain` about files that the inventory does not settle.
+#[derive(Serialize, Deserialize)]
+pub struct OwnerQuery {
+    /// Real paths.
+    pub files: Vec<Utf8PathBuf>,
+    /// Those of them for which, if no package owns them, `unowned_trees` are wanted.
+    pub tree_candidates: Vec<Utf8PathBuf>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct OwnerReply {
+    /// For each file, its owner or why that is not known.
+    pub owners: Vec<Result<Option<Package>, String>>,
+    /// Directories below which these databases list no file.
+    pub unowned_trees: Vec<Utf8PathBuf>,
+    /// `None` if one is changing, so that the reply must not be cached.
+    pub databases: Option<Stamps>,
 }

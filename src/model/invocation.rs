@@ -26,6 +26,11 @@ keywords! {
 pub struct Invocation {
     /// The call as the user wrote it, for the record.
     pub command_line: Vec<OsString>,
+    /// For the record too: its arguments, with response files expanded and hipcc's variables applied.
+    pub arguments: Vec<OsString>,
+    /// And the variables that shaped it.
+    pub variables: BTreeMap<String, String>,
+    pub reads_stdin: bool,
     /// Run in order. They make one record.
     pub steps: Vec<Step>,
     /// Run instead, if a step exits with `UNUSABLE_LIBLLVM`.

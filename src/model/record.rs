@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::inventory::Stamps;
 use super::invocation::Hermetic;
 use super::package::Package;
 use super::role::Role;
@@ -20,6 +21,12 @@ pub struct Record {
     pub started: i64,
     pub finished: i64,
     pub command: Vec<String>,
+    /// The call with its response files expanded and hipcc's variables applied, if that changed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Vec<String>>,
+    /// The environment variables that shaped the compile.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
     #[serde(with = "any_path")]
     pub directory: PathBuf,
     pub mode: Hermetic,
@@ -31,11 +38,19 @@ pub struct Record {
     pub own: FileList,
     /// Parts of another GPU toolchain that the command line or `--allow` admitted.
     pub intruders: Vec<Intruder>,
+    /// Standard input and pipes that were read, whose contents are not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<String>,
     /// Why files may be missing.
     pub gaps: BTreeSet<String>,
 }
 
 impl Record {
+    /// The arguments that the compiler acted on, without the program's name.
+    pub fn arguments(&self) -> &[String] {
+        self.arguments.as_deref().unwrap_or(self.command.get(1..).unwrap_or_default())
+    }
+
     pub fn shared(&self) -> impl Iterator<Item = &DocumentId> {
         self.selections.iter().map(|selection| &selection.list).chain([&self.toolchain])
     }
@@ -71,6 +86,33 @@ pub struct Fingerprint {
     pub sha256: String,
     /// A SHA-256 over what stripping and RPATH rewrites leave alone, for an ELF file.
     pub code: Option<String>,
+    /// What tells apart two files with one `code`. The first release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Details>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    /// A hash of the relocations, symbols, needed libraries, and the other sections that are loaded.
+    pub linkage: String,
+    /// Short hashes of `.comment`, the source file symbols and the size of the debug information.
+    /// `strip` may take each away, but never changes one.
+    pub strippable: [Option<String>; 3],
+    /// Whether it is an object that has not been linked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_relocatable: bool,
+    /// Whether it has relocations, and no build id that would differ with them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub depends_on_relocations: bool,
+}
+
+/// Whether a file can have come from a recorded output by stripping or an RPATH rewrite.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Likeness {
+    Same,
+    /// One of the two fingerprints lacks the details that would tell.
+    Unconfirmed,
+    Different,
 }
 
 impl Artifact {
@@ -81,6 +123,22 @@ impl Artifact {
 }
 
 impl Fingerprint {
+    pub fn likeness_to(&self, recorded: &Self) -> Likeness {
+        let is_same = match (&self.details, &recorded.details) {
+            _ if self.code.is_none() || self.code != recorded.code => false,
+            (Some(ours), Some(theirs)) => {
+                let mut strippable = ours.strippable.iter().zip(&theirs.strippable);
+                ours.linkage == theirs.linkage
+                    && strippable.all(|(ours, theirs)| ours.is_none() || ours == theirs)
+            }
+            // An object that still names its source was not stripped, so its bytes would have matched.
+            (Some(Details { is_relocatable: true, strippable: [_, Some(_), _], .. }), None) => false,
+            (Some(Details { depends_on_relocations: false, .. }), None) => true,
+            _ => return Likeness::Unconfirmed,
+        };
+        if is_same { Likeness::Same } else { Likeness::Different }
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &String> {
         [&self.sha256].into_iter().chain(&self.code)
     }
@@ -118,6 +176,9 @@ pub struct FileList {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub distributions: BTreeMap<usize, String>,
     pub files: Vec<UsedFile>,
+    /// The managers' databases that named the owners, with their stamps. While those hold, so does the list.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub databases: Stamps,
 }
 
 impl FileList {
@@ -147,7 +208,7 @@ pub struct UsedFile {
     pub path: PathBuf,
     /// Its inode, size and times. While they stay the same, so does everything here.
     pub stamp: String,
-    /// `None` if it was changed or removed before it could be read.
+    /// `None` if it could not be read as it had been used.
     pub sha256: Option<String>,
     /// An index into the list's packages.
     pub owner: Option<usize>,
@@ -161,6 +222,9 @@ pub struct UsedFile {
     /// The compiled code in a file of no package: the file itself, or an archive's members.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Part>,
+    /// Whether it is text that a compiler wrote, as with `-E` or `-S`, and so must have a record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_compiler_output: bool,
 }
 
 keywords! {
@@ -174,7 +238,7 @@ keywords! {
         Foreign = "foreign",
         Source = "source",
         Unowned = "unowned",
-        /// No `gpushim` could be asked for its owner.
+        /// Its owner could not be looked up.
         Undetermined = "undetermined",
     }
 }

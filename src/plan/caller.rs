@@ -43,6 +43,12 @@ impl Caller<'_> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
+    /// Those of these variables that are set, for the record.
+    pub fn values_of<'n>(&self, names: impl IntoIterator<Item = &'n &'n str>) -> BTreeMap<String, String> {
+        let value = |name: &&str| Some((name.to_string(), self.var(name)?.to_string_lossy().into()));
+        names.into_iter().filter_map(value).collect()
+    }
+
     /// The non-empty entries of a variable such as `CPATH`.
     pub fn search_path(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.var(name).into_iter().flat_map(std::env::split_paths);

@@ -1,5 +1,6 @@
 //! What `gpushim compile` is asked for, and the file that it writes, whatever the language.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
@@ -22,6 +23,14 @@ pub struct CompileRequest<'a> {
 }
 
 impl CompileRequest<'_> {
+    /// The request as clang would take it, for the record. The steps' own arguments name temporary files.
+    pub fn arguments(&self, archs: &[TargetId]) -> Vec<OsString> {
+        let archs = archs.iter().map(|arch| format!("--offload-arch={arch}").into());
+        let language = self.language.map(|language| format!("-x{language}").into());
+        let sources = self.sources.iter().map(OsString::from);
+        archs.chain(language).chain(self.clang_args.argv()).chain(sources).collect()
+    }
+
     /// The one given, or else the first source's name, by default with the extension of a finished image.
     pub(super) fn output_path(
         &self,

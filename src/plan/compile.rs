@@ -64,6 +64,7 @@ pub fn compile(
     }
     let mut invocation = builder.invocation;
     invocation.warnings.dedup();
+    invocation.arguments = request.arguments(&archs);
     invocation.inputs = request.sources.iter().map(|source| caller.absolute(source)).collect();
     invocation.response_files =
         request.clang_args.response_files.iter().map(|file| caller.absolute(file)).collect();

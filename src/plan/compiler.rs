@@ -37,6 +37,9 @@ pub fn compiler(
     let mut invocation = Invocation {
         dropped_settings: environment::dropped_settings(&environment, &call, profile, caller, policy.mode),
         dropped_variables: environment.dropped,
+        variables: environment.recorded,
+        arguments: call.line.argv(),
+        reads_stdin: call.inputs.iter().any(|input| input.path == Path::new("-")),
         response_files: call.line.response_files.iter().map(|file| caller.absolute(file)).collect(),
         through_link: (by_link.is_some() && call.phase != Phase::Query).then(|| profile.dir.clone().into()),
         env: environment.variables,

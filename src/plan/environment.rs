@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 use super::caller::Caller;
 use crate::clang::{Argv, Call, CommandLine, InputKind, Phase};
 use crate::model::invocation::Hermetic;
@@ -36,10 +38,14 @@ pub const INCLUDE_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCL
 const OVERRIDING: &[&str] = &["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH"];
 const OVERRIDING_ROCM: &[&str] = &["HIP_DEVICE_LIB_PATH", "HIP_PATH", "ROCM_PATH"];
 const FOR_LINKS: &[&str] = &["LIBRARY_PATH", "LD_LIBRARY_PATH", "NIX_LDFLAGS"];
+/// With `INCLUDE_VARIABLES` and `FOR_LINKS`, what [`InheritedPaths`] turns into flags.
+const OTHER_PATHS: [&str; 2] = ["LD_RUN_PATH", "NIX_CFLAGS_COMPILE"];
 
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
     pub dropped: Vec<OsString>,
+    /// The user's variables that can change the output.
+    pub recorded: BTreeMap<String, String>,
 }
 
 pub fn filter(profile: &Profile, caller: &Caller, mode: Hermetic) -> Environment {
@@ -47,14 +53,12 @@ pub fn filter(profile: &Profile, caller: &Caller, mode: Hermetic) -> Environment
         let name = name.to_string_lossy();
         let mut patterns =
             ALLOWED.iter().copied().chain(profile.lock.settings.keep_env.iter().map(String::as_str));
-        mode == Hermetic::Off
-            || patterns.any(|pattern| {
-                pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
-            })
+        mode == Hermetic::Off || patterns.any(|pattern| matches(pattern, &name))
     };
     let (mut variables, dropped): (BTreeMap<_, _>, BTreeMap<_, _>) =
         caller.env.clone().into_iter().partition(|(name, _)| is_allowed(name));
 
+    let recorded = recorded(&variables, caller, mode);
     let mut put_first = |name: &str, dirs: Vec<&str>| {
         let kept = variables.remove(OsStr::new(name));
         let entries: Vec<&OsStr> = dirs.into_iter().map(OsStr::new).chain(kept.as_deref()).collect();
@@ -70,7 +74,31 @@ pub fn filter(profile: &Profile, caller: &Caller, mode: Hermetic) -> Environment
     put_first("LD_LIBRARY_PATH", library_dirs.map(|dir| dir.as_str()).collect());
     // Without this, the linker wrapper's clang would read the version file of the host's HIP.
     variables.entry("ROCM_PATH".into()).or_insert_with(|| profile.dir.as_str().into());
-    Environment { variables, dropped: dropped.into_keys().collect() }
+    Environment { variables, dropped: dropped.into_keys().collect(), recorded }
+}
+
+fn recorded(
+    passed: &BTreeMap<OsString, OsString>,
+    caller: &Caller,
+    mode: Hermetic,
+) -> BTreeMap<String, String> {
+    let search_paths = INCLUDE_VARIABLES.iter().chain(FOR_LINKS).chain(&OTHER_PATHS);
+    let search_paths = search_paths.filter(|_| mode == Hermetic::Guard);
+    let mut recorded = caller.values_of(search_paths.chain(&["SOURCE_DATE_EPOCH"]));
+    for (name, value) in passed.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()))
+    {
+        if !ALLOWED.iter().any(|pattern| matches(pattern, &name)) {
+            // Audits get published, and `keep-env` also passes licence keys. `CCC_*` edit clang's arguments.
+            let hash = || format!("sha256:{}", hex::encode(Sha256::digest(value.as_bytes())));
+            let shown = if name.starts_with("CCC_") { value.to_string() } else { hash() };
+            recorded.entry(name.into()).or_insert(shown);
+        }
+    }
+    recorded
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
 }
 
 /// What to say, if the call fails, of the variables that plain clang would have followed.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use super::{abbreviated, shown, visible};
-use crate::audit::difference::{Differences, FileChange};
+use crate::audit::difference::{Differences, FileChange, SettingChange};
 use crate::model::inventory::Inventory;
 use crate::model::lock::{Component, Lock};
 use crate::model::package::Package;
@@ -106,5 +106,17 @@ pub fn of_outputs(differences: &Differences) -> Vec<String> {
             (None, _) => format!("+ file {file}"),
         }
     });
-    packages.chain(files).map(|line| visible(&line)).collect()
+    let settings = differences.settings.iter().map(|(change, sources)| {
+        let change = match change {
+            SettingChange::Flag(Some(flag), _) => format!("- flag {flag}"),
+            SettingChange::Flag(None, flag) => format!("+ flag {}", flag.as_deref().unwrap_or_default()),
+            SettingChange::Order(a, b) => format!("~ flags {a} -> {b}"),
+            SettingChange::Variable(name, a, b) => {
+                line(&format!("variable {name}"), a.as_ref(), b.as_ref()).unwrap_or_default()
+            }
+        };
+        let more = if sources.len() > 1 { format!(" and {} more", sources.len() - 1) } else { String::new() };
+        format!("{change} (for {}{more})", sources[0])
+    });
+    packages.chain(files).chain(settings).map(|line| visible(&line)).collect()
 }

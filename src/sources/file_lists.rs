@@ -112,8 +112,8 @@ impl<L: FileLists> SharedTree<L> {
         Ok(real_dirs[dir].join(name))
     }
 
-    fn file_owner(&self, real_path: &Utf8Path) -> Result<Option<usize>, SourceError> {
-        let by_name = self.by_name.get_or_init(|| {
+    fn name_index(&self) -> &NameIndex {
+        self.by_name.get_or_init(|| {
             let mut by_name = NameIndex::default();
             for entry in 0..self.set.entries.len() {
                 if let Err(error) = self.each_dir_and_name(entry, |dir, name| by_name.add(entry, dir, name)) {
@@ -122,7 +122,11 @@ impl<L: FileLists> SharedTree<L> {
             }
             by_name.names.sort_unstable();
             by_name
-        });
+        })
+    }
+
+    fn file_owner(&self, real_path: &Utf8Path) -> Result<Option<usize>, SourceError> {
+        let by_name = self.name_index();
         let name = real_path.file_name().unwrap_or_default();
         for (entry, dir) in by_name.dirs_with(name) {
             if self.locate(dir, name)? == real_path {
@@ -202,6 +206,10 @@ impl<L: FileLists> Source for SharedTree<L> {
         found.sort();
         found.dedup();
         Ok(Some(found))
+    }
+
+    fn directories(&self) -> Result<Vec<Utf8PathBuf>, SourceError> {
+        self.name_index().dirs.iter().map(|(_, dir)| self.locate(dir, "")).collect()
     }
 
     fn check_integrity(&self, entry: usize) -> Integrity {

@@ -1,6 +1,6 @@
 //! Which package owns a file, whichever manager installed it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -37,11 +37,24 @@ impl Owners {
     }
 
     /// The records behind the answers so far. Nix and Spack are left out: their paths never change owner.
-    #[expect(dead_code, reason = "the cache of owners does not use it yet")]
     pub fn databases(&self) -> Vec<Utf8PathBuf> {
         let is_by_prefix = |entry: &Entry| matches!(entry.package.manager, Manager::Nix | Manager::Spack);
         let mutable = self.sources.iter().filter(|source| !source.entries().iter().any(is_by_prefix));
         mutable.flat_map(|source| source.records()).collect()
+    }
+
+    /// For files that have no owner: the largest directories around them in which no open source has a file.
+    pub fn unowned_trees(&self, real_paths: &[&Utf8Path]) -> Result<Vec<Utf8PathBuf>, SourceError> {
+        if real_paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let dirs = self.sources.iter().map(|source| source.directories()).collect::<Result<Vec<_>, _>>()?;
+        let used: HashSet<_> =
+            dirs.iter().flatten().flat_map(|dir| dir.ancestors()).chain(["/".into()]).collect();
+        let largest = |path: &&Utf8Path| {
+            Some(path.ancestors().skip(1).take_while(|dir| !used.contains(dir)).last()?.into())
+        };
+        Ok(BTreeSet::from_iter(real_paths.iter().filter_map(largest)).into_iter().collect())
     }
 
     /// The error is one line.

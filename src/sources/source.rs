@@ -115,6 +115,11 @@ pub trait Source: Sync {
         Ok(None)
     }
 
+    /// The real directories that hold files of the entries: by default, their prefixes.
+    fn directories(&self) -> Result<Vec<Utf8PathBuf>, SourceError> {
+        Ok(self.entries().iter().filter_map(|entry| entry.package.prefix.clone()).collect())
+    }
+
     /// The metadata files that were read. While none changes, neither do the entries.
     fn records(&self) -> Vec<Utf8PathBuf> {
         self.set().records.clone()

@@ -44,7 +44,12 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let parent = getpid();
     let die_with_parent = move || {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+        // A parent outside the child's pid namespace has no id there.
+        if getppid().is_none_or(|now| now == parent) {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::Interrupted.into())
+        }
     };
     // SAFETY: the closure makes two system calls and allocates nothing.
     let mut child = unsafe { command.pre_exec(die_with_parent) }.spawn()?;
@@ -124,15 +129,30 @@ fn forward(mut signals: SignalsInfo<WithRawSiginfo>) {
     }
 }
 
-/// Returns only if `signal` is one that does not end a process.
-pub fn die_by(signal: i32) {
+/// Call first thing. A parent may have left settings that clang survives and a wrapper would not.
+pub fn prepare_signals() {
+    // While it is ignored, the kernel discards the exit status of every child.
+    // SAFETY: the default action runs none of our code.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    // Under `ulimit -f`, a record that is too large is then a failed write. A child gets the default back.
+    if !is_ignored(libc::SIGXFSZ) {
+        let _ = signal_hook::flag::register(libc::SIGXFSZ, Arc::default());
+    }
+}
+
+pub fn die_by(signal: i32) -> ! {
     // The child's core is the one worth having.
     let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    // SAFETY: neither call takes a pointer, and the default action runs none of our code.
+    // SAFETY: all zeroes is an empty set, and the default action runs none of our code.
     unsafe {
+        let mut set: libc::sigset_t = mem::zeroed();
+        libc::sigaddset(&mut set, signal);
         libc::signal(signal, libc::SIG_DFL);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
         libc::raise(signal);
     }
+    // A container's first process survives that. This is the status that a shell would report.
+    std::process::exit(128 + signal)
 }
 
 /// Holds back what a child prints.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::identity::Identity;
+use super::identity::{self, Identity};
 use super::{dir, file};
 
 pub const NAME_LENGTH: usize = 32;
@@ -64,7 +64,7 @@ pub fn of_file_cached(path: &Path) -> io::Result<String> {
     {
         return Ok(hash.to_owned());
     }
-    let was_settled = identity.is_settled();
+    let was_settled = identity.was_settled_at(identity::now());
     let hash = of_file(path)?;
     if was_settled && Identity::of(path)? == identity {
         let _ =

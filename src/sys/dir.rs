@@ -7,6 +7,8 @@ use std::{env, fs, io, iter};
 use tempfile::TempDir;
 use walkdir::{FileType, WalkDir};
 
+use super::file::if_present;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Links {
     NotFollowed,
@@ -72,9 +74,15 @@ pub fn walk<F: FnMut(&Entry) -> bool>(
     })
 }
 
-/// The names in a directory, or none if it cannot be read.
+/// The names in a directory that are UTF-8. One that does not exist is empty.
+pub fn list(dir: &Path) -> io::Result<Vec<String>> {
+    let entries = if_present(fs::read_dir(dir))?.into_iter().flatten();
+    entries.filter_map(|entry| entry.map(|it| it.file_name().into_string().ok()).transpose()).collect()
+}
+
+/// Like `list`, for where it does no harm to take an unreadable directory as empty.
 pub fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
+    list(dir).into_iter().flatten()
 }
 
 /// Real directories only, since a symlink could lead to anyone's files.

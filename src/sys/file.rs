@@ -25,11 +25,24 @@ pub fn read(path: &Path, limit_in_mib: u64) -> io::Result<Vec<u8>> {
     Err(io::Error::other(format!("it is larger than the limit of {number} {unit}")))
 }
 
-/// A file's first bytes, or none if it cannot be read.
-pub fn first_bytes(path: &Path, length: usize) -> Vec<u8> {
+pub fn first_bytes(path: &Path, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length);
-    let _ = File::open(path).and_then(|file| file.take(length as u64).read_to_end(&mut bytes));
-    bytes
+    File::open(path)?.take(length as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// `None` if there is no such file. Any other error says nothing about the file, and stays an error.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if matches!(cause.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+pub fn exists(path: &Path) -> io::Result<bool> {
+    Ok(if_present(path.metadata())?.is_some())
 }
 
 pub fn into_text(bytes: Vec<u8>) -> io::Result<String> {

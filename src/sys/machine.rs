@@ -1,11 +1,12 @@
 //! Facts about this machine: its distribution, the files that describe it, its users, its processes and its load.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{fs, mem, ptr};
+use std::{env, fs, io, mem, ptr};
 
 use super::dir::names_in;
+use super::file::if_present;
 
 /// Files that describe the machine and the user's locale. Any program may read them.
 #[rustfmt::skip]
@@ -18,27 +19,49 @@ const AMBIENT: &[&str] = &[
     "/usr/share/terminfo", "/usr/share/zoneinfo", "/run/current-system/sw/lib/locale/locale-archive",
 ];
 
-/// The real paths of the ambient files that this machine has.
-pub fn ambient_paths() -> Vec<PathBuf> {
-    let multiarch = format!("/usr/lib/{}-linux-gnu/gconv", std::env::consts::ARCH);
-    let paths = AMBIENT.iter().copied().chain([multiarch.as_str()]);
-    paths.filter_map(|path| Path::new(path).canonicalize().ok()).collect()
+/// The ambient files and directories, by their usual names and by their real paths.
+pub fn ambient_paths() -> io::Result<Vec<PathBuf>> {
+    let multiarch = format!("/usr/lib/{}-linux-gnu/gconv", env::consts::ARCH);
+    let mut paths = Vec::new();
+    for name in AMBIENT.iter().copied().chain([multiarch.as_str()]) {
+        paths.push(name.into());
+        match if_present(Path::new(name).canonicalize()) {
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {}
+            real_path => paths.extend(real_path?),
+        }
+    }
+    Ok(paths)
 }
 
 /// The `ID` of the os-release below `root`.
-pub fn distribution_under(root: &Path) -> Option<String> {
-    let read = |place| fs::read_to_string(root.join(place)).ok();
-    // The first is usually a link to the second. An absolute link would lead out of `root`.
-    let stays_inside =
-        |place: &&str| root.join(place).canonicalize().is_ok_and(|real| real.starts_with(root));
-    let text = ["etc/os-release", "usr/lib/os-release"].into_iter().filter(stays_inside).find_map(read)?;
-    let id = text.lines().find_map(|line| line.strip_prefix("ID="))?;
-    Some(id.trim().trim_matches(['"', '\'']).to_owned()).filter(|id| !id.is_empty())
+pub fn distribution_under(root: &Path) -> io::Result<Option<String>> {
+    for name in ["etc/os-release", "usr/lib/os-release"] {
+        // The first is usually a link to the second. An absolute link would lead out of `root`.
+        if let Some(path) = if_present(root.join(name).canonicalize())?.filter(|path| path.starts_with(root))
+        {
+            let text = String::from_utf8_lossy(&fs::read(path)?).into_owned();
+            let id = text.lines().find_map(|line| line.strip_prefix("ID="));
+            return Ok(id
+                .map(|id| id.trim().trim_matches(['"', '\'']).to_owned())
+                .filter(|id| !id.is_empty()));
+        }
+    }
+    Ok(None)
 }
 
 /// This machine's, or os-release's own default.
 pub fn distribution() -> String {
-    distribution_under(Path::new("/")).unwrap_or_else(|| "linux".into())
+    distribution_under(Path::new("/")).ok().flatten().unwrap_or_else(|| "linux".into())
+}
+
+/// This program's real path, also in a container that has no `/proc`.
+#[allow(unsafe_code)]
+pub fn own_program() -> io::Result<PathBuf> {
+    env::current_exe().or_else(|_| {
+        // SAFETY: the kernel gives every process this entry, which points at a C string on its stack.
+        let started_as = unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as *const _) };
+        fs::canonicalize(OsStr::from_bytes(started_as.to_bytes()))
+    })
 }
 
 /// The text of this machine's os-release. It is empty if there is none.

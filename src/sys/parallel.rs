@@ -1,9 +1,10 @@
 //! Work on several cores: threads of this process, and job slots that are shared with make.
 
+use std::env;
 use std::num::NonZero;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, thread};
+use std::sync::{Mutex, OnceLock};
+use std::thread::{self, Builder};
 
 use jobserver::{Acquired, Client, FromEnvErrorKind};
 
@@ -19,7 +20,9 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
         claimed.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
     };
     let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(worker)).collect();
+        // A batch system may allow no further thread.
+        let helpers: Vec<_> =
+            (1..threads).map_while(|_| Builder::new().spawn_scoped(scope, worker).ok()).collect();
         let mut results = worker();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -31,9 +34,13 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
 }
 
 pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    let second = Mutex::new(Some(second));
+    let run_second = || second.lock().ok()?.take().map(|second| second());
     thread::scope(|scope| {
-        let helper = scope.spawn(second);
-        (first(), helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let helper = Builder::new().spawn_scoped(scope, run_second);
+        let first = first();
+        let second = helper.map_or_else(|_| Ok(run_second()), |helper| helper.join());
+        (first, second.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).expect("it runs once"))
     })
 }
 

@@ -7,7 +7,7 @@
 //! index/K/KEY.NAME     empty: the record NAME made an output that has the fingerprint KEY
 //! ```
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -19,8 +19,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::digest::{NAME_LENGTH, is_name, name_of};
-use super::dir::{self, names_in};
-use super::{file, sweep};
+use super::file::{self, if_present};
+use super::{dir, sweep};
 
 pub const RECORDS: &str = "records";
 pub const SHARED: &str = "shared";
@@ -139,14 +139,13 @@ impl DocumentDir {
     }
 
     /// Every document's name and metadata, the most recently used first.
-    pub fn list(&self) -> Vec<(String, fs::Metadata)> {
-        let mut documents: Vec<_> = names_in(&self.dir)
-            .filter(|name| is_name(name))
-            .filter_map(|name| Some((self.dir.join(&name).symlink_metadata().ok()?, name)))
-            .map(|(metadata, name)| (name, metadata))
-            .collect();
+    pub fn list(&self) -> io::Result<Vec<(String, fs::Metadata)>> {
+        let mut documents = Vec::new();
+        for name in dir::list(&self.dir)?.into_iter().filter(|name| is_name(name)) {
+            documents.extend(if_present(self.dir.join(&name).symlink_metadata())?.map(|found| (name, found)));
+        }
         documents.sort_by_key(|(_, metadata)| std::cmp::Reverse(metadata.modified().ok()));
-        documents
+        Ok(documents)
     }
 }
 
@@ -168,16 +167,20 @@ impl Index {
         Self { store, shards: HashMap::new() }
     }
 
-    pub fn records_of(&mut self, fingerprint: &str) -> &[String] {
-        let shard = self.shards.entry(self.store.shard(fingerprint)).or_insert_with_key(|dir| {
-            let mut records: HashMap<_, Vec<_>> = HashMap::new();
-            for name in names_in(dir) {
-                if let Some((key, record)) = name.split_once('.') {
+    pub fn records_of(&mut self, fingerprint: &str) -> Result<&[String], StoreError> {
+        let shard = match self.shards.entry(self.store.shard(fingerprint)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let unreadable = |cause| StoreError::Unreadable { path: new.key().clone(), cause };
+                let mut records: HashMap<_, Vec<_>> = HashMap::new();
+                for (key, record) in
+                    dir::list(new.key()).map_err(unreadable)?.iter().filter_map(|name| name.split_once('.'))
+                {
                     records.entry(key.to_owned()).or_default().push(record.to_owned());
                 }
+                new.insert(records)
             }
-            records
-        });
-        shard.get(checked(fingerprint)).map_or(&[], Vec::as_slice)
+        };
+        Ok(shard.get(checked(fingerprint)).map_or(&[], Vec::as_slice))
     }
 }

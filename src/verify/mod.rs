@@ -1,6 +1,6 @@
 //! Compares a profile, and the packages behind it, with what `assemble` saw.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -12,7 +12,8 @@ use crate::model::lock::Component;
 use crate::model::package::{Manager, Package};
 use crate::model::profile::Profile;
 use crate::model::role::Role;
-use crate::sources::{self, Integrity, SYSTEM, Source};
+use crate::sources::{self, Integrity, SYSTEM, Source, SourceError};
+use crate::sys::dir::Unreadable;
 use crate::sys::identity::Identity;
 use crate::sys::{digest, parallel};
 
@@ -73,6 +74,7 @@ pub fn verify(
         if let Some(absence) = managers.absence(package) {
             checked.problems.push(absence);
         } else {
+            checked.problems.extend(managers.failure(package));
             checked.problems.extend(changed_files(inventory, index, is_deep));
             checked.problems.extend(added_files(inventory, components.map(|(_, component)| component)));
             match is_deep.then(|| managers.check_integrity(package)) {
@@ -103,7 +105,7 @@ fn changed_files(inventory: &Inventory, index: usize, is_deep: bool) -> impl Ite
         } else if is_deep {
             digest::of_file(path)? == file.sha256
         } else {
-            (now.modified == file.modified && now.changed < inventory.assembled_at)
+            (now.modified == file.modified && now.changed_before(inventory.assembled_at))
                 || digest::of_file_cached(path)? == file.sha256
         })
     };
@@ -113,16 +115,21 @@ fn changed_files(inventory: &Inventory, index: usize, is_deep: bool) -> impl Ite
 
 fn added_files<'a>(inventory: &Inventory, components: impl Iterator<Item = &'a Component>) -> Vec<Problem> {
     let targets = components.flat_map(|component| component.links.values());
-    let present: BTreeSet<_> = targets.flat_map(|target| files_behind(target)).collect();
-    if present.is_empty() {
-        return Vec::new();
+    let (mut present, mut problems) = (BTreeSet::new(), Vec::new());
+    for target in targets {
+        match files_behind(target) {
+            Ok(files) => present.extend(files),
+            Err(Unreadable { path, cause }) => {
+                problems.extend(problem(path.to_string_lossy().as_ref().into(), Err(cause)))
+            }
+        }
     }
-    let pinned: HashSet<_> = inventory.pinned.iter().map(|file| file.path.as_str()).collect();
-    present
-        .into_iter()
-        .filter(|path| !pinned.contains(path.as_str()))
-        .map(|path| Problem::Added { path })
-        .collect()
+    if !present.is_empty() {
+        let pinned: HashSet<_> = inventory.pinned.iter().map(|file| file.path.as_str()).collect();
+        present.retain(|path| !pinned.contains(path.as_str()));
+    }
+    problems.extend(present.into_iter().map(|path| Problem::Added { path }));
+    problems
 }
 
 /// Compares with the inventory's list, since another release may lay a profile out differently.
@@ -150,21 +157,41 @@ fn problem(path: &Utf8Path, is_same: io::Result<bool>) -> Option<Problem> {
 
 /// The managers' present records, found from where the packages are. The profile's sources will not do:
 /// an environment may have moved on to other packages, and opening `nix:INSTALLABLE` would build it.
-struct Managers(Vec<Box<dyn Source>>);
+#[derive(Default)]
+struct Managers {
+    sources: Vec<Box<dyn Source>>,
+    /// Why the records for a root or prefix could not be read.
+    failures: HashMap<String, String>,
+}
 
 impl Managers {
     /// Nix and Spack give each build a prefix of its own, so only a deep check needs their records.
     fn open<'a>(packages: impl Iterator<Item = &'a Package> + Clone, is_deep: bool) -> Self {
-        let roots: BTreeSet<_> = packages.clone().filter_map(shared_root).collect();
-        let mut managers = Self(roots.into_iter().filter_map(|root| sources::open(root).ok()).collect());
+        let mut managers = Self::default();
+        for root in BTreeSet::from_iter(packages.clone().filter_map(shared_root)) {
+            managers.add(root, sources::open(root).map(Some));
+        }
         for package in packages.filter(|package| matches!(package.manager, Manager::Nix | Manager::Spack)) {
-            if is_deep && managers.find(package).is_none() {
-                managers
-                    .0
-                    .extend(package.prefix.as_deref().and_then(|prefix| sources::containing(prefix).ok()?));
+            if let Some(prefix) =
+                package.prefix.as_deref().filter(|_| is_deep && managers.find(package).is_none())
+            {
+                managers.add(prefix.as_str(), sources::containing(prefix));
             }
         }
         managers
+    }
+
+    fn add(&mut self, root: &str, opened: Result<Option<Box<dyn Source>>, SourceError>) {
+        match opened {
+            Ok(source) => self.sources.extend(source),
+            Err(error) => _ = self.failures.insert(root.into(), error.to_string()),
+        }
+    }
+
+    fn failure(&self, package: &Package) -> Option<Problem> {
+        let root = package.prefix.as_ref().map_or(SYSTEM, |prefix| prefix.as_str());
+        let cause = self.failures.get(root)?.lines().next()?.into();
+        Some(Problem::Unreadable { path: package.prefix.clone().unwrap_or("/".into()), cause })
     }
 
     /// Why the package is no longer there.
@@ -173,7 +200,7 @@ impl Managers {
             return Some(Problem::Collected);
         }
         let root = shared_root(package)?;
-        let entries = self.0.iter().find(|source| source.origin() == root)?.entries();
+        let entries = self.sources.iter().find(|source| source.origin() == root)?.entries();
         let namesakes = entries.iter().map(|entry| &entry.package).filter(|other| other.name == package.name);
         if namesakes.clone().any(|other| other.is(package)) {
             return None;
@@ -191,7 +218,7 @@ impl Managers {
 
     fn find(&self, package: &Package) -> Option<(&dyn Source, usize)> {
         let is_it = |other: &Package| other.is(package) && other.prefix == package.prefix;
-        self.0.iter().find_map(|source| {
+        self.sources.iter().find_map(|source| {
             Some((source.as_ref(), source.entries().iter().position(|entry| is_it(&entry.package))?))
         })
     }

@@ -90,7 +90,13 @@ impl Toolchain {
     /// The names of the files that went into an output.
     fn used(&self, output: &str) -> Vec<String> {
         let audit = self.workspace.gpushim(["audit", "--deny-foreign", "--format=json", output]).json();
-        assert_eq!((&audit["complete"], &audit["unowned"]), (&json!(true), &json!(["/etc/ld.so.cache"])));
+        assert_eq!(audit["unowned"], json!(["/etc/ld.so.cache"]));
+        // What another program emitted has no record. Nothing else may be missing.
+        let reasons = audit["reasons"].as_array().unwrap();
+        assert!(
+            reasons.iter().all(|reason| reason.as_str().unwrap().ends_with(".ll has no record")),
+            "{reasons:?}"
+        );
         let files = audit["packages"]
             .as_array()
             .unwrap()

@@ -63,7 +63,9 @@ fn the_releases_profile_still_compiles_and_links_hip() {
     let profile = workspace.path("profile");
     let project = Project::with(workspace, profile);
     project.write("wave.hip", HIP_KERNEL);
-    project.shim("hipcc", "--offload-arch=gfx1030 wave.hip main.c -o app").succeeds();
+    // The gpushim that assembled it is gone, so the shim asks the one on PATH for owners.
+    let path = std::path::Path::new(PROGRAMS[0]).parent().unwrap();
+    project.shim("hipcc", "--offload-arch=gfx1030 wave.hip main.c -o app").env("PATH", path).succeeds();
     assert_eq!(readelf(&project, &hip_images(&project, 15, "app")[0])["arch"], "gfx1030");
     let audit = project.audit("app");
     assert!(audit.is_complete(), "{}", audit.0["reasons"]);

@@ -1,15 +1,17 @@
 //! `gpushim verify`, after packages and profiles were changed behind its back.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::Value;
 
+use crate::support::components::need_user_namespaces;
 use crate::support::nix::{Release, Store};
 use crate::support::oracles::readelf;
 use crate::support::project::SYSTEM_BITCODE;
 use crate::support::rpm::RpmRoot;
-use crate::support::small::{Small, backdate};
+use crate::support::small::{Small, backdate, under};
 use crate::support::spack::Site;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
 
@@ -199,4 +201,32 @@ fn nix_paths_are_checked_against_their_nar_hashes_and_go_with_their_generation()
     collect();
     assert!(!path.exists());
     assert_eq!(Vec::from_iter(of_nix(&["-p", "unrooted"])), ["libs collected"]);
+}
+
+#[apply(test!)]
+fn what_cannot_be_read_is_never_taken_as_intact() {
+    need_user_namespaces();
+    let small = Small::new();
+    let workspace = &small.workspace;
+    let headers = workspace.outside("hip/include/hip");
+    workspace.command("mkdir").arg("-p").arg(workspace.outside("hip/include")).succeeds();
+    workspace.command("cp").args(["-r", "/usr/include/hip"]).arg(&headers).succeeds();
+    let mut assemble = small.assemble("gfx90a");
+    assemble
+        .args(["--lang=hip", "--use=llvm=/usr/lib/llvm-15", "--use=offload-bundler=/usr/lib/llvm-15"])
+        .arg(format!("--use=hip={}", headers.display()))
+        .succeeds();
+
+    let hide_database =
+        ["unshare", "-Urm", "sh", "-ec", r#"mount --bind /etc/passwd /var/lib/dpkg/status; "$@""#, "sh"];
+    let outcome = under(&hide_database, &workspace.gpushim(["verify"])).outcome();
+    assert_eq!(outcome.code, Some(1));
+    assert_mentions(&outcome.stdout, &["unreadable", "/var/lib/dpkg/status"]);
+
+    // It can be searched, so a compiler would read its files. An unmapped user has no override.
+    fs::set_permissions(headers.join("amd_detail"), Permissions::from_mode(0o311)).unwrap();
+    assert_mentions(&under(&["unshare", "-U"], &assemble).fails(), &["amd_detail", "Permission denied"]);
+    let report = under(&["unshare", "-U"], &workspace.gpushim(["verify"])).outcome().stdout;
+    fs::set_permissions(headers.join("amd_detail"), Permissions::from_mode(0o755)).unwrap();
+    assert_mentions(&report, &["unreadable", "amd_detail: Permission denied"]);
 }

@@ -57,7 +57,7 @@ pub fn run(runner: &Runner, job: &Step) -> Option<Outcome> {
 fn with_entry(runner: &Runner, job: &Step, pass: &Pass, entry: &Entry, caller: &Caller) -> Option<Outcome> {
     let mut inputs = Trace::default();
     if runner.compile.is_watching() {
-        entry.inputs().for_each(|file| _ = inputs.add_by_name(file.into(), false));
+        entry.inputs().for_each(|file| inputs.add_known(file));
     }
     runner.compile.admits(&inputs).then_some(())?;
     let draft = tempfile::Builder::new().make_in(runner.scratch, |_| Ok(())).ok()?.into_temp_path();

@@ -1,25 +1,39 @@
 //! Works out the owner, origin and hash of files that no earlier compile described.
 
-use std::env;
+use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::project::ProjectFiles;
-use crate::execute::profile_files::{InventoryIndex, ProfileFiles};
+use crate::execute::profile_files::{InventoryIndex, ProfileFiles, is_within};
 use crate::formats::fingerprint;
+use crate::model::inventory::{OwnerReply, Stamps};
 use crate::model::package::Package;
-use crate::model::record::{Origin, Part, UsedFile};
+use crate::model::record::{Origin, UsedFile};
 use crate::sys::identity::Identity;
 use crate::sys::trace::Use;
 use crate::sys::{digest, file, machine};
+
+/// What clang takes as preprocessed. With `-P` the text itself does not show that.
+const PREPROCESSED: [&str; 6] = ["i", "ii", "cui", "hipi", "mi", "mii"];
 
 pub type Files<'a> = Vec<(&'a Path, &'a Use)>;
 
 pub struct Describer<'a> {
     pub files: &'a ProfileFiles<'a>,
     pub project_files: ProjectFiles<'a>,
+    /// What could not be found out, and why.
+    pub gaps: BTreeSet<String>,
 }
 
-/// What is known of a file's owner before anyone is asked.
+pub struct Descriptions {
+    /// One for each file, in order.
+    pub files: Vec<(UsedFile, Option<Package>)>,
+    /// They hold while these databases are unchanged. `None` if they must not be cached.
+    pub databases: Option<Stamps>,
+}
+
+/// What is known of a file's owner before the managers are asked.
 enum KnownOwner<'a> {
     User,
     Generated,
@@ -29,118 +43,143 @@ enum KnownOwner<'a> {
     Unknown,
 }
 
+/// The managers' answer about one file, or why there is none.
+type Answer = Result<Option<Package>, String>;
+
 impl<'a> Describer<'a> {
-    /// One description for each file, in order.
-    pub fn describe(&mut self, files: &Files) -> Vec<(UsedFile, Option<Package>)> {
+    pub fn describe(&mut self, files: &Files) -> Descriptions {
         let known: Vec<_> = files.iter().map(|(path, used)| self.known_owner(path, used)).collect();
         let must_ask = |known: &KnownOwner| matches!(known, KnownOwner::Presumed(_) | KnownOwner::Unknown);
         let open = files.iter().zip(&known).filter(|(_, known)| must_ask(known));
         let questions: Vec<_> = open.map(|((path, _), _)| *path).collect();
-        let mut answers = self.files.ask_owners(&questions);
-        let ambient = if questions.is_empty() { Vec::new() } else { machine::ambient_paths() };
+        let (reply, ambient) = self.ask(&questions).unwrap_or_else(|reason| {
+            (OwnerReply { owners: vec![Err(reason); questions.len()], ..OwnerReply::default() }, Vec::new())
+        });
 
+        let mut answers = reply.owners.into_iter();
         let describe = |(&(path, used), known): (&(&Path, &Use), KnownOwner)| {
             // A pinned hash costs a read of the whole inventory.
             let may_be_pinned = !matches!(known, KnownOwner::User | KnownOwner::Generated);
-            let answer = answers.as_mut().map(|answers| answers.remove(path));
-            let (origin, owner) = self.origin_and_owner(path, known, answer, &ambient);
-            let sha256 = if may_be_pinned { self.pinned_hash(path, used) } else { None };
-            let sha256 = sha256.or_else(|| digest::of_file_cached(path).ok());
-            let may_have_record = matches!(origin, Origin::Source | Origin::Unowned | Origin::Undetermined);
-            let parts =
-                sha256.as_ref().filter(|_| may_have_record && !used.executed).map(|hash| parts(path, hash));
-            let is_unchanged = Identity::of(path).is_ok_and(|now| now.is_same_content(&used.identity));
-            let file = UsedFile {
+            let answer = must_ask(&known).then(|| answers.next()).flatten().unwrap_or(Ok(None));
+            let is_ambient = ambient.iter().any(|place| is_within(path, used, place));
+            let (origin, owner) = self.origin_and_owner(path, known, answer, is_ambient);
+            let mut file = UsedFile {
                 path: path.into(),
                 stamp: used.identity.stamp(),
-                sha256: sha256.filter(|_| is_unchanged),
+                sha256: may_be_pinned.then(|| self.pinned_hash(path, used)).flatten(),
                 owner: None,
                 origin,
                 executed: used.executed,
                 roles: self.files.roles(path),
-                parts: parts.filter(|_| is_unchanged).unwrap_or_default(),
+                parts: Vec::new(),
+                is_compiler_output: false,
             };
-            (file, owner)
+            let problem = match file::if_present(self.read(&mut file, used)) {
+                Ok(Some(true)) => return (file, owner),
+                Ok(_) => "was changed or removed during the compile".into(),
+                Err(cause) => format!("could not be read again to record it ({cause})"),
+            };
+            self.gaps.insert(format!("{} {problem}", path.display()));
+            (UsedFile { sha256: None, parts: Vec::new(), ..file }, owner)
         };
-        files.iter().zip(known).map(describe).collect()
+        let files = files.iter().zip(known).map(describe).collect();
+        Descriptions { files, databases: reply.databases.filter(|_| !self.project_files.has_failed) }
+    }
+
+    /// Also gives the ambient paths, which matter only for the files that are asked about.
+    fn ask(&mut self, paths: &[&Path]) -> Result<(OwnerReply, Vec<PathBuf>), String> {
+        if paths.is_empty() {
+            return Ok((OwnerReply { databases: Some(Stamps::new()), ..OwnerReply::default() }, Vec::new()));
+        }
+        let ambient = machine::ambient_paths().map_err(|cause| cause.to_string())?;
+        let mut tree_candidates = paths.to_vec();
+        tree_candidates.retain(|path| self.project_files.may_be_in_unowned_tree(path));
+        let reply = self.files.ask_owners(paths, &tree_candidates)?;
+        self.project_files.cache_unowned_trees(&reply);
+        Ok((reply, ambient))
+    }
+
+    /// Fills in what the contents tell. False if they are no longer those that were used.
+    fn read(&self, file: &mut UsedFile, used: &Use) -> io::Result<bool> {
+        let sha256 = file.sha256.take().map_or_else(|| digest::of_file_cached(&file.path), Ok)?;
+        if matches!(file.origin, Origin::Source | Origin::Unowned | Origin::Undetermined) && !used.executed {
+            let bytes = file::map(&file.path)?;
+            if fingerprint::is_compiled(&bytes) {
+                file.parts = fingerprint::parts(&bytes, sha256.clone());
+            } else {
+                let is_preprocessed = self.project_files.is_on_command_line(&file.path)
+                    && file
+                        .path
+                        .extension()
+                        .is_some_and(|ours| PREPROCESSED.iter().any(|known| ours == *known));
+                file.is_compiler_output =
+                    !bytes.is_empty() && is_preprocessed || fingerprint::is_compiler_text(&bytes);
+            }
+        }
+        file.sha256 = Some(sha256);
+        Ok(Identity::of(&file.path)?.is_same_content(&used.identity))
     }
 
     fn known_owner(&mut self, path: &Path, used: &Use) -> KnownOwner<'a> {
         // gpushim runs itself to compile IR.
-        let is_gpushim = used.executed && env::current_exe().is_ok_and(|program| program == path);
-        if is_gpushim || path.starts_with(&self.files.profile.dir) {
+        if used.executed && machine::own_program().is_ok_and(|program| program == path) {
             return KnownOwner::Generated;
         }
         if self.project_files.is_users(path) {
             return KnownOwner::User;
         }
         let Ok(inventory) = self.files.inventory() else { return KnownOwner::Unknown };
-        let Some(owner) = inventory.owner(path) else { return KnownOwner::Unknown };
-        if is_as_assembled(inventory, used) && !owner.is_external {
-            return KnownOwner::Certain(&owner.package);
+        // A profile that was assembled in place may share its directory with other files.
+        if path.strip_prefix(&self.files.profile.dir).is_ok_and(|place| inventory.placed.contains(place)) {
+            return KnownOwner::Generated;
         }
+        let Some(owner) = inventory.owner(path) else { return KnownOwner::Unknown };
         let has_pinned_content = || {
             let pinned = inventory.pinned.get(path);
             pinned.is_some_and(|pinned| digest::of_file_cached(path).is_ok_and(|hash| hash == pinned.sha256))
         };
-        if is_as_assembled(inventory, used) || has_pinned_content() {
-            KnownOwner::Presumed(&owner.package)
-        } else {
-            KnownOwner::Unknown
+        match is_as_assembled(inventory, path, used) {
+            true if owner.is_current && !owner.is_external => KnownOwner::Certain(&owner.package),
+            is_old if is_old || has_pinned_content() => KnownOwner::Presumed(&owner.package),
+            _ => KnownOwner::Unknown,
         }
     }
 
-    /// `answer` is `None` when nobody could be asked.
     fn origin_and_owner(
-        &self,
+        &mut self,
         path: &Path,
         known: KnownOwner,
-        answer: Option<Option<Package>>,
-        ambient: &[PathBuf],
+        answer: Answer,
+        is_ambient: bool,
     ) -> (Origin, Option<Package>) {
-        let unowned = || if self.project_files.is_source(path) { Origin::Source } else { Origin::Unowned };
+        let unowned = if self.project_files.is_source(path) { Origin::Source } else { Origin::Unowned };
         let is_pinned = || self.files.inventory().is_ok_and(|inventory| inventory.pinned.contains_key(path));
         match (known, answer) {
-            (KnownOwner::User, _) => (unowned(), None),
+            (_, Err(reason)) => {
+                self.gaps.insert(format!("some files' owners are not known: {reason}"));
+                (Origin::Undetermined, None)
+            }
             (KnownOwner::Generated, _) => (Origin::Generated, None),
             (KnownOwner::Certain(package), _) => (Origin::Declared, Some(package.clone())),
-            // An external's tree also holds what the system installed there, such as rocBLAS.
-            (KnownOwner::Presumed(_), Some(Some(owner))) if !self.files.declares(&owner) && !is_pinned() => {
-                (Origin::Foreign, Some(owner))
-            }
-            (KnownOwner::Presumed(package), answer) => {
-                (Origin::Declared, answer.flatten().or(Some(package.clone())))
-            }
-            (KnownOwner::Unknown, None) => (Origin::Undetermined, None),
-            (KnownOwner::Unknown, Some(owner)) if ambient.iter().any(|ambient| path.starts_with(ambient)) => {
-                (Origin::Ambient, owner)
-            }
-            (KnownOwner::Unknown, Some(Some(owner))) if self.files.declares(&owner) => {
-                (Origin::Declared, Some(owner))
-            }
-            (KnownOwner::Unknown, Some(Some(owner))) => (Origin::Foreign, Some(owner)),
-            (KnownOwner::Unknown, Some(None)) => {
-                self.project_files.cache_unowned_dir(path);
-                (unowned(), None)
-            }
+            (_, Ok(Some(owner))) if self.files.declares(&owner) => (Origin::Declared, Some(owner)),
+            (_, Ok(owner)) if is_ambient => (Origin::Ambient, owner),
+            (KnownOwner::Presumed(package), Ok(None)) => (Origin::Declared, Some(package.clone())),
+            (KnownOwner::Presumed(_), Ok(owner)) if is_pinned() => (Origin::Declared, owner),
+            // Also in an external's tree, which holds what the system installed there, such as rocBLAS.
+            (_, Ok(Some(owner))) => (Origin::Foreign, Some(owner)),
+            (_, Ok(None)) => (unowned, None),
         }
     }
 
     fn pinned_hash(&self, path: &Path, used: &Use) -> Option<String> {
         let inventory = self.files.inventory().ok()?;
         let pinned = inventory.pinned.get(path)?;
-        let is_same = (pinned.size, pinned.modified) == (used.identity.size, used.identity.modified);
-        (is_same && is_as_assembled(inventory, used)).then(|| pinned.sha256.clone())
+        is_as_assembled(inventory, path, used).then(|| pinned.sha256.clone())
     }
 }
 
-fn is_as_assembled(inventory: &InventoryIndex, used: &Use) -> bool {
-    used.identity.changed <= inventory.assembled_at
-}
-
-fn parts(path: &Path, sha256: &str) -> Vec<Part> {
-    if !fingerprint::is_compiled(&file::first_bytes(path, fingerprint::HEAD)) {
-        return Vec::new();
-    }
-    file::map(path).map(|bytes| fingerprint::parts(&bytes, sha256.into())).unwrap_or_default()
+fn is_as_assembled(inventory: &InventoryIndex, path: &Path, used: &Use) -> bool {
+    let Identity { size, modified, .. } = used.identity;
+    used.identity.changed_before(inventory.assembled_at)
+        && inventory.pinned.get(path).is_none_or(|pinned| (pinned.size, pinned.modified) == (size, modified))
 }

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
 
-use super::describe::{Describer, Files};
+use super::describe::{Describer, Descriptions, Files};
 use crate::model::package::Package;
 use crate::model::record::{DocumentId, FileList, Origin, Selection, UsedFile};
-use crate::sys::machine;
 use crate::sys::store::{DocumentDir, Store};
 use crate::sys::trace::Use;
+use crate::sys::{identity, machine};
 
 /// A file that is not in the most recently used lists goes into a new one, so the cost stays bounded.
 const MAX_LISTS: usize = 64;
@@ -28,7 +28,7 @@ impl<'a> Lists<'a> {
     }
 
     pub fn keep_own(&mut self, files: &Files, describer: &mut Describer) {
-        describer.describe(files).into_iter().for_each(|(file, owner)| add(&mut self.own, file, owner));
+        describer.describe(files).files.into_iter().for_each(|(file, owner)| add(&mut self.own, file, owner));
     }
 
     /// Finds the files in a group's lists, and adds a list of the rest unless they are at most `few`.
@@ -47,10 +47,15 @@ impl<'a> Lists<'a> {
             self.keep_own(&files, describer);
             return Ok(());
         }
-        let mut list = FileList::default();
-        for ((_, used), (file, owner)) in files.iter().zip(describer.describe(&files)) {
-            let is_reliable =
-                used.identity.is_settled() && file.sha256.is_some() && file.origin != Origin::Undetermined;
+        let started = identity::now();
+        let Descriptions { files: described, databases } = describer.describe(&files);
+        let is_cacheable = databases.is_some();
+        let mut list = FileList { databases: databases.unwrap_or_default(), ..FileList::default() };
+        for ((_, used), (file, owner)) in files.iter().zip(described) {
+            let is_reliable = is_cacheable
+                && used.identity.was_settled_at(started)
+                && file.sha256.is_some()
+                && file.origin != Origin::Undetermined;
             add(if is_reliable { &mut list } else { &mut self.own }, file, owner);
         }
         if !list.files.is_empty() {
@@ -65,7 +70,7 @@ impl<'a> Lists<'a> {
         let mut wanted: HashMap<&OsStr, &Use> =
             files.iter().map(|(path, used)| (path.as_os_str(), *used)).collect();
         let mut bytes_read = 0;
-        for (name, metadata) in group.list().into_iter().take(MAX_LISTS) {
+        for (name, metadata) in group.list().unwrap_or_default().into_iter().take(MAX_LISTS) {
             if wanted.is_empty() || bytes_read > MAX_BYTES {
                 break;
             }
@@ -79,7 +84,10 @@ impl<'a> Lists<'a> {
                     wanted.get(file.path.as_os_str()).is_some_and(is_same)
                 })
                 .collect();
-            if is_selected.contains(&true) && group.touch(&name).is_ok() {
+            if is_selected.contains(&true)
+                && identity::are_unchanged(&list.databases)
+                && group.touch(&name).is_ok()
+            {
                 let selection = Selection::new(DocumentId { group: group_name.into(), name }, &is_selected);
                 for index in selection.indices() {
                     wanted.remove(list.files[index].path.as_os_str());
@@ -97,8 +105,13 @@ fn add(list: &mut FileList, file: UsedFile, owner: Option<Package>) {
     let next = list.packages.len();
     list.push(file, owner);
     if let Some(new) = list.packages.get(next).filter(|package| package.manager.is_system()) {
-        let of_its_root =
-            new.prefix.as_ref().and_then(|root| machine::distribution_under(root.as_std_path()));
-        list.distributions.insert(next, of_its_root.unwrap_or_else(machine::distribution));
+        let under = |root: &str| machine::distribution_under(root.as_ref());
+        let of_its_root = new.prefix.as_ref().map_or(Ok(None), |root| under(root.as_str()));
+        // Without one, an audit takes that of its own machine.
+        if let Ok(Some(name)) =
+            of_its_root.and_then(|name| if name.is_some() { Ok(name) } else { under("/") })
+        {
+            list.distributions.insert(next, name);
+        }
     }
 }

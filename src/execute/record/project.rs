@@ -1,48 +1,90 @@
 //! Tells the user's files from installed ones without reading any manager's records, so that
 //! editing a source never costs a search for its package.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use camino::Utf8PathBuf;
+
 use crate::execute::profile_files::{ProfileFiles, own_prefix};
 use crate::formats::fingerprint;
+use crate::model::inventory::{OwnerReply, Stamps};
 use crate::model::invocation::Invocation;
-use crate::sys::{digest, dir, file};
+use crate::sys::store::DocumentDir;
+use crate::sys::{dir, file, identity};
 
-/// Where dpkg and rpm install.
-const SYSTEM_DIRS: [&str; 9] =
-    ["/usr", "/opt", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/var/lib"];
-const PREFIX_MARKERS: [&str; 6] =
-    [".spack/spec.json", ".spack/spec.yaml", "conda-meta", "pyvenv.cfg", ".info/version", "bin/ptxas"];
+/// Where dpkg and rpm install. Below these, only their databases can tell what is the user's.
+const SYSTEM_DIRS: [&str; 10] =
+    ["/usr", "/opt", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/srv", "/var/lib"];
+/// A directory with one of these is an installation, which can be anywhere, the project included.
+const PREFIX_MARKERS: &[&str] = &[
+    ".spack/spec.json",
+    ".spack/spec.yaml",
+    "conda-meta",
+    "pyvenv.cfg",
+    ".info/version",
+    "bin/ptxas",
+    "var/lib/dpkg",
+    "var/lib/rpm",
+    "usr/lib/sysimage/rpm",
+];
+const HEADER_EXTENSIONS: [&str; 6] = ["", "h", "hh", "hpp", "hxx", "cuh"];
+/// Only this many of the latest replies are read, so that the cost stays bounded.
+const MAX_CACHED_REPLIES: usize = 16;
 
 pub struct ProjectFiles<'a> {
     files: &'a ProfileFiles<'a>,
-    group: &'a str,
-    project: PathBuf,
+    project: Option<PathBuf>,
     inputs: HashSet<PathBuf>,
     /// The directories of the inputs that are source text.
     source_dirs: HashSet<PathBuf>,
+    /// Such as the libraries that the tools load, which may lie outside their package's prefix.
+    component_inputs: HashSet<&'a Path>,
     is_users_dir: HashMap<PathBuf, bool>,
+    is_in_prefix: HashMap<PathBuf, bool>,
+    holds_wheels: HashMap<PathBuf, bool>,
+    tree_cache: Option<DocumentDir>,
+    /// Directories below which the managers' databases, as they are now, list no file.
+    unowned_trees: OnceCell<Vec<Utf8PathBuf>>,
+    /// A lookup failed, so a source may be taken for an unowned file. That must not be cached.
+    pub has_failed: bool,
 }
 
 impl<'a> ProjectFiles<'a> {
-    pub fn new(files: &'a ProfileFiles<'a>, invocation: &Invocation, group: &'a str) -> Self {
-        let resolved = invocation.inputs.iter().filter_map(|path| path.canonicalize().ok());
-        let inputs: HashSet<_> = resolved.filter(|path| path.is_file()).collect();
-        let sources = inputs
-            .iter()
-            .filter(|path| !fingerprint::is_compiled(&file::first_bytes(path, fingerprint::HEAD)));
-        let source_dirs = sources.filter_map(|path| Some(path.parent()?.into())).collect();
-        let project = invocation.policy.project.canonicalize().unwrap_or("/nonexistent".into());
-        Self { files, group, project, inputs, source_dirs, is_users_dir: HashMap::new() }
+    pub fn new(files: &'a ProfileFiles<'a>, invocation: &Invocation, group: &str) -> Self {
+        let mut has_failed = false;
+        let mut real = |path: &PathBuf| path.canonicalize().inspect_err(|_| has_failed = true).ok();
+        let project = real(&invocation.policy.project);
+        let named = invocation.inputs.iter().filter(|path| !path.ends_with("-"));
+        let inputs: HashSet<_> = named.filter_map(real).filter(|path| path.is_file()).collect();
+        let is_text = |path: &&PathBuf| {
+            let head = file::first_bytes(path, fingerprint::HEAD).inspect_err(|_| has_failed = true);
+            head.is_ok_and(|head| !fingerprint::is_compiled(&head))
+        };
+        let source_dirs =
+            inputs.iter().filter(is_text).filter_map(|path| Some(path.parent()?.into())).collect();
+        let facts = files.profile.lock.components.values().map(|component| &component.facts);
+        Self {
+            files,
+            project,
+            inputs,
+            source_dirs,
+            component_inputs: facts.flat_map(|facts| &facts.inputs).map(|path| path.as_std_path()).collect(),
+            is_users_dir: HashMap::new(),
+            is_in_prefix: HashMap::new(),
+            holds_wheels: HashMap::new(),
+            tree_cache: dir::user_cache()
+                .map(|cache| DocumentDir { dir: cache.join("unowned-trees").join(group) }),
+            unowned_trees: OnceCell::new(),
+            has_failed,
+        }
     }
 
-    /// A file of the user's that the command line names, and that other compiles are unlikely to use.
-    pub fn is_named_input(&mut self, real_path: &Path) -> bool {
-        self.inputs.contains(real_path) && self.is_users(real_path)
+    pub fn is_on_command_line(&self, real_path: &Path) -> bool {
+        self.inputs.contains(real_path)
     }
 
     /// Whether no package can own the file.
@@ -55,55 +97,97 @@ impl<'a> ProjectFiles<'a> {
         });
         is_users_dir
             && !real_path.file_name().is_some_and(is_store_name)
+            && !self.component_inputs.contains(real_path)
             && self.files.roles(real_path).is_empty()
     }
 
     /// For a file that no package owns: whether it is the user's own work.
     pub fn is_source(&self, real_path: &Path) -> bool {
-        let dir = real_path.parent().unwrap_or(real_path);
-        self.inputs.contains(real_path) || self.is_in_project(dir) || self.is_beside_source(dir)
+        self.is_on_command_line(real_path) || real_path.parent().is_some_and(|dir| self.is_near_sources(dir))
     }
 
-    /// Caches "no owner" for the whole directory, unless the system's packages may also install there.
-    pub fn cache_unowned_dir(&self, real_path: &Path) {
-        let Some(dir) = real_path.parent() else { return };
-        let is_cacheable = system_dir(dir).is_none() || self.is_beside_source(dir);
-        if let Some(entry) = self.cache_entry(dir).filter(|_| is_cacheable) {
-            let _ = entry.parent().map(fs::create_dir_all);
-            let _ = File::create(entry);
+    /// Whether the file is likely to be among others of the user's, for which one answer should serve.
+    pub fn may_be_in_unowned_tree(&mut self, real_path: &Path) -> bool {
+        (system_dir(real_path).is_none() || self.is_source(real_path))
+            && !real_path.file_name().is_some_and(is_store_name)
+            && real_path.parent().is_some_and(|dir| !self.is_installed(dir))
+    }
+
+    pub fn cache_unowned_trees(&self, reply: &OwnerReply) {
+        if let (Some(cache), Some(databases), [_, ..]) =
+            (&self.tree_cache, &reply.databases, &reply.unowned_trees[..])
+        {
+            let _ = cache.put(&(databases, &reply.unowned_trees));
         }
     }
 
-    fn holds_no_package(&self, dir: &Path) -> bool {
-        let profile = self.files.profile;
-        let mut declared = profile.lock.packages().filter_map(own_prefix).chain([profile.dir.as_std_path()]);
-        let is_candidate = self.is_in_project(dir)
-            || (system_dir(dir).is_none() && self.is_beside_source(dir))
-            || self.cache_entry(dir).is_some_and(|entry| entry.exists());
-        // An environment or a store can be anywhere, the project included.
-        let is_prefix = |dir: &Path| {
-            dir.file_name().is_some_and(is_store_name)
-                || dir.ends_with("site-packages")
-                || PREFIX_MARKERS.iter().any(|marker| dir.join(marker).exists())
+    fn holds_no_package(&mut self, dir: &Path) -> bool {
+        let is_candidate = system_dir(dir).is_none() && self.is_near_sources(dir)
+            || self.unowned_trees().iter().any(|tree| dir.starts_with(tree));
+        is_candidate && !self.is_installed(dir)
+    }
+
+    fn unowned_trees(&self) -> &[Utf8PathBuf] {
+        let read = |cache: &DocumentDir| {
+            let latest = cache.list().unwrap_or_default().into_iter().take(MAX_CACHED_REPLIES);
+            let replies = latest.filter_map(|(name, _)| cache.get::<(Stamps, Vec<Utf8PathBuf>)>(&name).ok());
+            replies
+                .filter(|(databases, _)| identity::are_unchanged(databases))
+                .flat_map(|(_, trees)| trees)
+                .collect()
         };
-        is_candidate
-            && !declared.any(|prefix| dir.starts_with(prefix) && !self.project.starts_with(prefix))
-            && !dir.ancestors().take_while(|dir| *dir != self.project).any(is_prefix)
+        self.unowned_trees.get_or_init(|| self.tree_cache.as_ref().map(read).unwrap_or_default())
     }
 
-    fn is_in_project(&self, dir: &Path) -> bool {
+    /// Whether `dir` may be in the profile, in one of its packages, or in any other installation.
+    fn is_installed(&mut self, dir: &Path) -> bool {
+        let profile = self.files.profile;
+        let mut declared =
+            profile.lock.packages().filter_map(own_prefix).filter(|prefix| !self.holds_project(prefix));
+        dir.starts_with(&profile.dir)
+            || declared.any(|prefix| dir.starts_with(prefix))
+            || self.is_in_prefix(dir)
+    }
+
+    fn is_in_prefix(&mut self, dir: &Path) -> bool {
+        let Some(parent) = dir.parent() else { return false };
+        if let Some(known) = self.is_in_prefix.get(dir) {
+            return *known;
+        }
+        // Nix builds from sources in its store. But a header that is being precompiled may be any package's.
+        let is_header =
+            |path: &PathBuf| HEADER_EXTENSIONS.iter().any(|it| path.extension().unwrap_or_default() == *it);
+        let is_store_path = dir.file_name().is_some_and(is_store_name)
+            && (!self.holds_project(dir) || self.inputs.iter().any(is_header));
+        let verdict = is_store_path
+            || dir.ends_with("site-packages")
+            || self.is_in_prefix(parent)
+            || self.holds_wheels(parent)
+            || PREFIX_MARKERS.iter().any(|marker| file::exists(&dir.join(marker)).unwrap_or(true));
+        self.is_in_prefix.insert(dir.into(), verdict);
+        verdict
+    }
+
+    /// As `pip install --target` leaves it. The directories around the project, such as `/tmp`, may be vast.
+    fn holds_wheels(&mut self, dir: &Path) -> bool {
+        let is_wheel = |name: &String| name.ends_with(".dist-info");
+        let look = || dir::list(dir).map_or(true, |names| names.iter().any(is_wheel));
+        dir.iter().count() > 2
+            && !self.holds_project(dir)
+            && *self.holds_wheels.entry(dir.into()).or_insert_with(look)
+    }
+
+    fn holds_project(&self, dir: &Path) -> bool {
+        self.project.as_ref().is_some_and(|project| project.starts_with(dir))
+    }
+
+    fn is_near_sources(&self, dir: &Path) -> bool {
         // A container's project may be `/`, or `/usr/src/app`.
-        dir.starts_with(&self.project)
-            && system_dir(dir).is_none_or(|system| !system.starts_with(&self.project))
-    }
-
-    fn is_beside_source(&self, dir: &Path) -> bool {
-        dir.ancestors().filter(|dir| dir.parent().is_some()).any(|dir| self.source_dirs.contains(dir))
-    }
-
-    fn cache_entry(&self, dir: &Path) -> Option<PathBuf> {
-        let key = digest::name_of(&[self.group.as_bytes(), dir.as_os_str().as_bytes()].concat());
-        Some(dir::user_cache()?.join("unowned").join(key))
+        let is_in_project = self.project.as_ref().is_some_and(|project| {
+            dir.starts_with(project) && system_dir(dir).is_none_or(|system| !system.starts_with(project))
+        });
+        is_in_project
+            || dir.ancestors().filter(|dir| dir.parent().is_some()).any(|dir| self.source_dirs.contains(dir))
     }
 }
 

@@ -14,6 +14,9 @@ use crate::plan::compiler::compiler;
 use crate::plan::error::PlanError;
 use crate::roles::Role;
 
+/// Those that change the call of clang.
+const VARIABLES: &[&str] =
+    &["HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND", "HCC_AMDGPU_TARGET", "HIP_COMPILE_CXX_AS_HIP"];
 const HOST_LIBRARIES: &[&str] = &["-lpthread", "-lm", "-lrt"];
 
 /// Whether a caller of `$HIPCXX` takes it for clang. CMake does, and always says that it means HIP.
@@ -66,6 +69,7 @@ pub fn translate(
     let mut invocation = compiler(profile, "clang++", translated, &caller)?;
     invocation.dropped_settings.extend(dropped);
     call.iter().for_each(|call| add_gpu_headers(&mut invocation, call, profile, &caller));
+    invocation.variables.extend(caller.values_of(VARIABLES));
     Ok((printed, Some(invocation)))
 }
 

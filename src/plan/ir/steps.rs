@@ -56,6 +56,8 @@ pub fn plan(
         scratch: Some(planner.scratch.clone()),
         warnings,
         dropped_variables: environment.dropped,
+        variables: environment.recorded,
+        arguments: request.arguments(&archs),
         ..planner.steps(&archs, &output, &caller.program)?
     };
     if !is_stdout {

@@ -62,6 +62,8 @@ fn compile(audit: &Audit, compile: &Compile) -> Value {
     json!({
         "id": compile.name,
         "command": record.command,
+        "arguments": record.arguments(),
+        "variables": record.variables,
         "directory": record.directory.to_string_lossy(),
         "profile": compile.profile,
         "hermetic": record.mode,

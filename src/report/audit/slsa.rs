@@ -11,9 +11,15 @@ pub fn document(audit: &Audit) -> Value {
     let subjects = (audit.subjects.iter()).map(
         |subject| json!({ "name": subject.path.to_string_lossy(), "digest": { "sha256": subject.sha256 } }),
     );
-    let commands = audit.compiles.iter().map(|compile| &compile.record).map(
-        |record| json!({ "arguments": record.command, "directory": record.directory.to_string_lossy(), "hermetic": record.mode }),
-    );
+    let commands = audit.compiles.iter().map(|compile| &compile.record).map(|record| {
+        json!({
+            "arguments": record.command,
+            "expandedArguments": record.arguments(),
+            "environment": record.variables,
+            "directory": record.directory.to_string_lossy(),
+            "hermetic": record.mode,
+        })
+    });
     let profiles: BTreeSet<_> =
         audit.compiles.iter().filter_map(|compile| compile.profile.as_ref()).collect();
     let metadata = audit.period().map_or(

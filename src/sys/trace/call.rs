@@ -1,11 +1,12 @@
 //! What a waiting system call is about to do, read from its arguments and its caller's memory.
 #![allow(unsafe_code)]
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use libc::seccomp_notif;
@@ -27,13 +28,25 @@ enum Purpose {
     OpenHow,
     Execute,
     Create,
+    /// After it, a process can open files that we do not see, or see under other paths.
+    Escape,
 }
+
+const ESCAPE: Layout = Layout { is_at: false, path: 0, purpose: Purpose::Escape };
 
 pub const TRACED: &[(libc::c_long, Layout)] = &[
     (libc::SYS_openat, Layout { is_at: true, path: 1, purpose: Purpose::Open }),
     (libc::SYS_openat2, Layout { is_at: true, path: 1, purpose: Purpose::OpenHow }),
     (libc::SYS_execve, Layout { is_at: false, path: 0, purpose: Purpose::Execute }),
     (libc::SYS_execveat, Layout { is_at: true, path: 1, purpose: Purpose::Execute }),
+    (libc::SYS_chroot, ESCAPE),
+    (libc::SYS_pivot_root, ESCAPE),
+    (libc::SYS_mount, ESCAPE),
+    (libc::SYS_move_mount, ESCAPE),
+    (libc::SYS_umount2, ESCAPE),
+    (libc::SYS_setns, ESCAPE),
+    (libc::SYS_open_by_handle_at, ESCAPE),
+    (libc::SYS_io_uring_setup, ESCAPE),
     (libc::SYS_renameat2, Layout { is_at: true, path: 3, purpose: Purpose::Create }),
     #[cfg(any(target_arch = "x86_64", target_arch = "powerpc64"))]
     (libc::SYS_open, Layout { is_at: false, path: 0, purpose: Purpose::Open }),
@@ -59,12 +72,19 @@ pub enum Action {
 }
 
 /// The action and its absolute path. `None` for a call that cannot touch a file's contents.
-pub fn decode(notification: &seccomp_notif) -> io::Result<Option<(Action, PathBuf)>> {
+/// `checked_dirs` saves checking one directory for each relative path.
+pub fn decode(
+    notification: &seccomp_notif,
+    checked_dirs: &mut HashSet<PathBuf>,
+) -> io::Result<Option<(Action, PathBuf)>> {
     let seccomp_notif { pid, data, .. } = *notification;
     let Some((_, layout)) = TRACED.iter().find(|(number, _)| *number == libc::c_long::from(data.nr)) else {
         return Ok(None);
     };
     let action = match layout.purpose {
+        Purpose::Escape => {
+            return Err(io::Error::other("a tool changed its mounts or root, or used io_uring"));
+        }
         Purpose::Execute => Some(Action::Execute),
         Purpose::Create => Some(Action::Write),
         Purpose::Open => action_of(data.args[layout.path + 1] as i32),
@@ -76,7 +96,7 @@ pub fn decode(notification: &seccomp_notif) -> io::Result<Option<(Action, PathBu
     };
     let Some(action) = action else { return Ok(None) };
     let dirfd = if layout.is_at { data.args[layout.path - 1] as i32 } else { libc::AT_FDCWD };
-    Ok(absolute(pid, dirfd, read_path(pid, data.args[layout.path])?)?.map(|path| (action, path)))
+    Ok(Some((action, absolute(pid, dirfd, read_path(pid, data.args[layout.path])?, checked_dirs)?)))
 }
 
 fn action_of(flags: i32) -> Option<Action> {
@@ -89,23 +109,29 @@ fn action_of(flags: i32) -> Option<Action> {
     }
 }
 
-/// The path as it reads from this process. `None` if the caller's descriptor is not open.
-fn absolute(pid: u32, dirfd: i32, path: PathBuf) -> io::Result<Option<PathBuf>> {
+/// The path as it reads from this process.
+fn absolute(pid: u32, dirfd: i32, path: PathBuf, checked_dirs: &mut HashSet<PathBuf>) -> io::Result<PathBuf> {
     let of_caller = |entry: &str| PathBuf::from(format!("/proc/{pid}/{entry}"));
-    if path.is_absolute() {
+    if path == Path::new("/dev/stdin") {
+        return Ok(of_caller("fd/0"));
+    } else if path.is_absolute() {
         let own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")];
         let translated =
             own.iter().find_map(|(ours, theirs)| Some(of_caller(theirs).join(path.strip_prefix(ours).ok()?)));
-        return Ok(Some(translated.unwrap_or(path)));
+        return Ok(translated.unwrap_or(path));
     }
-    let base = if dirfd == libc::AT_FDCWD {
-        fs::read_link(of_caller("cwd"))?
-    } else {
-        let Ok(base) = fs::read_link(of_caller(&format!("fd/{dirfd}"))) else { return Ok(None) };
-        base
-    };
+    let link = if dirfd == libc::AT_FDCWD { of_caller("cwd") } else { of_caller(&format!("fd/{dirfd}")) };
+    let base = fs::read_link(&link)?;
+    // A process can be in a directory that was since removed, mounted over, or closed to this user above.
+    if !checked_dirs.contains(&base) {
+        let unreachable = || io::Error::other(format!("{} cannot be reached by its path", base.display()));
+        if base.metadata().map_err(|_| unreachable())?.ino() != link.metadata()?.ino() {
+            return Err(unreachable());
+        }
+        checked_dirs.insert(base.clone());
+    }
     let is_fexecve = path == Path::new("") && dirfd != libc::AT_FDCWD;
-    Ok(Some(if is_fexecve { base } else { base.join(path) }))
+    Ok(if is_fexecve { base } else { base.join(path) })
 }
 
 fn read_path(pid: u32, address: u64) -> io::Result<PathBuf> {

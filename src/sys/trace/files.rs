@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{FileHeader, ProgramHeader};
-use object::{Endianness, FileKind, ReadCache, ReadRef};
+use object::{Endianness, FileKind, ReadRef};
 use rustix::fs::{Access, Mode, OFlags, access, open};
+use rustix::io::Errno;
 
+use crate::sys::file;
 use crate::sys::identity::Identity;
 
 /// The kernel follows at most five scripts to a program, and that to its loader.
@@ -21,6 +25,8 @@ pub struct Trace {
     /// Regular files that were read or executed, by real path.
     used: BTreeMap<PathBuf, Use>,
     written: BTreeSet<PathBuf>,
+    /// Pipes, terminals and deleted files that were read. Their contents cannot be read again.
+    pub streams: BTreeSet<PathBuf>,
     /// Why files may be missing. Empty when the trace is complete.
     pub gaps: BTreeSet<String>,
 }
@@ -41,13 +47,38 @@ impl Trace {
         known.names.extend(new.names);
     }
 
-    /// Adds the file and, if it is executed, its interpreters. False if it could not have been used.
-    pub fn add_by_name(&mut self, mut name: PathBuf, executed: bool) -> bool {
+    /// Adds the file and, if it is executed, its interpreters. False if no process could have opened it.
+    pub fn add_by_name(&mut self, name: PathBuf, executed: bool) -> bool {
+        self.try_add(name.clone(), executed).unwrap_or_else(|cause| {
+            self.gaps.insert(format!(
+                "{} may have been used, but could not be examined ({cause})",
+                name.display()
+            ));
+            true
+        })
+    }
+
+    /// Adds a file that is known to have been read, although no process was seen to open it.
+    pub fn add_known(&mut self, name: &Path) {
+        if !self.add_by_name(name.into(), false) {
+            self.gaps.insert(format!("{} was used, but could not be found", name.display()));
+        }
+    }
+
+    fn try_add(&mut self, mut name: PathBuf, executed: bool) -> io::Result<bool> {
         for depth in 0..MAX_INTERPRETERS {
-            let Some((real_path, identity)) = resolve(&name, executed) else { return depth > 0 };
-            let next = executed.then(|| interpreter_of(&real_path)).flatten();
-            self.add(real_path, Use { identity, executed, names: [name.clone()].into() });
-            match next {
+            let (real_path, identity) = match look_up(&name, executed)? {
+                Target::File(real_path, identity) => (real_path, identity),
+                Target::Stream(name) => {
+                    self.streams.insert(name);
+                    break;
+                }
+                Target::NoInput => break,
+                Target::Unopenable if depth == 0 => return Ok(false),
+                Target::Unopenable => return Err(io::Error::other(format!("{} is missing", name.display()))),
+            };
+            self.add(real_path.clone(), Use { identity, executed, names: [name.clone()].into() });
+            match if executed { interpreter_named_in(&file::map(&real_path)?[..]) } else { None } {
                 Some(Interpreter::Program(program)) => name = program,
                 Some(Interpreter::Untraceable) => {
                     self.gaps.insert(format!("{} is a 32-bit program, which is not traced", name.display()));
@@ -56,7 +87,7 @@ impl Trace {
                 None => break,
             }
         }
-        true
+        Ok(true)
     }
 
     pub fn add_written(&mut self, real_path: PathBuf) {
@@ -68,8 +99,16 @@ impl Trace {
         self.written.iter()
     }
 
+    pub fn has_written(&self, name: &Path) -> bool {
+        // A link has thousands of inputs, and writes few files.
+        let is_namesake = |path: &PathBuf| path.file_name() == name.file_name();
+        (self.written.iter().any(is_namesake) || name.is_symlink())
+            && name.canonicalize().is_ok_and(|real_path| self.written.contains(&real_path))
+    }
+
     pub fn forget_below(&mut self, real_dir: &Path) {
         self.used.retain(|path, _| !path.starts_with(real_dir));
+        self.streams.retain(|path| !path.starts_with(real_dir));
     }
 
     /// Real paths.
@@ -80,6 +119,7 @@ impl Trace {
     pub fn merge(&mut self, other: Trace) {
         other.used.into_iter().for_each(|(path, used)| self.add(path, used));
         self.written.extend(other.written);
+        self.streams.extend(other.streams);
         self.gaps.extend(other.gaps);
     }
 
@@ -89,16 +129,51 @@ impl Trace {
     }
 }
 
-fn resolve(name: &Path, executed: bool) -> Option<(PathBuf, Identity)> {
+/// What opening a name gives.
+enum Target {
+    /// With its real path.
+    File(PathBuf, Identity),
+    Stream(PathBuf),
+    /// A directory, a device, or the kernel's state.
+    NoInput,
+    Unopenable,
+}
+
+/// Fails for an error that is ours, such as the descriptor limit, and that the compiler need not have met.
+fn look_up(name: &Path, executed: bool) -> io::Result<Target> {
     // O_PATH has no effect on a FIFO or a device, and saves `realpath` a call for each component.
-    let handle = File::from(open(name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?);
-    let metadata = handle.metadata().ok().filter(fs::Metadata::is_file)?;
-    let real_path = fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd()))
-        .or_else(|_| name.canonicalize())
-        .ok()?;
-    access(&real_path, if executed { Access::EXEC_OK } else { Access::READ_OK }).ok()?;
-    let is_kernel_state = real_path.starts_with("/proc") || real_path.starts_with("/sys");
-    (!is_kernel_state).then(|| (real_path, Identity::from(&metadata)))
+    let handle = match open(name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS) => return Ok(Target::Unopenable),
+        Err(Errno::NAMETOOLONG) if name.as_os_str().len() < libc::PATH_MAX as usize => {
+            return Ok(Target::Unopenable);
+        }
+        handle => File::from(handle?),
+    };
+    let metadata = handle.metadata()?;
+    let real_path =
+        fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd())).or_else(|_| name.canonicalize())?;
+    let kind = metadata.file_type();
+    let is_descriptor = name.starts_with("/proc") && name.parent().is_some_and(|dir| dir.ends_with("fd"));
+    let is_deleted = kind.is_file() && real_path.as_os_str().as_bytes().ends_with(b" (deleted)");
+    if is_descriptor
+        && !kind.is_dir()
+        && (is_deleted || !kind.is_file() && real_path != Path::new("/dev/null"))
+    {
+        return Ok(Target::Stream(Path::new("/dev/fd").join(name.file_name().unwrap_or_default())));
+    } else if kind.is_fifo() {
+        return Ok(Target::Stream(real_path));
+    } else if !kind.is_file() || real_path.starts_with("/proc") || real_path.starts_with("/sys") {
+        return Ok(if executed { Target::Unopenable } else { Target::NoInput });
+    }
+    let permitted = match access(&real_path, if executed { Access::EXEC_OK } else { Access::READ_OK }) {
+        // `access` goes by the real user, and leaves out capabilities.
+        Err(Errno::ACCESS) if !executed => File::open(&real_path).map(drop),
+        permitted => permitted.map_err(io::Error::from),
+    };
+    match permitted {
+        Err(cause) if cause.raw_os_error() == Some(libc::EACCES) => Ok(Target::Unopenable),
+        permitted => permitted.map(|()| Target::File(real_path, Identity::from(&metadata))),
+    }
 }
 
 /// The kernel reads this much of a `#!` line.
@@ -110,10 +185,6 @@ pub enum Interpreter {
     Program(PathBuf),
     /// A 32-bit program, whose calls have other numbers than the filter knows.
     Untraceable,
-}
-
-fn interpreter_of(program: &Path) -> Option<Interpreter> {
-    interpreter_named_in(&ReadCache::new(File::open(program).ok()?))
 }
 
 pub fn interpreter_named_in<'a>(file: impl ReadRef<'a>) -> Option<Interpreter> {

@@ -43,7 +43,7 @@ impl Listener {
             .or_else(|_| Self::load(&mut program, flags))?;
         // Before 5.5 a listener cannot let a call go on, and says so even about a call that does not exist.
         if listener.send_continue(0).is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL)) {
-            return Err(io::Error::other("it needs Linux 5.5"));
+            return Err(io::Error::other("seccomp user notification needs Linux 5.5"));
         }
         // SAFETY: this request takes its argument by value. Older kernels refuse it, and are only slower.
         unsafe { libc::ioctl(listener.0.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };

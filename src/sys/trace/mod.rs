@@ -9,7 +9,7 @@ use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
-use std::{panic, thread};
+use std::{fs, panic, process, thread};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
@@ -34,6 +34,10 @@ pub enum TraceError {
 
 /// Runs `command` to its end. Several threads can each do so at once.
 pub fn run(command: &mut Command, sandbox: Option<&Sandbox>) -> Result<(ExitStatus, Trace), TraceError> {
+    // Notifications give ids of our pid namespace, and files are looked up by them in /proc.
+    if !fs::read_link("/proc/self").is_ok_and(|id| id.as_os_str() == process::id().to_string().as_str()) {
+        return Err(TraceError::Refused(io::Error::other("/proc is missing, or is another pid namespace's")));
+    }
     let (finished, running) = io::pipe().map_err(TraceError::Refused)?;
     let (sender, receiver) = mpsc::sync_channel(1);
     // A filter and a sandbox bind one thread and its children, so this thread stays free to answer.
@@ -47,10 +51,11 @@ pub fn run(command: &mut Command, sandbox: Option<&Sandbox>) -> Result<(ExitStat
     thread::scope(|scope| {
         let launcher = thread::Builder::new().spawn_scoped(scope, launch).map_err(TraceError::Refused)?;
         let mut observer = Observer::default();
-        let listener = receiver.recv().ok().map(|(listener, launcher_id)| {
+        let listener = receiver.recv().ok().and_then(|(listener, launcher_id)| {
             observer.ignore(launcher_id);
-            serve(&listener, &finished, &mut observer);
-            listener
+            // Closing the listener fails the compiler's calls, which would otherwise wait for ever.
+            serve(&listener, &finished, &mut observer).map_err(|cause| observer.add_gap(cause)).ok()?;
+            Some(listener)
         });
         let status = launcher.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
         if status.code().is_none() {
@@ -61,10 +66,14 @@ pub fn run(command: &mut Command, sandbox: Option<&Sandbox>) -> Result<(ExitStat
     })
 }
 
-fn serve(listener: &Listener, finished: &PipeReader, observer: &mut Observer) {
+fn serve(listener: &Listener, finished: &PipeReader, observer: &mut Observer) -> io::Result<()> {
     let mut watched =
         [listener.as_fd(), finished.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-    while retry_on_intr(|| poll(&mut watched, None)).is_ok() && watched[1].revents().is_empty() {
+    loop {
+        retry_on_intr(|| poll(&mut watched, None))?;
+        if !watched[1].revents().is_empty() {
+            return Ok(());
+        }
         if watched[0].revents().contains(PollFlags::IN)
             && let Some(notification) = listener.receive()
         {
@@ -79,7 +88,6 @@ fn serve(listener: &Listener, finished: &PipeReader, observer: &mut Observer) {
 mod tests {
     use std::collections::BTreeMap;
     use std::ffi::OsStr;
-    use std::fs;
     use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::PermissionsExt;
     use std::path::{Path, PathBuf};

@@ -1,7 +1,8 @@
 //! Turns notifications into a trace. One comes before its call runs, so the path is looked up here too.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,11 @@ pub struct Observer {
     trace: Trace,
     /// Names that were found, with whether they were executed. Each pass opens the same headers.
     found: HashSet<(OsString, bool)>,
-    /// Every process that executed something. A pidfd stays right when its id is reused.
+    /// The last name that each thread asked for, if it was not found. It is looked up again once the
+    /// call is over, since a parallel build may have made the file in between.
+    missed: HashMap<u32, (OsString, bool)>,
+    checked_dirs: HashSet<PathBuf>,
+    /// The living processes that executed something. A pidfd stays right when its id is reused.
     processes: Vec<OwnedFd>,
     own_thread: Option<Pid>,
 }
@@ -34,25 +39,38 @@ impl Observer {
         if caller == self.own_thread {
             return;
         }
-        match call::decode(notification) {
+        if let Some((name, executed)) = self.missed.remove(&notification.pid) {
+            self.trace.add_by_name(name.into(), executed);
+        }
+        match call::decode(notification, &mut self.checked_dirs) {
             Ok(None) => {}
             Ok(Some((Action::Write, name))) => {
                 destination(&name).into_iter().for_each(|path| self.trace.add_written(path))
             }
             Ok(Some((action, name))) => {
+                // A descriptor's number stands for other files in time.
+                let is_lasting = !name.starts_with("/proc");
                 let key = (name.into_os_string(), action == Action::Execute);
                 if key.1 {
+                    self.processes.retain(|process| !ends_within(process, Timespec::default()));
                     self.processes.extend(caller.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()));
                 }
-                if !self.found.contains(&key) && self.trace.add_by_name(key.0.clone().into(), key.1) {
+                if self.found.contains(&key) {
+                    return;
+                }
+                if !self.trace.add_by_name(key.0.clone().into(), key.1) {
+                    self.missed.insert(notification.pid, key);
+                } else if is_lasting {
                     self.found.insert(key);
                 }
             }
-            Err(cause) if is_waiting() => {
-                self.trace.gaps.insert(format!("the compiler's calls could not be read ({cause})"));
-            }
+            Err(cause) if is_waiting() => self.add_gap(cause),
             Err(_) => {}
         }
+    }
+
+    pub fn add_gap(&mut self, cause: io::Error) {
+        self.trace.gaps.insert(format!("the compiler's calls could not be followed ({cause})"));
     }
 
     /// Ends what a killed driver left running.
@@ -61,15 +79,22 @@ impl Observer {
             let _ = pidfd_send_signal(process, Signal::TERM);
         }
         for process in &self.processes {
-            if poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&TIME_TO_CLEAN_UP)) != Ok(1) {
+            if !ends_within(process, TIME_TO_CLEAN_UP) {
                 let _ = pidfd_send_signal(process, Signal::KILL);
             }
         }
     }
 
-    pub fn into_trace(self) -> Trace {
+    pub fn into_trace(mut self) -> Trace {
+        for (name, executed) in self.missed.into_values() {
+            self.trace.add_by_name(name.into(), executed);
+        }
         self.trace
     }
+}
+
+fn ends_within(process: &OwnedFd, time: Timespec) -> bool {
+    poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&time)) == Ok(1)
 }
 
 /// The real path of a file that need not exist yet.

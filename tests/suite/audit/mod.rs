@@ -4,5 +4,6 @@ mod evidence;
 mod following;
 mod formats;
 mod gc;
+mod origins;
 mod owners;
 mod records;

@@ -47,7 +47,7 @@ fn statuses_streams_and_response_files_are_plain_clangs() {
 
     project.write(project.outside("far.rsp"), "-c -x c - -o piped.o");
     project.shell("cat main.c | GPUSHIM_HERMETIC=strict $CC @../far.rsp");
-    assert!(project.audit("piped.o").is_complete());
+    assert_eq!(project.audit("piped.o").names("unknown"), ["standard input"]);
 }
 
 #[apply(test!)]
