@@ -1,10 +1,11 @@
 //! Why no profile was made.
 
-use std::io;
+use std::{fmt, io};
 
 use camino::Utf8PathBuf;
 
 use crate::model::explanation::Explanation;
+use crate::model::lock::Lock;
 use crate::model::package::Package;
 use crate::profile::ProfileError;
 use crate::resolve::Failure;
@@ -19,7 +20,12 @@ pub enum AssembleError {
     Profile(#[from] ProfileError),
     /// `report::why` has the words for this one.
     #[error("no toolchain meets the request")]
-    NoToolchain { failure: Failure, explanation: Box<Explanation> },
+    NoToolchain {
+        failure: Failure,
+        explanation: Box<Explanation>,
+        hint: Option<String>,
+        warnings: Vec<String>,
+    },
     #[error(
         "cannot read {path} of {package}: {cause}\nhint: the lock must cover every file, so make it readable or reinstall the package"
     )]
@@ -29,12 +35,8 @@ pub enum AssembleError {
          hint: reinstall it, or name another with `--use {role}=PACKAGE|PATH`"
     )]
     UnreadableBitcode { role: Role, package: Box<Package>, clang: Box<Package>, diagnostic: String },
-    #[error(
-        "the toolchain fails its self-test for {language}:{complaint}\n\
-         the likely cause is {suspect}\n\
-         hint: try {way_out}; `--lang` leaves a language out, and `--no-check` skips this test"
-    )]
-    SelfTest { language: Language, complaint: String, suspect: String, way_out: String },
+    #[error("{0}")]
+    SelfTest(Box<FailedTest>),
     #[error(
         "the lock needs packages that no source has installed:{0}\nhint: install them, or name their source with --from"
     )]
@@ -44,6 +46,43 @@ pub enum AssembleError {
          hint: `gpushim assemble` without --locked takes them as they are now"
     )]
     LockedFilesDiffer(String),
+    #[error("cannot start the process that checks the bitcode: {0}\nhint: `--no-check` skips that check")]
+    Worker(io::Error),
     #[error("cannot write temporary files: {0}\nhint: point TMPDIR at a directory that can be written")]
     Scratch(io::Error),
+}
+
+#[derive(Debug)]
+pub struct FailedTest {
+    pub language: Language,
+    /// The compiler's errors, then the warnings of `assemble`, each after a line break.
+    pub excerpt: String,
+    /// The part that the errors point to, and the evidence.
+    pub suspect: Option<(Role, String)>,
+    pub lock: Lock,
+    /// The languages that passed.
+    pub passing: Vec<Language>,
+    /// A `--use` with which the whole test was seen to pass.
+    pub fix: Option<String>,
+}
+
+impl fmt::Display for FailedTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "the toolchain fails its self-test for {}:{}", self.language, self.excerpt)?;
+        let clang = &self.lock.components[&Role::Clang].package;
+        match self.suspect.as_ref().map(|(role, evidence)| (role, evidence, self.lock.components.get(role))) {
+            Some((role, evidence, Some(part))) => {
+                writeln!(f, "the likely cause is {}, the {role}: {evidence}", part.package)
+            }
+            Some((role, _, None)) => writeln!(f, "the likely cause is that there is no {role} for {clang}"),
+            None => writeln!(f, "gpushim cannot tell from this which part is at fault; the clang is {clang}"),
+        }?;
+        let passing = Vec::from_iter(self.passing.iter().map(|language| language.as_str())).join(",");
+        let ways = [
+            self.fix.as_ref().map(|fix| format!("the test passes with `{fix}`")),
+            (!passing.is_empty()).then(|| format!("`--lang {passing}` keeps the languages that pass")),
+            Some("`--no-check` skips this test".into()),
+        ];
+        write!(f, "hint: {}", Vec::from_iter(ways.into_iter().flatten()).join("; "))
+    }
 }

@@ -34,6 +34,7 @@ pub struct Frozen {
 pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Result<Frozen, AssembleError> {
     let parts: Vec<_> = choice.parts.values().copied().collect();
     let completed = parallel::map(&parts, |part| component(part, &choice.parts));
+    let completed = completed.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut components: BTreeMap<Role, Component> = choice.parts.keys().copied().zip(completed).collect();
 
     let mut contents = BTreeMap::new();
@@ -124,7 +125,7 @@ pub fn freeze(choice: &Choice, request: &Request, catalog: &mut Catalog) -> Resu
 }
 
 /// A candidate with its places settled, and with the libraries that its programs load.
-fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Component {
+fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Result<Component, AssembleError> {
     let clang = parts[&Role::Clang];
     let clang_facts = clang.facts.clang.as_ref();
     let settle = |place: &Utf8PathBuf| {
@@ -145,13 +146,18 @@ fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Component 
     let loaded: BTreeSet<_> =
         links.iter().filter(|(place, _)| is_loaded(place)).map(|(_, target)| target).collect();
     for file in loaded {
-        facts.inputs.extend(probe::loaded_libraries(file, &part.facts.library_dirs));
+        let unreadable = |cause| AssembleError::Unreadable {
+            package: part.package.clone().into(),
+            path: file.clone(),
+            cause,
+        };
+        facts.inputs.extend(probe::loaded_libraries(file, &part.facts.library_dirs).map_err(unreadable)?);
     }
     if let Some(clang) = &mut facts.clang {
         let is_libllvm = |name: &str| name.starts_with("libLLVM.so") || name.starts_with("libLLVM-");
         clang.libllvm = facts.inputs.iter().find(|file| file.file_name().is_some_and(is_libllvm)).cloned();
     }
-    Component {
+    Ok(Component {
         package: part.package.clone(),
         path: part.path.clone(),
         version: part.version.clone(),
@@ -166,7 +172,7 @@ fn component(part: &Candidate, parts: &BTreeMap<Role, &Candidate>) -> Component 
         digest: String::new(),
         links,
         facts,
-    }
+    })
 }
 
 /// Each file, under a name that does not depend on where its package is installed. One that cannot

@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use camino::Utf8Path;
+
 use super::error::AssembleError;
+use crate::model::candidate::Candidate;
 use crate::model::lock::{Component, Lock, PINNED_PATH_SOURCE};
 use crate::model::package::{Manager, Package};
 use crate::model::request::{Request, Selector};
 use crate::probe::Catalog;
+use crate::roles::TOOLS;
+use crate::roles::host::GCC;
 use crate::sources::SYSTEM;
 
 pub fn request(lock: &Lock) -> Request {
@@ -37,6 +42,18 @@ pub fn sources(lock: &Lock) -> Vec<String> {
     let named = lock.components.iter().filter(|(role, part)| !(role.is_host() && part.source == SYSTEM));
     let named = named.filter(|(_, part)| !is_by_path(part)).map(|(_, part)| part.source.clone());
     Vec::from_iter(BTreeSet::from_iter(named))
+}
+
+/// A release may link tools and libraries that the one which wrote the lock did not know of.
+pub fn leave_out_additions(lock: &Lock, candidates: &mut [Candidate]) {
+    for candidate in candidates {
+        let Some(locked) = lock.components.get(&candidate.role) else { continue };
+        let is_addition = |place: &Utf8Path| {
+            (place.starts_with(TOOLS) || place.extension() == Some("so") && !place.starts_with(GCC))
+                && !locked.links.contains_key(place)
+        };
+        candidate.links.retain(|place, _| !is_addition(place));
+    }
 }
 
 pub fn check_installed(lock: &Lock, catalog: &Catalog) -> Result<(), AssembleError> {

@@ -2,16 +2,19 @@
 
 mod error;
 mod freeze;
+mod hint;
 pub mod locked;
 mod memo;
 mod self_test;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::env;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use self::error::AssembleError;
+use self::error::FailedTest;
 use self::freeze::Frozen;
 pub use self::freeze::files_behind;
 use self::memo::{CacheFile, Memo};
@@ -21,16 +24,20 @@ use crate::model::inventory::{self, Inventory};
 use crate::model::lock::Lock;
 use crate::model::package::Manager;
 use crate::model::profile::Profile;
-use crate::model::request::Request;
+use crate::model::request::{Request, Selector};
 use crate::model::target::{TargetId, Vendor};
-use crate::probe::{self, Catalog};
+use crate::probe::{self, Catalog, Survey};
 use crate::profile::{self, Destination, Layout, ProfileError};
-use crate::resolve::{self, Resolution};
+use crate::resolve::{self, Failure, Gap, Resolution};
+use crate::roles::Role;
 use crate::sources::Source;
-use crate::sys::{file, identity};
+use crate::sys::{dir, file, identity};
 
 /// In a generation, the links that keep its packages from their manager's collector.
 const ROOTS: &str = "roots";
+
+/// How many other toolchains are tested in search of a hint.
+const MAX_TRIALS: usize = 3;
 
 pub struct Job<'a> {
     pub request: Request,
@@ -61,31 +68,105 @@ pub fn assemble(job: &Job, sources: Vec<Box<dyn Source>>) -> Result<Assembled, A
     if let Some(lock) = job.locked {
         locked::check_installed(lock, &catalog)?;
     }
-    let survey = probe::survey(&mut catalog, &job.request)?;
+    let mut survey = probe::survey(&mut catalog, &job.request)?;
+    if let Some(lock) = job.locked {
+        locked::leave_out_additions(lock, &mut survey.candidates);
+    }
+    match make(job, &survey, &mut catalog, started, Some(&memo_file)) {
+        Err(AssembleError::SelfTest(mut failed)) if job.locked.is_none() => {
+            failed.fix = passing_pin(job, &survey, &mut catalog, &failed);
+            Err(AssembleError::SelfTest(failed))
+        }
+        outcome => outcome,
+    }
+}
+
+/// Another package for the suspect part, or else another clang, that passes the self-test in its place.
+fn passing_pin(job: &Job, survey: &Survey, catalog: &mut Catalog, failed: &FailedTest) -> Option<String> {
+    let scratch = dir::scratch().ok()?;
+    let destination = Destination::new(&scratch.path().join("trial"), false).ok()?;
+    let roles = failed.suspect.iter().map(|(role, _)| *role).chain([Role::Clang]);
+    let requests = roles.flat_map(|role| {
+        let chosen = failed.lock.components.get(&role).map(|part| &part.package);
+        let mut others = Vec::from_iter(survey.candidates.iter().filter(|other| {
+            other.role == role && Some(&other.package) != chosen && other.package.manager != Manager::Path
+        }));
+        others.sort_by_key(|other| Reverse(&other.version));
+        others.dedup_by_key(|other| &other.package);
+        others.into_iter().map(move |other| {
+            let mut request = job.request.clone();
+            request.pins.insert(role, Selector::naming(&other.package));
+            (role, request)
+        })
+    });
+    let serves = |(_, request): &(Role, Request)| {
+        let choice = resolve::resolve(&survey.candidates, request).choice;
+        choice.is_ok_and(|choice| choice.languages.contains(&failed.language))
+    };
+    requests.filter(serves).take(MAX_TRIALS).find_map(|(role, request)| {
+        let trial = Job { request, destination: Some(&destination), ..*job };
+        make(&trial, survey, catalog, identity::now(), None).ok()?;
+        Some(format!("--use {role}={}", trial.request.pins[&role]))
+    })
+}
+
+/// Chooses among the survey's candidates, and puts the profile in place.
+fn make(
+    job: &Job,
+    survey: &Survey,
+    catalog: &mut Catalog,
+    started: i64,
+    memo_file: Option<&CacheFile>,
+) -> Result<Assembled, AssembleError> {
     let mut warnings: Vec<_> = catalog.sources().flat_map(|(_, source)| source.warnings()).collect();
+    let missed =
+        || survey.failures.iter().map(|failure| format!("{failure}, so a part may have been missed"));
+    warnings.extend(missed());
     let (request, resolution) =
-        resolve_with_defaults(&survey.candidates, &job.request, &catalog, &mut warnings);
+        resolve_with_defaults(&survey.candidates, &job.request, catalog, &mut warnings);
     let unserved = resolution.unserved.iter().map(|(language, gap)| (*language, gap.to_string())).collect();
-    let explanation = Explanation { searched: survey.searched, candidates: resolution.verdicts, unserved };
-    let choice = match resolution.choice {
+    let explanation =
+        Explanation { searched: survey.searched.clone(), candidates: resolution.verdicts, unserved };
+    let mut choice = match resolution.choice {
         Ok(choice) => choice,
-        Err(failure) => return Err(AssembleError::NoToolchain { failure, explanation: explanation.into() }),
+        Err(failure) => {
+            let hint = match &failure {
+                Failure::Incomplete(Gap::Roles(roles)) => {
+                    hint::way_to_complete(&request, roles, resolution.clang, &explanation, catalog)
+                }
+                _ => None,
+            };
+            let warnings = missed().collect();
+            return Err(AssembleError::NoToolchain {
+                failure,
+                explanation: explanation.into(),
+                hint,
+                warnings,
+            });
+        }
     };
     warnings.extend(choice.warnings.iter().cloned());
-    let frozen = freeze::freeze(&choice, &request, &mut catalog)?;
+    let cxx_stdlib = resolve::cxx_stdlib_for_runtimes(&choice.parts);
+    if let Some((part, warning)) = &cxx_stdlib {
+        choice.parts.insert(part.role, part);
+        warnings.extend(warning.clone());
+    }
+    let frozen = freeze::freeze(&choice, &request, catalog)?;
     if let Some(lock) = job.locked {
         locked::check_same(lock, &frozen.lock)?;
     }
 
     let mut assembled = Assembled { lock: frozen.lock.clone(), explanation, warnings, is_new: false };
     if let Some(destination) = job.destination {
-        let mut watched = survey.looked_at;
+        let mut watched = survey.looked_at.clone();
         watched.extend(catalog.sources().flat_map(|(_, source)| source.records()));
         watched.extend(
             frozen.pinned.iter().flat_map(|file| file.path.ancestors().take(2)).map(Utf8PathBuf::from),
         );
-        let generation = install(job, destination, frozen, &catalog, started, &mut assembled)?;
-        Memo::keep(&memo_file, generation, assembled.warnings.clone(), watched, started);
+        let generation = install(job, destination, frozen, catalog, started, &mut assembled)?;
+        if let Some(memo_file) = memo_file.filter(|_| survey.failures.is_empty()) {
+            Memo::keep(memo_file, generation, assembled.warnings.clone(), watched, started);
+        }
     }
     Ok(assembled)
 }
@@ -156,7 +237,7 @@ fn install(
     if job.is_checked && passed.read().is_none() {
         self_test::read_bitcode(&lock, job.gpushim)?;
         let profile = Profile { dir: staged.dir.clone(), lock };
-        self_test::run(&profile, &assembled.explanation, &assembled.warnings)?;
+        self_test::run(&profile, &assembled.warnings)?;
         passed.write(b"");
     }
     staged.settle()?;

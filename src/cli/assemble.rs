@@ -86,8 +86,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let source_warnings: Vec<_> = sources.all.iter().flat_map(|source| source.warnings()).collect();
     let warn = |_: &AssembleError| source_warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     let assembled = match assemble::assemble(&job, sources.all).inspect_err(warn) {
-        Err(AssembleError::NoToolchain { failure, explanation }) => {
-            bail!(report::why::failure(&failure, &explanation, &job.request))
+        Err(AssembleError::NoToolchain { failure, explanation, hint, warnings }) => {
+            warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+            bail!(report::why::failure(&failure, &explanation, &job.request, hint))
         }
         other => other?,
     };

@@ -18,6 +18,13 @@ pub struct Recogniser {
 
 impl Recogniser {
     pub fn role(&mut self, real_path: &Path, used: &Use) -> Option<Role> {
+        // A cross compile's C library is no rival to the host's.
+        let is_cross =
+            || real_path.iter().filter_map(|name| name.to_str()).any(names::is_for_another_machine);
+        self.by_signs(real_path, used).filter(|role| !(role.is_host() && is_cross()))
+    }
+
+    fn by_signs(&mut self, real_path: &Path, used: &Use) -> Option<Role> {
         let paths = [real_path].into_iter().chain(used.names.iter().map(PathBuf::as_path));
         let mut names = paths.filter_map(|path| path.file_name()?.to_str());
         if used.executed {

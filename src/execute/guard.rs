@@ -32,9 +32,9 @@ pub fn judge(files: &ProfileFiles, policy: &Policy, inputs: &BTreeMap<PathBuf, U
         .filter(|suspect| !is_the_components(files, &suspect.path, suspect.role))
         .collect();
     let admission = LazyCell::new(|| Admission::new(policy));
-    let (invited, uninvited) = intruders
-        .into_iter()
-        .partition(|Intruder { path, role }| admission.admits(path, &inputs[path], Some(*role)));
+    let (invited, uninvited) = intruders.into_iter().partition(|Intruder { path, role }| {
+        policy.overridden.contains(role) || admission.admits(path, &inputs[path], Some(*role))
+    });
     Verdict { invited, uninvited, gaps: recogniser.gaps }
 }
 

@@ -88,6 +88,40 @@ fn read_segments<'a, Elf: FileHeader>(header: &Elf, data: impl ReadRef<'a>) -> R
     Ok(dynamic)
 }
 
+/// Names such as `GLIBC_2.34`.
+#[derive(Debug, Default)]
+pub struct SymbolVersions {
+    pub needed: Vec<String>,
+    pub defined: Vec<String>,
+}
+
+/// Of a 64-bit library. Both are empty if its section headers were stripped.
+pub fn symbol_versions(path: &Path) -> Result<SymbolVersions, ElfError> {
+    let data = &ReadCache::new(File::open(path)?);
+    let header = FileHeader64::<Endianness>::parse(data).map_err(|_| ElfError::NotElf)?;
+    let endian = header.endian()?;
+    let sections = header.sections(endian, data)?;
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let mut versions = SymbolVersions::default();
+    if let Some((mut libraries, link)) = sections.gnu_verneed(endian, data)? {
+        let strings = sections.strings(endian, data, link)?;
+        while let Some((_, mut names)) = libraries.next()? {
+            while let Some(name) = names.next()? {
+                versions.needed.push(text(name.name(endian, strings)?));
+            }
+        }
+    }
+    if let Some((mut definitions, link)) = sections.gnu_verdef(endian, data)? {
+        let strings = sections.strings(endian, data, link)?;
+        while let Some((_, mut names)) = definitions.next()? {
+            versions
+                .defined
+                .extend(names.next()?.map(|name| name.name(endian, strings)).transpose()?.map(text));
+        }
+    }
+    Ok(versions)
+}
+
 /// `object`'s own lookup stops at 4 KiB, which a run path from Spack or Nix can exceed.
 fn string_at<'a>(data: impl ReadRef<'a>, (table, end): (u64, u64), offset: u64) -> Option<&'a [u8]> {
     let start = table.checked_add(offset)?;

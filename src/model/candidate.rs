@@ -70,8 +70,24 @@ pub struct Facts {
     /// Real paths of what its tools read besides `links`: shared libraries and configuration files.
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: BTreeSet<Utf8PathBuf>,
+    /// What a linker must find beside its shared libraries in the profile's `lib`, by name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub libraries: BTreeMap<String, Utf8PathBuf>,
+    #[serde(skip)]
+    pub symbols: Symbols,
     #[serde(skip_serializing_if = "is_default")]
     pub clang: Option<ClangFacts>,
+}
+
+/// The newest version of each family of symbols, such as `GLIBCXX`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Symbols {
+    /// By a runtime library and all that it loads.
+    pub needed: BTreeMap<String, Version>,
+    /// By `cxx_library`.
+    pub defined: BTreeMap<String, Version>,
+    /// A `cxx-stdlib`'s shared library, or the one that a runtime's own run path leads to.
+    pub cxx_library: Option<Utf8PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +100,9 @@ pub struct ClangFacts {
     pub options: BTreeSet<String>,
     /// What it emitted when it was not told.
     pub default_code_object_version: Option<u32>,
+    /// Whether it links a CUDA program through `clang-linker-wrapper`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wraps_cuda_links: bool,
     /// The shared libLLVM that it loads, if it has one.
     pub libllvm: Option<Utf8PathBuf>,
     /// Whether it was built, configured or wrapped to use libc++.

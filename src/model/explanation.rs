@@ -26,6 +26,7 @@ keywords! {
         BitcodeProducer = "bitcode-producer",
         HeadersFitClang = "headers-fit-clang",
         RuntimeFitsHeaders = "runtime-fits-headers",
+        SymbolVersions = "symbol-versions",
         Complete = "complete",
         ActiveSource = "active-source",
         Languages = "languages",

@@ -56,6 +56,8 @@ pub struct Invocation {
     pub warnings: Vec<String>,
     /// Printed if the call fails: the user's settings that plain clang or hipcc would have followed.
     pub dropped_settings: Vec<String>,
+    /// Likewise: the empty roles that its flags may have needed.
+    pub failure_hints: Vec<String>,
     /// The variables that the steps do not get.
     pub dropped_variables: Vec<OsString>,
 }
@@ -118,6 +120,8 @@ pub struct Policy {
     pub implicit_headers: Vec<PathBuf>,
     /// The run paths that the command line gives, as written.
     pub run_paths: Vec<PathBuf>,
+    /// The host roles that the command line fills, with files that may lie outside any path that it names.
+    pub overridden: Vec<Role>,
     /// The root of the user's sources.
     pub project: PathBuf,
 }

@@ -91,6 +91,29 @@ impl Lock {
         self.components.get(&Role::Hip).is_some_and(|hip| hip.version.major() < 6)
     }
 
+    /// How to fill a role that is empty here.
+    pub fn way_to_fill(&self, role: Role) -> String {
+        let (row, clang) = (role.row(), &self.components[&Role::Clang].package);
+        let package = role.package(clang.manager.as_str(), Some(self.llvm()));
+        let command =
+            package.clone().and_then(|name| clang.manager.install_command(&[name], clang.prefix.as_deref()));
+        let mut languages = row.needed_by.iter().chain(row.used_by);
+        let is_sought = languages.clone().any(|language| self.languages.contains(language));
+        let supply = match (languages.next().filter(|_| !is_sought), command) {
+            (Some(language), _) => {
+                let package = package.map(|name| format!(" from {name}")).unwrap_or_default();
+                format!(
+                    "assemble again with `--lang {language}`, which takes it{package} or says what to install"
+                )
+            }
+            (None, Some(command)) => format!("install it with {command} and assemble again"),
+            (None, None) => "assemble again with a source that has it".into(),
+        };
+        format!(
+            "{supply}, or name one with `--use {role}=PACKAGE|PATH`; `gpushim why {role}` shows what was found"
+        )
+    }
+
     /// The components' packages and all that they need.
     pub fn packages(&self) -> impl Iterator<Item = &Package> {
         self.components.values().map(|component| &component.package).chain(&self.needed)

@@ -22,6 +22,23 @@ keywords! {
 }
 
 impl Manager {
+    /// How to get packages that the role table names. `prefix` is a conda environment's.
+    pub fn install_command(self, packages: &[String], prefix: Option<&Utf8Path>) -> Option<String> {
+        let names = packages.join(" ");
+        let quoted = |prefix: &Utf8Path| Some(format!(" -p {}", shlex::try_quote(prefix.as_str()).ok()?));
+        Some(match self {
+            Self::Dpkg => format!("`apt-get install {names}`"),
+            Self::Rpm => format!("`dnf install {names}`"),
+            Self::Conda => format!(
+                "`conda install{} -c conda-forge {names}`",
+                prefix.and_then(quoted).unwrap_or_default()
+            ),
+            Self::Spack => format!("`spack install --add {names}` in the environment"),
+            Self::Nix => format!("{names} of nixpkgs, added to the shell"),
+            _ => return None,
+        })
+    }
+
     /// Whether it installs a Linux distribution's own packages.
     pub fn is_system(self) -> bool {
         matches!(self, Self::Dpkg | Self::Rpm)

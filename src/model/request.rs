@@ -62,6 +62,14 @@ impl Selector {
         is_valid.then(|| Self::Name { name: name.into(), version: version.map(str::to_owned) })
     }
 
+    /// The shortest that stands for this package and no other build of it.
+    pub fn naming(package: &Package) -> Self {
+        match package.short_hash() {
+            Some(hash) => Self::HashPrefix(hash.into()),
+            None => Self::Name { name: package.name.clone(), version: Some(package.version.clone()) },
+        }
+    }
+
     pub fn matches(&self, package: &Package) -> bool {
         match self {
             Self::Name { name, version } => {

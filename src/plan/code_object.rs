@@ -82,7 +82,7 @@ pub fn bundle(profile: &Profile, images: &[(&TargetId, PathBuf)], output: &Path)
         }
     };
     if !profile.lock.components.contains_key(&role) {
-        return Err(PlanError::EmptyRole { role, purpose: "one output for several architectures".into() });
+        return Err(PlanError::empty_role(&profile.lock, role, "one output for several architectures"));
     }
     if role == Role::Cuda {
         requirements::cuda_tool(&profile.lock, tool, "one output for several architectures")?;

@@ -54,6 +54,7 @@ pub fn compiler(
     } else {
         let targets = Targets::of(&call, &profile.lock)?;
         requirements::check(&call, &targets, &profile.lock)?;
+        invocation.failure_hints = requirements::failure_hints(&call, &profile.lock);
         for (part, runs) in reproducible::split(&call, profile, caller)? {
             let list = build_systems::header_list(&part, caller)?;
             let sources = part.sources().filter_map(|source| Some((source.path.clone(), list.clone()?)));

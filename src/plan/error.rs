@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::clang::ResponseFileError;
 use crate::model::UnknownKeyword;
+use crate::model::lock::Lock;
 use crate::model::package::Package;
 use crate::model::target::{InvalidTargetId, NoGpu, TargetId, Vendor};
 use crate::roles::Role;
@@ -33,13 +34,8 @@ pub enum PlanError {
          a toolchain that does, and `--use {role}=PACKAGE|PATH` names one"
     )]
     UnknownArchitecture { role: Role, package: Box<Package>, processor: String, known: String },
-    #[error(
-        "{purpose} needs {}, and the profile has no {role}\n\
-         hint: `gpushim why {role}` shows what was found; assemble again with a source that has it, \
-         or with `--use {role}=PACKAGE|PATH`",
-        role.contents()
-    )]
-    EmptyRole { role: Role, purpose: String },
+    #[error("{purpose} needs {}, and the profile has no {role}\nhint: {fix}", role.contents())]
+    EmptyRole { role: Role, purpose: String, fix: String },
     #[error(
         "{package} was built without the {} backend, so it cannot make GPU machine code\n\
          hint: pass -emit-llvm for IR, or assemble with another `--use clang=PACKAGE`",
@@ -112,4 +108,10 @@ pub enum IrError {
          hint: generate it again for version {wanted}, or use version {fixed} throughout"
     )]
     FixedVersion { file: PathBuf, fixed: u32, wanted: u32 },
+}
+
+impl PlanError {
+    pub fn empty_role(lock: &Lock, role: Role, purpose: &str) -> Self {
+        Self::EmptyRole { role, purpose: purpose.into(), fix: lock.way_to_fill(role) }
+    }
 }

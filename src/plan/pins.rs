@@ -10,9 +10,13 @@ use super::requirements::{links_hip_runtime, links_openmp_runtime};
 use super::targets::Targets;
 use crate::clang::{Argv, Call, InputKind, Offload, Phase, versions};
 use crate::model::candidate::{Facts, USE_LIBCXX};
-use crate::model::profile::{self, BITCODE, CUDA, GCC, LIBRARIES, OPENMP_ARCHIVE, Profile};
+use crate::model::profile::{self, BITCODE, CUDA, LIBRARIES, OPENMP_ARCHIVE, Profile};
 use crate::model::target::Vendor;
 use crate::roles::Role;
+
+/// The roles whose pins depend on the call. Any other role is pinned wherever the profile has it.
+const PINNED_BY_CALL: [Role; 6] =
+    [Role::ResourceDir, Role::DeviceLibs, Role::Cuda, Role::OpenmpAmdgcn, Role::OpenmpNvptx, Role::CxxStdlib];
 
 pub struct Pins<'a> {
     pub profile: &'a Profile,
@@ -38,15 +42,19 @@ impl Pins<'_> {
     pub fn search_paths(&self) -> Result<Argv, PlanError> {
         let mut argv = Argv::default();
         if !self.call.line.overrides(Role::ResourceDir) {
-            argv.joined("-resource-dir=", self.place(profile::resource_dir(self.profile.lock.clang())));
+            argv.joined(
+                Role::ResourceDir.row().pin,
+                self.place(profile::resource_dir(self.profile.lock.clang())),
+            );
         }
         self.rocm(&mut argv);
-        if !self.call.line.overrides(Role::Cuda) {
-            argv.joined("--cuda-path=", self.place(CUDA));
-            // Clang adds these last, behind those of `CPATH`. Host code needs them as well.
-            if self.facts(Role::Cuda).is_some() && !self.call.is_direct() {
-                argv.separate("-isystem", self.place(CUDA).join("include"));
-            }
+        self.pin(&mut argv, Role::Cuda);
+        // Clang adds these last, behind those of `CPATH`. Host code needs them as well.
+        if self.facts(Role::Cuda).is_some() && !self.call.is_direct() {
+            argv.separate("-isystem", self.place(CUDA).join("include"));
+        }
+        for role in self.profile.lock.components.keys().filter(|role| !PINNED_BY_CALL.contains(role)) {
+            self.pin(&mut argv, *role);
         }
         if self.call.offload == Some(Offload::Openmp) {
             self.openmp_device_runtimes(&mut argv)?;
@@ -63,6 +71,13 @@ impl Pins<'_> {
 
     fn place(&self, place: impl AsRef<Path>) -> PathBuf {
         self.profile.dir.as_std_path().join(place)
+    }
+
+    /// Names a role's place, even an empty one, so that clang does not look elsewhere.
+    fn pin(&self, argv: &mut Argv, role: Role) {
+        if !self.call.line.overrides(role) && !role.row().pin.is_empty() {
+            argv.joined(role.row().pin, self.place(role.row().place));
+        }
     }
 
     /// `None` if the role is empty or the user gave their own.
@@ -95,9 +110,7 @@ impl Pins<'_> {
             }
             Some(_) => {}
         }
-        if !self.call.line.overrides(Role::DeviceLibs) {
-            argv.joined("--rocm-device-lib-path=", self.place(BITCODE));
-        }
+        self.pin(argv, Role::DeviceLibs);
         match self.own_hip() {
             // Moving the C library's directory forward would break the C++ library's `#include_next`.
             Some(root) if self.caller.exists(root.join("include/stdlib.h")) => {}
@@ -119,10 +132,7 @@ impl Pins<'_> {
         }
         for &vendor in &self.targets.vendors {
             let role = Role::openmp_device(vendor);
-            let flag = match vendor {
-                Vendor::Amd => "--libomptarget-amdgpu-bc-path=",
-                Vendor::Nvidia => "--libomptarget-nvptx-bc-path=",
-            };
+            let flag = role.row().pin;
             let (path, has_archive) =
                 match (self.call.line.last(flag), self.profile.lock.components.get(&role)) {
                     _ if self.call.line.has("-nogpulib") => continue,
@@ -178,8 +188,8 @@ impl Pins<'_> {
         let wants_other = self.wants_other_cxx_library();
         // Beside libc++, the profile's GCC is only start files.
         let lacks_gcc = wants_other && self.facts(Role::CxxStdlib).is_some_and(Facts::is_libcxx);
-        if !self.call.line.overrides(Role::CxxStdlib) && !lacks_gcc {
-            argv.joined("--gcc-toolchain=", self.place(GCC));
+        if !lacks_gcc {
+            self.pin(argv, Role::CxxStdlib);
         }
         let has_cxx = self.call.sources().any(|source| source.kind != InputKind::OtherSource);
         if has_cxx && !wants_other && !self.call.line.has("-stdlib++-isystem") {
@@ -244,18 +254,15 @@ impl Pins<'_> {
     fn run_paths(&self, argv: &mut Argv) {
         let call = self.call;
         // The C++ library comes first, since a runtime's directory may hold an older one.
-        let runtimes = [
-            (Role::CxxStdlib, true),
-            (Role::Libc, true),
-            (Role::OpenmpRuntime, links_openmp_runtime(call) || call.names_library("omp")),
-            (Role::Cuda, call.names_library("cudart")),
-            (
-                Role::HipRuntime,
-                links_hip_runtime(call) || call.names_library("amdhip64") || call.names_library("hiprtc"),
-            ),
-        ];
-        let linked =
-            runtimes.into_iter().filter(|(_, is_linked)| *is_linked).filter_map(|(role, _)| self.facts(role));
+        let first = [Role::CxxStdlib, Role::Libc, Role::OpenmpRuntime, Role::Cuda];
+        let is_linked = |role: &Role| {
+            role.is_host()
+                || role.row().libraries.split_whitespace().any(|name| call.names_library(name))
+                || (*role == Role::OpenmpRuntime && links_openmp_runtime(call))
+                || (*role == Role::HipRuntime && links_hip_runtime(call))
+        };
+        let roles = first.into_iter().chain(Role::all().filter(|role| !first.contains(role)));
+        let linked = roles.filter(is_linked).filter_map(|role| self.facts(role));
         // The system's directory holds every other library too, so the user's come before it.
         let (shared, own): (Vec<_>, Vec<_>) =
             linked.flat_map(|facts| &facts.runtime_dirs).partition(|dir| is_system_library_dir(dir));

@@ -10,6 +10,7 @@ use super::environment::INCLUDE_VARIABLES;
 use super::error::PlanError;
 use crate::clang::{Arg, Call, PathUse, Tool};
 use crate::model::invocation::{ALLOW_VARIABLE, MODE_VARIABLE, Policy, Purpose};
+use crate::roles::Role;
 
 const PROJECT_MARKS: [&str; 3] = ["gpushim.toml", ".gpushim", ".git"];
 
@@ -18,7 +19,10 @@ const SYSTEM_HEADERS: [&str; 2] = ["/usr/include", "/usr/local/include"];
 pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
     let mode = caller.var(MODE_VARIABLE).map(|mode| mode.to_string_lossy().parse()).transpose()?;
     let inherited = INCLUDE_VARIABLES.iter().flat_map(|name| caller.search_path(name));
+    let is_chosen =
+        |role| call.line.overrides(role) || (role == Role::CxxStdlib && call.line.has("-stdlib="));
     let mut policy = Policy {
+        overridden: Role::all().filter(|role| role.is_host() && is_chosen(*role)).collect(),
         mode: mode.unwrap_or_default(),
         explicit: caller.search_path(ALLOW_VARIABLE).iter().map(|path| caller.absolute(path)).collect(),
         implicit_headers: inherited

@@ -7,7 +7,7 @@ use super::targets::Targets;
 use crate::clang::{Call, Offload, Phase};
 use crate::model::lock::{Component, Lock};
 use crate::model::target::Vendor;
-use crate::roles::Role;
+use crate::roles::{Role, names};
 
 /// Whether clang would add HIP's runtime library to the link.
 pub fn links_hip_runtime(call: &Call) -> bool {
@@ -61,7 +61,7 @@ pub fn check(call: &Call, targets: &Targets, lock: &Lock) -> Result<(), PlanErro
     ];
     let is_missing = |role: Role| !lock.components.contains_key(&role) && !call.line.overrides(role);
     match runtimes.into_iter().find(|(role, is_linked)| *is_linked && is_missing(*role)) {
-        Some((role, _)) => Err(PlanError::EmptyRole { role, purpose: "linking this program".into() }),
+        Some((role, _)) => Err(PlanError::empty_role(lock, role, "linking this program")),
         None => Ok(()),
     }
 }
@@ -76,6 +76,22 @@ pub fn cuda_tool(lock: &Lock, tool: &'static str, purpose: &'static str) -> Resu
     }
 }
 
+/// For a call that fails: the empty roles that its flags may have needed. Whether they do depends on
+/// the source and on other flags, so the call is not refused.
+pub fn failure_hints(call: &Call, lock: &Lock) -> Vec<String> {
+    let is_empty = |role: &Role| !lock.components.contains_key(role) && !call.line.overrides(*role);
+    let argv = if call.is_host_link() { call.line.argv() } else { Vec::new() };
+    let hint = |role: Role| {
+        let mut words = argv.iter().filter_map(|word| word.to_str());
+        let (flag, part) = match role {
+            Role::OpenmpRuntime if call.line.is_on("-fopenmp", "-fno-openmp") => ("-fopenmp", "omp.h"),
+            _ => (words.find(|word| names::matches_any(role.row().link_flags, word))?, role.contents()),
+        };
+        Some(format!("{flag} may need {part}, and the profile has no {role}: {}", lock.way_to_fill(role)))
+    };
+    Role::all().filter(is_empty).filter_map(hint).collect()
+}
+
 /// The component of a role, if there is one and it knows all of these processors.
 pub fn serving<'a>(
     lock: &'a Lock,
@@ -85,7 +101,7 @@ pub fn serving<'a>(
 ) -> Result<&'a Component, PlanError> {
     let Some(component) = lock.components.get(&role) else {
         let processors = Vec::from_iter(processors.iter().copied()).join(", ");
-        return Err(PlanError::EmptyRole { role, purpose: format!("compiling for {processors}") });
+        return Err(PlanError::empty_role(lock, role, &format!("compiling for {processors}")));
     };
     let facts = &component.facts;
     let Some(processor) = processors.iter().find(|processor| !facts.serves(vendor, processor)) else {

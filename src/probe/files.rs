@@ -1,5 +1,6 @@
 //! Looks at a package's files. Where its manager does not list them, its prefix is walked for markers.
 
+use std::io;
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -17,6 +18,9 @@ const USUAL_DIRECTORIES: &str = "bin lib lib64 libexec include share usr opt sys
     hip bitcode cuda nvvm libdevice llvm* rocm* amdgcn* nvptx*";
 const USUAL_IN_INCLUDE: &str = "hip hsa rocm-core amd_comgr crt nv cccl c++";
 
+pub const UNREADABLE: &str = " cannot be read: ";
+pub const UNRUNNABLE: &str = " cannot be run: ";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     /// Only the directories in which toolchains install. A store holds too many files to list them all.
@@ -28,12 +32,14 @@ pub struct Walked {
     /// Each path has its directories resolved.
     pub markers: Vec<(Marker, Utf8PathBuf)>,
     pub directories: Vec<Utf8PathBuf>,
+    /// A message for each directory that could not be listed.
+    pub failures: Vec<String>,
 }
 
 /// `root` is a real path.
 pub fn walk(root: &Utf8Path, reach: Reach) -> Walked {
     let is_profile = |dir: &Path| dir.join(lock::FILE_NAME).exists() && dir.join(profile::SHIM).exists();
-    let mut walked = Walked { markers: Vec::new(), directories: vec![root.into()] };
+    let mut walked = Walked { markers: Vec::new(), directories: vec![root.into()], failures: Vec::new() };
     let enter = |dir: &Entry| {
         let mut upwards = dir.name.iter().rev().map(|name| name.to_str().unwrap_or_default());
         let (name, parent) = (upwards.next().unwrap_or_default(), upwards.next().unwrap_or_default());
@@ -46,7 +52,13 @@ pub fn walk(root: &Utf8Path, reach: Reach) -> Walked {
         is_wanted
     };
     if !is_profile(root.as_std_path()) {
-        let entries = dir::walk(root.as_std_path(), Links::Followed, enter).flatten();
+        let entries = dir::walk(root.as_std_path(), Links::Followed, enter).filter_map(|entry| {
+            let unreadable = entry.as_ref().err().filter(|error| !is_absence(&error.cause));
+            walked.failures.extend(
+                unreadable.map(|error| format!("{}{UNREADABLE}{}", error.path.display(), error.cause)),
+            );
+            entry.ok()
+        });
         let paths = entries.filter_map(|entry| Utf8PathBuf::from_path_buf(entry.path).ok());
         let marked = paths.filter_map(|path| Some((Marker::of(path.file_name()?)?, path)));
         walked.markers = marked.filter(|(_, path)| !path.is_dir()).collect();
@@ -68,12 +80,31 @@ fn is_usual(parent: &str, name: &str) -> bool {
     }
 }
 
-/// Sorted. Empty if `dir` cannot be listed.
-pub fn child_names(dir: &Utf8Path) -> Vec<String> {
-    let children = dir.read_dir_utf8().into_iter().flatten().flatten();
-    let mut names: Vec<_> = children.map(|child| child.file_name().to_owned()).collect();
+/// Sorted. Empty if there is no such directory.
+pub fn child_names(dir: &Utf8Path) -> Result<Vec<String>, String> {
+    let listed = dir.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let children = unless_absent(dir, listed)?.unwrap_or_default();
+    let mut names: Vec<_> =
+        children.iter().filter_map(|child| child.file_name().into_string().ok()).collect();
     names.sort();
-    names
+    Ok(names)
+}
+
+/// `None` for a file that is not there. Any other error becomes a failure's message.
+pub fn unless_absent<T>(path: &Utf8Path, result: io::Result<T>) -> Result<Option<T>, String> {
+    match result {
+        Err(cause) if is_absence(&cause) => Ok(None),
+        other => other.map(Some).map_err(|cause| format!("{path}{UNREADABLE}{cause}")),
+    }
+}
+
+fn is_absence(cause: &io::Error) -> bool {
+    matches!(cause.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP))
+}
+
+/// Whether a defect only says that the part could not be examined. It may be fine the next time.
+pub fn is_failure(defect: &str) -> bool {
+    [UNREADABLE, UNRUNNABLE].iter().any(|words| defect.contains(words))
 }
 
 /// `levels` directories up, or the root.
@@ -92,4 +123,8 @@ pub fn defined_version(header: &Utf8Path, macros: &[&str]) -> Option<Version> {
     };
     let numbers: Vec<u64> = macros.iter().map_while(value).collect();
     (!numbers.is_empty()).then(|| Version::new(&numbers))
+}
+
+pub fn is_searched_by_loader(dir: &Utf8Path) -> bool {
+    ["/usr/lib", "/usr/lib64", "/lib", "/lib64"].iter().any(|system| dir.starts_with(system))
 }

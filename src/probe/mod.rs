@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use camino::Utf8PathBuf;
 
 pub use self::catalog::{Catalog, EntryId, installation};
-use self::files::above;
+use self::files::{above, is_failure};
 use self::part::{Context, Part};
 use self::search::{Hit, Scope, Search};
 pub use self::tool::loaded_libraries;
@@ -30,6 +30,8 @@ pub struct Survey {
     pub searched: Vec<Searched>,
     /// The directories and files that were looked at. While none changes, neither do the candidates.
     pub looked_at: Vec<Utf8PathBuf>,
+    /// What could not be read or run, so that a candidate may be missing.
+    pub failures: BTreeSet<String>,
 }
 
 pub fn survey(catalog: &mut Catalog, request: &Request) -> Result<Survey, SourceError> {
@@ -45,7 +47,9 @@ pub fn survey(catalog: &mut Catalog, request: &Request) -> Result<Survey, Source
     let candidates = attribute::candidates(parts, catalog, request)?;
     let found = search.hits().flat_map(|hit| [hit.real.clone(), above(&hit.real, 1).into()]);
     let looked_at = found.chain(search.directories.iter().cloned()).collect();
-    Ok(Survey { candidates, searched: searched(catalog, request), looked_at })
+    let defects = candidates.iter().filter_map(|candidate| candidate.defect.clone());
+    let failures = defects.filter(|defect| is_failure(defect)).chain(search.failures).collect();
+    Ok(Survey { candidates, searched: searched(catalog, request), looked_at, failures })
 }
 
 fn examine_all(context: Context, is_wanted: fn(Role) -> bool) -> Vec<Part> {

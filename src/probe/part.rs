@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::catalog::Catalog;
-use super::files::{above, child_names};
+use super::files::{above, child_names, unless_absent};
 use super::launcher;
 use super::search::{Hit, Search};
 use super::tool::{self, Tool};
@@ -50,8 +50,17 @@ impl Part {
 
     /// Runs `examine`, whose error is the defect.
     pub fn examined(mut self, examine: impl FnOnce(&mut Self) -> Result<(), String>) -> Self {
-        self.defect = examine(&mut self).err();
+        let outcome = examine(&mut self);
+        self.or_defect(outcome);
         self
+    }
+
+    /// Keeps an error as the defect, unless there is one already: the first is the cause of the rest.
+    pub fn or_defect<T: Default>(&mut self, result: Result<T, String>) -> T {
+        result.unwrap_or_else(|defect| {
+            self.defect.get_or_insert(defect);
+            T::default()
+        })
     }
 
     /// Does nothing if `target` does not exist. A file that is there already stays, and two
@@ -59,10 +68,8 @@ impl Part {
     pub fn link(&mut self, place: impl AsRef<Utf8Path>, target: &Utf8Path) {
         let place = place.as_ref();
         let is_program = place.parent().is_some_and(|dir| dir.ends_with("bin"));
-        let Ok(real) = (if is_program { launcher::resolve(target) } else { target.canonicalize_utf8() })
-        else {
-            return;
-        };
+        let real = if is_program { launcher::resolve(target) } else { target.canonicalize_utf8() };
+        let Some(real) = self.or_defect(unless_absent(target, real)) else { return };
         let earlier = self.links.get(place).cloned();
         let is_expanded = || self.links.keys().any(|other| other.starts_with(place));
         match earlier {
@@ -79,7 +86,9 @@ impl Part {
 
     /// Links the entries of `dir` whose names match one of `patterns`.
     pub fn link_children(&mut self, place: impl AsRef<Utf8Path>, dir: &Utf8Path, patterns: &str) {
-        for name in child_names(dir).into_iter().filter(|name| names::matches_any(patterns, name)) {
+        for name in
+            self.or_defect(child_names(dir)).into_iter().filter(|name| names::matches_any(patterns, name))
+        {
             self.link(place.as_ref().join(&name), &dir.join(name));
         }
     }
@@ -98,7 +107,7 @@ impl Part {
     /// Links the bitcode files of its directory, notes which LLVM made them, and gives their names.
     pub fn link_bitcode(&mut self) -> Result<Vec<String>, String> {
         let (row, dir) = (self.role.row(), self.path.clone());
-        let names: Vec<_> = child_names(&dir).into_iter().filter(|name| name.ends_with(".bc")).collect();
+        let names: Vec<_> = child_names(&dir)?.into_iter().filter(|name| name.ends_with(".bc")).collect();
         let mut producers = Vec::new();
         for name in &names {
             let path = dir.join(name);
@@ -117,7 +126,7 @@ impl Part {
         Ok(names)
     }
 
-    /// Links a program under its role's names, and its siblings that carry the same version suffix.
+    /// Links a program under its role's names, and its siblings that carry the same triple and version.
     pub fn link_programs(&mut self, place: &str, hit: &Hit) {
         let (row, place) = (self.role.row(), Utf8Path::new(place));
         for name in row.marker.names().take(1).chain(row.aliases.split_whitespace()) {
@@ -126,9 +135,12 @@ impl Part {
         // A package that links to another installation's program may still have the others itself.
         let own = hit.names.get(&hit.real).into_iter();
         for path in own.chain(&hit.names).chain([&hit.real]) {
-            let (_, suffix) = names::split_version(path.file_name().unwrap_or_default());
+            let (stem, suffix) = names::split_version(path.file_name().unwrap_or_default());
+            let triple =
+                stem.rsplit_once('-').map(|(start, _)| start).filter(|start| names::is_host_triple(start));
+            let prefix = triple.map(|triple| format!("{triple}-")).unwrap_or_default();
             for name in row.siblings.split_whitespace() {
-                self.link(place.join(name), &path.with_file_name(format!("{name}{suffix}")));
+                self.link(place.join(name), &path.with_file_name(format!("{prefix}{name}{suffix}")));
             }
         }
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::catalog::{Catalog, EntryId, external_roles, installation};
-use super::files::{Reach, Walked, above, walk};
+use super::files::{Reach, Walked, above, unless_absent, walk};
 use super::launcher;
 use crate::formats::elf;
 use crate::model::package::{Manager, Package, is_system_prefix};
@@ -65,6 +65,8 @@ pub struct Search {
     hits: BTreeMap<Key, Hit>,
     /// Every directory that was listed.
     pub directories: Vec<Utf8PathBuf>,
+    /// What could not be looked at, and why.
+    pub failures: BTreeSet<String>,
 }
 
 impl Search {
@@ -225,6 +227,7 @@ impl Search {
             self.add(catalog, marker, path, scopes);
         }
         self.directories.extend(walked.directories);
+        self.failures.extend(walked.failures);
     }
 
     fn add(&mut self, catalog: &Catalog, marker: Marker, path: Utf8PathBuf, scopes: &[Scope]) {
@@ -233,8 +236,10 @@ impl Search {
             let is_executable = path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
             is_executable && (above(&path, 1).ends_with("bin") || elf::dynamic(path.as_std_path()).is_ok())
         };
+        let real = unless_absent(&path, resolve(marker, &path));
+        self.failures.extend(real.clone().err());
         let is_wanted = marker.kind != Kind::Program || is_program();
-        let Some(real) = resolve(marker, &path).ok().filter(|_| is_wanted) else { return };
+        let Some(real) = real.ok().flatten().filter(|_| is_wanted) else { return };
         // Two packages that link to one file outside the sources are still two candidates.
         let holder = scopes.first().and_then(|scope| scope.holder).map(|id| catalog.entry(id));
         let is_outside = |prefix| !real.starts_with(prefix) && !catalog.is_installed_by_named(&real);

@@ -1,14 +1,14 @@
 //! Runs a package's program to ask it about itself, with none of the user's environment.
 
 use std::collections::HashSet;
-use std::env;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Output, Stdio};
+use std::{env, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::files::above;
-use crate::formats::elf;
+use super::files::{UNRUNNABLE, above};
+use crate::formats::elf::{self, Dynamic, ElfError};
 
 pub struct Tool {
     pub real: Utf8PathBuf,
@@ -27,9 +27,9 @@ impl Tool {
         library_dirs: impl FnOnce() -> Vec<Utf8PathBuf>,
     ) -> Result<(Self, String), String> {
         let mut tool = Self { real: real.into(), name, library_dirs: Vec::new() };
-        let printed = tool.ask(args).or_else(|_| {
+        let printed = tool.ask(args).or_else(|first| {
             tool.library_dirs = library_dirs();
-            let loaded = loaded_paths(real, &tool.library_dirs);
+            let loaded = loaded_paths(real, &tool.library_dirs).map_err(|_| first)?;
             tool.library_dirs.retain(|dir| loaded.iter().any(|library| library.parent() == Some(dir)));
             tool.ask(args)
         })?;
@@ -39,11 +39,11 @@ impl Tool {
     pub fn output(&self, args: &[&str]) -> Result<Output, String> {
         let mut command = command(&self.real, &self.library_dirs);
         command.arg0(self.real.with_file_name(self.name)).args(args);
-        command.output().map_err(|cause| {
+        run(&mut command).map_err(|cause| {
             // The kernel reports a missing loader as if the program itself were missing.
             let loader = elf::dynamic(self.real.as_std_path()).ok().and_then(|dynamic| dynamic.interpreter);
             let Some(loader) = loader.filter(|loader| !Utf8Path::new(loader).exists()) else {
-                return format!("{} cannot be run: {cause}", self.real);
+                return format!("{}{UNRUNNABLE}{cause}", self.real);
             };
             let hint = "if that is in a chroot store of Nix, work inside `nix shell`";
             format!("{} cannot be run without its loader {loader}; {hint}", self.real)
@@ -72,35 +72,54 @@ fn command(program: &Utf8Path, library_dirs: &[Utf8PathBuf]) -> Command {
 }
 
 /// The real paths of the shared libraries that a program or library loads, the loader included.
-pub fn loaded_libraries(file: &Utf8Path, library_dirs: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
-    loaded_paths(file, library_dirs).iter().filter_map(|path| path.canonicalize_utf8().ok()).collect()
+pub fn loaded_libraries(file: &Utf8Path, library_dirs: &[Utf8PathBuf]) -> io::Result<Vec<Utf8PathBuf>> {
+    loaded_paths(file, library_dirs)?.iter().map(|path| path.canonicalize_utf8()).collect()
 }
 
-fn loaded_paths(file: &Utf8Path, library_dirs: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
-    let Some(dynamic) = elf::dynamic(file.as_std_path()).ok().filter(|dynamic| !dynamic.needed.is_empty())
-    else {
-        return Vec::new();
+/// As the loader finds them, so that each ends in the name by which it is needed.
+pub fn loaded_paths(file: &Utf8Path, library_dirs: &[Utf8PathBuf]) -> io::Result<Vec<Utf8PathBuf>> {
+    let read = |file: &Utf8Path| match elf::dynamic(file.as_std_path()) {
+        Err(ElfError::NotElf) => Ok(Dynamic::default()),
+        Err(ElfError::Io(cause)) => Err(cause),
+        other => other.map_err(io::Error::other),
     };
+    let dynamic = read(file)?;
+    if dynamic.needed.is_empty() {
+        return Ok(Vec::new());
+    }
     // A library names no loader. Nix's libraries have theirs on the run path.
-    let own = || elf::dynamic("/proc/self/exe".as_ref()).ok()?.interpreter.map(Utf8PathBuf::from);
-    let beside = |own: Utf8PathBuf| {
-        let on_run_path =
-            dynamic.runpath.iter().map(|dir| Utf8Path::new(dir).join(own.file_name().unwrap_or_default()));
-        on_run_path.into_iter().find(|loader| loader.is_absolute() && loader.exists()).unwrap_or(own)
+    let beside = |own: String| {
+        let name = Utf8Path::new(&own).file_name().unwrap_or_default();
+        let mut on_run_path = dynamic.runpath.iter().map(|dir| Utf8Path::new(dir).join(name));
+        on_run_path.find(|loader| loader.is_absolute() && loader.exists()).unwrap_or(own.as_str().into())
     };
-    let Some(loader) = dynamic.interpreter.as_ref().map(Utf8PathBuf::from).or_else(|| own().map(beside))
-    else {
-        return Vec::new();
+    let loader = match &dynamic.interpreter {
+        Some(loader) => loader.into(),
+        None => {
+            match read(&Utf8PathBuf::try_from(env::current_exe()?).map_err(io::Error::other)?)?.interpreter {
+                Some(own) => beside(own),
+                None => return Ok(Vec::new()),
+            }
+        }
     };
-    let listed = command(&loader, library_dirs).env("LD_TRACE_LOADED_OBJECTS", "1").arg(file).output();
-    let listed =
-        String::from_utf8_lossy(&listed.map(|output| output.stdout).unwrap_or_default()).into_owned();
+    let listed = run(command(&loader, library_dirs).env("LD_TRACE_LOADED_OBJECTS", "1").arg(file))?;
     let path_in = |line: &str| {
         let (found, _address) = line.trim_start().rsplit_once(" (0x")?;
         let path = found.split_once(" => ").map_or(found, |(_name, path)| path);
         path.starts_with('/').then(|| path.into())
     };
-    listed.lines().filter_map(path_in).collect()
+    Ok(String::from_utf8_lossy(&listed.stdout).lines().filter_map(path_in).collect())
+}
+
+/// A program that is killed, as for want of memory, has not answered.
+fn run(command: &mut Command) -> io::Result<Output> {
+    let output = command.output()?;
+    match output.status.signal() {
+        Some(libc::SIGKILL | libc::SIGTERM | libc::SIGXCPU) => {
+            Err(io::Error::other(output.status.to_string()))
+        }
+        _ => Ok(output),
+    }
 }
 
 /// Where a tool's missing libraries may be: in these prefixes, beside it, or where a module put them.

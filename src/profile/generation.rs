@@ -153,17 +153,17 @@ pub fn check_name(path: &Utf8Path) -> Result<(), ProfileError> {
 
 /// Replaces the directories and files of an earlier profile in `to`. Its other children stay.
 fn move_children(from: &Utf8Path, to: &Utf8Path) -> Result<(), ProfileError> {
-    let children = from.read_dir_utf8().map_err(ProfileError::unwritable(from))?;
-    let mut names: Vec<_> = children.flatten().map(|child| child.file_name().to_owned()).collect();
+    let names =
+        from.read_dir_utf8().and_then(|all| all.map(|child| Ok(child?.file_name().to_owned())).collect());
+    let mut names: Vec<String> = names.map_err(ProfileError::unwritable(from))?;
     let is_taken = |name: &&String| to.join(name).symlink_metadata().is_ok();
     if let Some(name) = names.iter().find(is_taken).filter(|_| !is_profile(to.as_std_path())) {
         return Err(ProfileError::InTheWay(to.join(name)));
     }
     if is_profile(to.as_std_path()) {
         let earlier: Inventory = read_json(&to.join(inventory::FILE_NAME))?;
-        let mut dirs = names.iter().map(|name| to.join(name)).filter(|path| path.is_dir());
-        if let Some(stray) = dirs.find_map(|dir| stray_file(&dir, to, &earlier)) {
-            return Err(ProfileError::InTheWay(stray));
+        for dir in names.iter().map(|name| to.join(name)).filter(|path| path.is_dir()) {
+            check_no_stray_file(&dir, to, &earlier)?;
         }
     }
     names.sort_by_key(|name| name == lock::FILE_NAME);
@@ -176,12 +176,20 @@ fn move_children(from: &Utf8Path, to: &Utf8Path) -> Result<(), ProfileError> {
     Ok(())
 }
 
-/// Something below `dir` that the profile at `root` did not put there.
-fn stray_file(dir: &Utf8Path, root: &Utf8Path, inventory: &Inventory) -> Option<Utf8PathBuf> {
-    let files =
-        walk(dir.as_std_path(), Links::NotFollowed, |_| true).flatten().filter(|entry| !entry.kind.is_dir());
-    let mut paths = files.map(|file| Utf8PathBuf::from(file.path.to_string_lossy().as_ref()));
-    paths.find(|path| path.strip_prefix(root).is_ok_and(|place| !inventory.placed.contains_key(place)))
+/// Fails if anything is below `dir` that the profile at `root` did not put there, or may be.
+fn check_no_stray_file(dir: &Utf8Path, root: &Utf8Path, inventory: &Inventory) -> Result<(), ProfileError> {
+    let utf8 = |path: &Path| Utf8PathBuf::from(path.to_string_lossy().as_ref());
+    for entry in walk(dir.as_std_path(), Links::NotFollowed, |_| true) {
+        let entry = entry
+            .map_err(|error| ProfileError::Unreadable { path: utf8(&error.path), cause: error.cause })?;
+        let path = utf8(&entry.path);
+        if !entry.kind.is_dir()
+            && !path.strip_prefix(root).is_ok_and(|place| inventory.placed.contains_key(place))
+        {
+            return Err(ProfileError::InTheWay(path));
+        }
+    }
+    Ok(())
 }
 
 /// The parent need not exist yet.

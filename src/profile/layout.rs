@@ -52,6 +52,22 @@ impl Layout {
                 }
             }
         }
+        for (name, library) in lock.components.values().flat_map(|component| &component.facts.libraries) {
+            let name = Utf8Path::new(name).file_name().unwrap_or_default();
+            layout.add(Utf8Path::new(LIBRARIES).join(name), Node::Link(library.clone()));
+        }
+        // AMD's clang has no flag for its OpenMP device runtime, and looks in `lib` beside its own `bin`.
+        for (place, file) in lock.components.get(&Role::OpenmpAmdgcn).into_iter().flat_map(|part| &part.links)
+        {
+            if let Some(name) = place.file_name().filter(|name| name.ends_with(".bc")) {
+                layout.add(Utf8Path::new(TOOLS).with_file_name("lib").join(name), Node::Link(file.clone()));
+            }
+        }
+        let major = |role| lock.components.get(&role).map_or(0, |part| part.version.major());
+        let is_gccs = lock.components.get(&Role::CxxStdlib).is_some_and(|part| !part.facts.is_libcxx());
+        if is_gccs && major(Role::CxxStdlib) >= 15 && major(Role::Clang) < 21 {
+            layout.add("include/bits/c++config.h", Node::Text(include_str!("c++config.h").into()));
+        }
         for name in SHIM_NAMES {
             layout.alias(format!("bin/{name}"), SHIM);
         }

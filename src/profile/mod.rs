@@ -8,6 +8,7 @@ mod retired;
 mod stored;
 
 use std::env;
+use std::io::ErrorKind::{NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};
 
 pub use self::error::ProfileError;
@@ -20,9 +21,13 @@ use crate::model::profile::{DEFAULT_NAME, Profile, VARIABLE};
 
 /// The profile that the user means: `given`, else the variable's, else the nearest `.gpushim`.
 pub fn locate(given: Option<&Path>) -> Option<PathBuf> {
+    // One that cannot be examined is reported by `open`. Passing it over would give an outer project's.
+    let may_exist = |path: &PathBuf| {
+        !path.symlink_metadata().is_err_and(|cause| matches!(cause.kind(), NotFound | PermissionDenied))
+    };
     let nearest = || {
         let cwd = env::current_dir().ok()?;
-        cwd.ancestors().map(|dir| dir.join(DEFAULT_NAME)).find(|path| path.symlink_metadata().is_ok())
+        cwd.ancestors().map(|dir| dir.join(DEFAULT_NAME)).find(may_exist)
     };
     let by_variable = || env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     given.map(Path::to_owned).or_else(by_variable).or_else(nearest)

@@ -8,13 +8,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::error::ProfileError;
 use super::generation::resolve_parent;
 use super::stored::is_profile;
 use crate::model::profile::generations_dir;
-use crate::sys::dir::{directories_in, names_in};
+use crate::sys::dir::directories_in;
 use crate::sys::file::TEMPORARY_PREFIX;
 use crate::sys::machine;
 use crate::sys::sweep::{self, Sweeper};
@@ -70,11 +70,19 @@ impl Generations {
     }
 
     /// By the profile's link, or by one beside it, as when the user has renamed or copied it.
+    /// One that cannot be ruled out counts.
     fn is_linked(&self, generation: &Path) -> bool {
-        let parent = self.home.parent().unwrap_or(&self.home);
-        let siblings = names_in(parent.as_std_path()).map(|name| parent.join(name));
-        let leads_to_it = |link: &Utf8Path| link.canonicalize().is_ok_and(|target| target == generation);
-        siblings.filter(|path| path.is_symlink()).chain([self.link.clone()]).any(|link| leads_to_it(&link))
+        let Ok(mut siblings) = self.home.parent().unwrap_or(&self.home).read_dir() else { return true };
+        let may_lead_to_it = |link: &Path| match link.canonicalize() {
+            Ok(target) => target == generation,
+            Err(cause) => !matches!(
+                cause.raw_os_error(),
+                Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP | libc::EACCES)
+            ),
+        };
+        siblings.any(|entry| {
+            entry.map_or(true, |entry| entry.path().is_symlink() && may_lead_to_it(&entry.path()))
+        })
     }
 
     /// It first loses its name, so that a killed `gc` leaves no half generation for `assemble` to take.

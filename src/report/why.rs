@@ -36,7 +36,13 @@ pub fn write_text(out: &mut impl Write, explanation: &Explanation, roles: &[Role
     Ok(())
 }
 
-pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) -> String {
+/// `supply` says how to get what is lacking, where that is known.
+pub fn failure(
+    failure: &Failure,
+    explanation: &Explanation,
+    request: &Request,
+    supply: Option<String>,
+) -> String {
     let (headline, roles, hint) = match failure {
         Failure::Tie(role, equals) => {
             let line = |(handle, package): &(String, String)| format!("\n  {package}: --use {role}={handle}");
@@ -59,7 +65,7 @@ pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) 
                 Gap::Backend(_) => vec![Role::Clang],
                 Gap::Roles(roles) => roles.clone(),
             };
-            let hint = way_out(&roles, explanation);
+            let hint = way_out(&roles, explanation, supply);
             (format!("no toolchain{} can be assembled: {gap}", purpose(request)), roles, hint)
         }
     };
@@ -84,7 +90,7 @@ pub fn failure(failure: &Failure, explanation: &Explanation, request: &Request) 
     format!("{}\nhint: {hint}", lines.iter().map(|line| visible(line)).collect::<Vec<_>>().join("\n"))
 }
 
-fn way_out(roles: &[Role], explanation: &Explanation) -> String {
+fn way_out(roles: &[Role], explanation: &Explanation, known: Option<String>) -> String {
     let verdicts = || roles.iter().flat_map(|role| of_role(explanation, *role));
     let broke = |rule| verdicts().any(|verdict| verdict.outcome == Outcome::Rejected && verdict.rule == rule);
     let (role, contents) = (roles[0], roles[0].contents());
@@ -96,6 +102,8 @@ fn way_out(roles: &[Role], explanation: &Explanation) -> String {
         )
     } else if broke(Rule::CodeObjectVersion) {
         format!("choose another --code-object-version, or another package for {role}: {supply}")
+    } else if let Some(known) = known {
+        known
     } else if roles.iter().all(|role| role.row().is_after_codegen) {
         format!(
             "a code object needs {contents}: {supply}; `--lang ir` gives a profile that stops before that"

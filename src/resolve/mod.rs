@@ -3,6 +3,7 @@
 mod rank;
 mod release;
 mod rules;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod toolchain;
@@ -10,7 +11,9 @@ mod toolchain;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::rules::clang_majors;
 use self::rules::{Anchors, Finding};
+pub use self::symbols::cxx_stdlib_for_runtimes;
 pub use self::toolchain::Gap;
 use self::toolchain::{Toolchain, contest, verdict};
 use crate::model::candidate::Candidate;
@@ -23,6 +26,8 @@ use crate::roles::{Language, Role};
 pub struct Resolution<'a> {
     pub verdicts: Vec<Verdict>,
     pub unserved: BTreeMap<Language, Gap>,
+    /// The clang that was chosen, or that came nearest.
+    pub clang: Option<&'a Candidate>,
     pub choice: Result<Choice<'a>, Failure>,
 }
 
@@ -55,7 +60,8 @@ pub fn resolve<'a>(candidates: &'a [Candidate], request: &Request) -> Resolution
     let (mut complete, mut incomplete) = (Vec::new(), Vec::new());
     let release = rules::requested_release(&candidates, request);
     for &clang in &clangs {
-        let judged = rules::judge(clang, Anchors { clang, hip: None, cxx_stdlib: None, release }, request);
+        let judged =
+            rules::judge(clang, Anchors { clang, hip: None, cxx_stdlib: None, libc: None, release }, request);
         let built = judged.map(|waived| Toolchain::around(clang, waived, &candidates, request));
         match built.map(|toolchain| (toolchain.shortfall(request), toolchain)) {
             Err(finding) => verdicts.push(verdict(clang, Outcome::Rejected, finding)),
@@ -76,17 +82,18 @@ pub fn resolve<'a>(candidates: &'a [Candidate], request: &Request) -> Resolution
         Some(toolchain) => (choose(&toolchain, &equals, request), Some(toolchain)),
         None => {
             let remoteness =
-                |(gap, with): &(Gap, Toolchain)| (gap.size(), Reverse(with.rank(&clangs, request)));
+                |(gap, with): &(Gap, Toolchain)| (gap.size(), Reverse(with.rank(&clangs, request).scores()));
             let (gap, nearest) = incomplete.into_iter().min_by_key(remoteness).unzip();
             let otherwise = Failure::Incomplete(gap.unwrap_or(Gap::Roles(vec![Role::Clang])));
             (Err(unmatched_pin(&candidates, request).map_or(otherwise, Failure::NoSuchPin)), nearest)
         }
     };
 
+    let clang = explained.as_ref().map(|best| best.clang);
     let (others, unserved) = explained.map(|best| (best.verdicts, best.unserved)).unwrap_or_default();
     verdicts.extend(others);
     verdicts.sort_by_key(|verdict| (verdict.role, verdict.outcome));
-    Resolution { verdicts, unserved, choice }
+    Resolution { verdicts, unserved, clang, choice }
 }
 
 fn unmatched_pin(candidates: &[&Candidate], request: &Request) -> Option<Role> {
@@ -136,6 +143,12 @@ fn choose<'a>(
         && own_minor < minor
     {
         warnings.push(format!("{} is HIP {major}.{own_minor}, and may lack functions that the {major}.{minor} headers of {} declare", runtime.package, hip.package));
+    }
+    let unlinkable = toolchain.verdicts.iter().filter(|verdict| verdict.rule == Rule::SymbolVersions);
+    for Verdict { role, package, reason, .. } in
+        unlinkable.filter(|verdict| !toolchain.parts.contains_key(&verdict.role))
+    {
+        warnings.push(format!("the profile has no {role}, since {package} cannot be linked: {reason}"));
     }
     if request.languages.contains(&Language::Openmp) {
         let runtimes = request.vendors().into_iter().map(Role::openmp_device);

@@ -10,7 +10,7 @@ use crate::model::version::Version;
 use crate::roles::Role;
 
 /// Scores in order of importance; more is better. Each is tagged with the rule that it stands for.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default)]
 pub struct Rank(Vec<(Rule, Version)>);
 
 impl Rank {
@@ -23,9 +23,13 @@ impl Rank {
         self
     }
 
-    /// The first rule by which the two differ.
-    pub fn separator(&self, other: &Rank) -> Option<Rule> {
-        self.0.iter().zip(&other.0).find(|(own, other)| own != other).map(|(own, _)| own.0)
+    pub fn scores(&self) -> Vec<Version> {
+        self.0.iter().map(|(_, score)| score.clone()).collect()
+    }
+
+    /// The rule by which `loser` first falls behind. `None` if the two are equal.
+    pub fn separator(&self, loser: &Rank) -> Option<Rule> {
+        self.0.iter().zip(&loser.0).find(|(own, other)| own.1 != other.1).map(|(_, other)| other.0)
     }
 }
 

@@ -1,12 +1,16 @@
 //! The constraints. Each looks at one candidate beside the parts that are already chosen.
 
+use std::ops::RangeInclusive;
+
 use self::Objection::{Final, Waivable};
 use super::release;
+use super::symbols;
 use crate::model::candidate::Candidate;
 use crate::model::explanation::Rule;
 use crate::model::package::Manager;
 use crate::model::request::{Request, Selector};
-use crate::roles::{Kind, Role, Vendor};
+use crate::model::version::Version;
+use crate::roles::{Kind, Language, Role, Vendor};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
@@ -22,6 +26,7 @@ pub struct Anchors<'a> {
     pub cxx_stdlib: Option<&'a Candidate>,
     /// The part that fixes the release of ROCm.
     pub release: Option<&'a Candidate>,
+    pub libc: Option<&'a Candidate>,
 }
 
 enum Objection {
@@ -46,6 +51,7 @@ const CONSTRAINTS: &[(Rule, Constraint)] = &[
     (Rule::CodeObjectVersion, serves_code_object_version),
     (Rule::HeadersFitClang, headers_fit_clang),
     (Rule::RuntimeFitsHeaders, runtime_fits_headers),
+    (Rule::SymbolVersions, finds_its_symbols),
 ];
 
 /// The first rule that `candidate` breaks, or else the rules that `--use` made it get away with.
@@ -210,17 +216,33 @@ fn serves_code_object_version(
     })
 }
 
-fn headers_fit_clang(candidate: &Candidate, anchors: Anchors, _: &Request) -> Option<Objection> {
+/// The clangs that can compile with a part's headers.
+pub fn clang_majors(role: Role, version: &Version) -> RangeInclusive<u64> {
+    match (role, version.major()) {
+        (Role::Hip, ..7) => 0..=21,
+        (Role::Cuda, 12) => 16..=u64::MAX,
+        (Role::Cuda, 13..) => 22..=u64::MAX,
+        _ => 0..=u64::MAX,
+    }
+}
+
+fn headers_fit_clang(candidate: &Candidate, anchors: Anchors, request: &Request) -> Option<Objection> {
     let (major, minor) = (candidate.version.major(), candidate.version.part(1));
     let (clang, package) = (anchors.clang.version.major(), &anchors.clang.package);
+    let fitting = clang_majors(candidate.role, &candidate.version);
+    // OpenMP and IR take the tools and libdevice from CUDA, but no header.
+    let reads_cuda_headers = request.languages.is_empty() || request.languages.contains(&Language::Cuda);
     Some(Waivable(match candidate.role {
-        Role::Hip if clang >= 22 && major < 7 => format!(
+        _ if fitting.contains(&clang) => return None,
+        Role::Hip => format!(
             "HIP {major}.{minor} uses __AMDGCN_WAVEFRONT_SIZE, which clang {clang} of {package} no longer defines"
         ),
-        Role::Cuda if clang < 16 && major >= 12 => {
-            format!("CUDA {major} has dropped the texture references that the headers of clang {clang} use")
-        }
-        _ => return None,
+        _ if !reads_cuda_headers && clang >= 16 => return None,
+        _ => format!(
+            "CUDA {major} has dropped the texture {} that the headers of clang {clang} use, and needs clang {} or newer",
+            if major == 12 { "references" } else { "functions" },
+            fitting.start()
+        ),
     }))
 }
 
@@ -229,4 +251,12 @@ fn runtime_fits_headers(candidate: &Candidate, anchors: Anchors, _: &Request) ->
     let (own, headers) = (candidate.version.major(), hip.version.major());
     (own != headers)
         .then(|| Waivable(format!("it is HIP {own}, and the headers of {} are HIP {headers}", hip.package)))
+}
+
+fn finds_its_symbols(candidate: &Candidate, anchors: Anchors, _: &Request) -> Option<Objection> {
+    let cxx_stdlib = anchors.cxx_stdlib.filter(|_| !symbols::brings_cxx_library(candidate));
+    [cxx_stdlib, anchors.libc].into_iter().flatten().find_map(|host| {
+        let version = symbols::lacking(candidate, host)?;
+        Some(Waivable(format!("it needs {version}, which the {} {} lacks", host.role, host.package)))
+    })
 }

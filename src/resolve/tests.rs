@@ -240,3 +240,80 @@ fn hips_edge_chooses_among_device_libraries_of_one_llvm() {
     }
     assert_eq!(chosen(&all, &for_hip()).unwrap()[&Role::DeviceLibs], "older");
 }
+
+/// Clang 19 and clang 22, each with the LLVM parts, and one CUDA.
+fn with_cuda(version: &[u64]) -> Vec<Candidate> {
+    let mut all =
+        [llvm("llvm19", 19), llvm("llvm22", 22), host(), vec![candidate(Role::Cuda, "cuda", version)]]
+            .concat();
+    for clang in all.iter_mut().filter_map(|part| part.facts.clang.as_mut()) {
+        clang.backends.insert(Vendor::Nvidia);
+    }
+    all
+}
+
+fn for_cuda(pins: &[(Role, &str)]) -> Request {
+    let pins = pins.iter().map(|(role, name)| (*role, Selector::package(name).unwrap())).collect();
+    Request { languages: [Language::Cuda].into(), pins, ..Request::default() }
+}
+
+#[test]
+fn cuda_13_needs_clang_22_for_its_headers_alone() {
+    let all = with_cuda(&[13, 0]);
+    assert_eq!(chosen(&all, &for_cuda(&[])).unwrap()[&Role::Clang], "llvm22");
+    let old = for_cuda(&[(Role::Clang, "llvm19")]);
+    assert_eq!(chosen(&all, &old), Err(Failure::Incomplete(Gap::Roles(vec![Role::Cuda]))));
+    assert_eq!(
+        chosen(&all, &Request { languages: [Language::Ir].into(), ..old }).unwrap()[&Role::Cuda],
+        "cuda"
+    );
+}
+
+#[test]
+fn a_clang_that_needs_a_waiver_is_passed_over_by_the_rule_that_was_waived() {
+    let all = with_cuda(&[13, 0]);
+    let verdicts = resolve(&all, &for_cuda(&[(Role::Cuda, "cuda")])).verdicts;
+    let old = verdicts
+        .iter()
+        .find(|verdict| verdict.role == Role::Clang && verdict.package.id == "llvm19")
+        .unwrap();
+    assert_eq!((old.outcome, old.rule), (Outcome::PassedOver, Rule::HeadersFitClang));
+}
+
+#[test]
+fn a_clang_that_links_cuda_through_the_wrapper_needs_it() {
+    let mut all = with_cuda(&[13, 0]);
+    all.iter_mut()
+        .filter_map(|part| part.facts.clang.as_mut())
+        .for_each(|clang| clang.wraps_cuda_links = true);
+    let request = for_cuda(&[(Role::Clang, "llvm22")]);
+    assert_eq!(chosen(&all, &request), Err(Failure::Incomplete(Gap::Roles(vec![Role::OffloadBundler]))));
+    for bundler in all.iter_mut().filter(|part| part.role == Role::OffloadBundler) {
+        bundler.links.insert("toolchain/bin/clang-linker-wrapper".into(), "/wrapper".into());
+    }
+    assert!(chosen(&all, &request).is_ok());
+}
+
+#[test]
+fn a_runtime_needs_its_symbol_versions_from_the_host_parts_or_from_its_own_cxx_library() {
+    let versions = |family: &str, number| BTreeMap::from([(family.to_owned(), Version::find_in(number))]);
+    let outcome = |needed, own: Option<&'static str>| {
+        let mut runtime = candidate(Role::HipRuntime, "runtime", &[6, 4]);
+        runtime.facts.symbols.needed = needed;
+        runtime.facts.symbols.defined = own.map(|number| versions("GLIBCXX", number)).unwrap_or_default();
+        runtime.facts.symbols.cxx_library = own.map(|_| "/runtime/libstdc++.so.6".into());
+        let mut all =
+            [host(), llvm("llvm", 19), vec![candidate(Role::Hip, "hip", &[6, 4]), runtime]].concat();
+        all[0].version = Version::new(&[2, 36]);
+        all[1].facts.symbols.defined = versions("GLIBCXX", "3.4.30");
+        let choice = resolve(&all, &for_hip()).choice.unwrap();
+        let fitted = super::cxx_stdlib_for_runtimes(&choice.parts);
+        let run_path = fitted.and_then(|(mut part, _)| part.facts.runtime_dirs.pop_first());
+        (choice.parts.contains_key(&Role::HipRuntime), choice.warnings.len(), run_path.map(String::from))
+    };
+    assert_eq!(outcome(versions("GLIBCXX", "3.4.9"), Some("3.4.33")), (true, 0, None));
+    assert_eq!(outcome(versions("GLIBCXX", "3.4.32"), Some("3.4.33")), (true, 0, Some("/runtime".into())));
+    assert_eq!(outcome(versions("GLIBCXX", "3.4.32"), Some("3.4.31")), (false, 1, None));
+    assert_eq!(outcome(versions("GLIBCXX", "3.4.32"), None), (false, 1, None));
+    assert_eq!(outcome(versions("GLIBC", "2.38"), None), (false, 1, None));
+}

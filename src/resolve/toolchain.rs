@@ -1,5 +1,6 @@
 //! The best toolchain that can be built around one clang.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -65,7 +66,7 @@ pub fn contest<'a>(
     mut contenders: Vec<(&'a Candidate, Rank)>,
     request: &Request,
 ) -> (Vec<Verdict>, Vec<&'a Candidate>) {
-    contenders.sort_by(|a, b| b.1.cmp(&a.1));
+    contenders.sort_by_cached_key(|(_, rank)| Reverse(rank.scores()));
     let Some((winner, best)) = contenders.first() else { return Default::default() };
     let rule_against = |rank: &Rank| best.separator(rank).unwrap_or(Rule::Newest);
     let rule = match contenders.get(1) {
@@ -80,7 +81,7 @@ pub fn contest<'a>(
         let rule = rule_against(rank);
         let reason = format!("{} {}", winner.package, merit(rule));
         verdicts.push(verdict(loser, Outcome::PassedOver, Finding { rule, reason }));
-        if rank == best && !loser.package.is(&winner.package) {
+        if best.separator(rank).is_none() && !loser.package.is(&winner.package) {
             equals.push(loser);
         }
     }
@@ -96,10 +97,10 @@ fn merit(rule: Rule) -> &'static str {
         Rule::ClangConfig => "is the one that clang is configured with",
         Rule::DependencyEdge => "is the nearest by dependency edges",
         Rule::SameSource => "comes from clang's source",
-        Rule::BitcodeProducer => "needs no rule to be waived",
         Rule::Languages => "serves the most languages",
         Rule::OnlyCandidate => "is the only one that passes every rule",
-        _ => "is the newest that matches",
+        Rule::Newest => "is the newest that matches",
+        _ => "needs no rule to be waived",
     }
 }
 
@@ -124,7 +125,7 @@ impl<'a> Toolchain<'a> {
             short_of_architectures: candidates.iter().filter(is_short).map(|part| part.role).collect(),
         };
         // The others must fit these, which are therefore chosen first.
-        let anchors = [Role::Clang, Role::Hip, Role::CxxStdlib];
+        let anchors = [Role::Clang, Role::Hip, Role::CxxStdlib, Role::Libc];
         let others = Role::all().filter(|role| !anchors.contains(role));
         for role in anchors[1..].iter().copied().chain(others) {
             toolchain.fill(role, candidates, request);
@@ -140,10 +141,11 @@ impl<'a> Toolchain<'a> {
     }
 
     fn fill(&mut self, role: Role, candidates: &[&'a Candidate], request: &Request) {
-        let [hip, cxx_stdlib] = [Role::Hip, Role::CxxStdlib].map(|role| self.parts.get(&role).copied());
+        let [hip, cxx_stdlib, libc] =
+            [Role::Hip, Role::CxxStdlib, Role::Libc].map(|role| self.parts.get(&role).copied());
         let chosen = || self.parts.values().copied().find(|part| part.provenance.rocm_release.is_some());
-        let anchors =
-            Anchors { clang: self.clang, hip, cxx_stdlib, release: self.requested_release.or_else(chosen) };
+        let release = self.requested_release.or_else(chosen);
+        let anchors = Anchors { clang: self.clang, hip, cxx_stdlib, libc, release };
         let mut contenders = Vec::new();
         for &candidate in candidates.iter().filter(|candidate| candidate.role == role) {
             match rules::judge(candidate, anchors, request) {
@@ -196,9 +198,19 @@ impl<'a> Toolchain<'a> {
                 || (is_asked_for && (language == Language::Ir || is_absent_runtime))
         };
         let needed = Role::needed(language, vendor).into_iter();
-        let missing: Vec<_> =
+        let mut missing: Vec<_> =
             needed.filter(|role| !self.parts.contains_key(role) && !is_optional(*role)).collect();
+        // A lock that was made without the self-test may lack it, and must still be followed.
+        if language == Language::Cuda && has_backend && !request.only_pins && self.lacks_linker_wrapper() {
+            missing.push(Role::OffloadBundler);
+        }
         (!missing.is_empty()).then_some(Gap::Roles(missing))
+    }
+
+    fn lacks_linker_wrapper(&self) -> bool {
+        let mut places = self.parts.values().flat_map(|part| part.links.keys());
+        self.clang.facts.clang.as_ref().is_some_and(|clang| clang.wraps_cuda_links)
+            && !places.any(|place| place.ends_with("clang-linker-wrapper"))
     }
 
     /// What keeps this toolchain from meeting the request.
@@ -230,6 +242,7 @@ impl<'a> Toolchain<'a> {
         let served = Language::ALL.iter().filter(|language| self.is_useful_for(**language, request));
         let served = served.count() as u64;
         let version = |role| self.parts.get(&role).map(|part| part.version.clone()).unwrap_or_default();
+        let waived = self.waived.first().map(|(_, finding)| finding.rule);
         let to_libs = self.parts.get(&Role::DeviceLibs).and_then(|libs| rank::distance(libs, self.clang));
         let parts = || self.parts.values().copied();
         let in_release = parts()
@@ -237,7 +250,7 @@ impl<'a> Toolchain<'a> {
         let active = parts()
             .filter(|part| release::is_preferred(part, request) && !release::is_bundled(part, self.clang));
         Rank::default()
-            .number(Rule::BitcodeProducer, self.waived.is_empty())
+            .number(waived.unwrap_or(Rule::Usable), waived.is_none())
             .number(Rule::SameRelease, in_release.count() as u64)
             .number(Rule::ActiveSource, active.count() as u64)
             .number(Rule::Languages, serves_hip)

@@ -26,6 +26,9 @@ pub const HEADER_NAMES: &str = "builtin_types* channel_descriptor* common_functi
 pub const ROWS: &[Row] = &[Row {
     contents: "ptxas, with libdevice and the CUDA headers",
     companions: &[LIBDEVICE, HEADERS, CRT_HEADERS, CCCL_HEADERS, CURAND_HEADERS, RUNTIME],
+    pin: "--cuda-path=",
+    link_flags: "-lcudart* -lcudadevrt",
+    libraries: "cudart",
     siblings: "fatbinary nvlink",
     signs: &[
         Sign::Program("ptxas nvlink fatbinary"),
@@ -44,5 +47,7 @@ pub const ROWS: &[Row] = &[Row {
     needed_by: &[Cuda, Openmp],
     used_by: &[Ir],
     spack: "cuda",
+    packages: "dpkg:nvidia-cuda-toolkit spack:cuda nix:cudaPackages.cudatoolkit \
+        conda:cuda-nvcc-tools,cuda-nvvm-tools,cuda-cudart-dev,cuda-crt,libcurand-dev",
     ..Row::new(Role::Cuda, Kind::Program, "ptxas", CUDA)
 }];

@@ -21,41 +21,64 @@ pub const LIBCXX_HEADER: &str = "__hash_table";
 pub const LIBCXX: Marker = Marker::directory("libc++.so");
 pub const LIBCXX_ABI: Marker = Marker::directory("libc++abi.so");
 pub const LIBUNWIND: Marker = Marker::directory("libunwind.so");
+pub const CXX_SONAME: &str = "libstdc++.so.6";
+const GNU: &str = "Free Software Foundation";
 const BUILTINS: &str = "libclang_rt.builtins.a libclang_rt.builtins-{arch}.a";
 
 pub const ROWS: &[Row] = &[
     Row {
         contents: "compiler-rt's builtins",
         signs: &[Sign::Library("libclang_rt")],
+        link_flags: "-fsanitize=* -fsanitize-coverage=* *rtlib=compiler-rt --coverage -coverage -fprofile-arcs \
+            -fprofile-generate* -fprofile-instr-generate* -fcs-profile-generate* -fmemory-profile* -fxray-instrument",
         used_by: Language::ALL,
         is_llvm: true,
         spack: "llvm llvm-amdgpu",
+        packages: "dpkg:libclang-rt{-N}-dev rpm:compiler-rt conda:compiler-rt{=N} \
+            spack:llvm{@N}+compiler-rt nix:llvmPackages{_N}.compiler-rt",
         ..Row::new(Role::CompilerRt, Kind::Directory, BUILTINS, "{resource}/lib")
     },
     Row {
         contents: "glibc's headers",
         companions: &[LIBC_START_FILES],
+        // Its other headers all include this one, and share their directory with other packages'.
+        signs: &[Sign::Header { names: "features.h", beside: "stdio.h", text: GNU }],
         needed_by: &[Hip, Openmp, Cuda],
         used_by: Language::ALL,
         is_host: true,
+        symbol_versions: "GLIBC_*",
+        packages: "dpkg:libc6-dev rpm:glibc-devel",
         // It has no place: flags name it where it is.
         ..Row::new(Role::Libc, Kind::Directory, "features.h", "")
     },
     Row {
         contents: "GCC's C++ headers, or libc++'s",
         companions: &[CXX_RUNTIME, GCC_RUNTIME, LIBCXX, LIBCXX_ABI, LIBUNWIND],
+        pin: "--gcc-toolchain=",
+        signs: &[
+            Sign::Header { names: "c++config.h", beside: "os_defines.h", text: GNU },
+            Sign::Header { names: "__config", beside: LIBCXX_HEADER, text: "LLVM" },
+        ],
         needed_by: &[Hip, Cuda],
         used_by: Language::ALL,
         is_host: true,
+        symbol_versions: "GLIBCXX_* CXXABI_*",
         spack: "gcc",
+        packages: "dpkg:g++ rpm:gcc-c++ conda:gxx",
         ..Row::new(Role::CxxStdlib, Kind::Directory, "crtbegin.o __hash_table", GCC)
     },
     Row {
         contents: "the host linker, ld",
-        siblings: "ld.bfd ld.gold",
+        // Clang runs `as` for -fno-integrated-as, and then `objcopy` for -gsplit-dwarf.
+        siblings: "as ld.bfd ld.gold objcopy",
+        link_flags: "-fuse-ld=bfd -fuse-ld=gold -fno-integrated-as",
+        signs: &[Sign::Program(
+            "ld ld.bfd ld.gold {triple}-ld {triple}-ld.bfd {triple}-ld.gold as {triple}-as",
+        )],
         used_by: Language::ALL,
         is_host: true,
         spack: "binutils",
+        packages: "dpkg:binutils rpm:binutils conda:binutils",
         ..Row::new(Role::Linker, Kind::Program, "ld ld.bfd {triple}-ld", TOOLS)
     },
 ];

@@ -12,9 +12,11 @@ impl Role {
     pub const OffloadBundler: Role = Role("offload-bundler");
 }
 
-/// Packagers put these beside clang, or beside the bundler.
-const OFFLOAD_TOOLS: &str = "amdgpu-arch clang-linker-wrapper clang-nvlink-wrapper clang-offload-packager \
-    clang-offload-wrapper nvptx-arch offload-arch";
+/// Packagers put these beside clang, or beside the bundler. AMD's clang links OpenMP offload through
+/// `clang-build-select-link`, and makes SPIR-V with `amd-llvm-spirv`.
+const OFFLOAD_TOOLS: &str = "amd-llvm-spirv amdgpu-arch amdgpu-offload-arch clang-build-select-link \
+    clang-linker-wrapper clang-nvlink-wrapper clang-offload-packager clang-offload-wrapper llvm-spirv \
+    nvptx-arch offload-arch";
 
 const fn program(role: Role, names: &'static str) -> Row {
     Row {
@@ -35,6 +37,7 @@ pub const ROWS: &[Row] = &[
         signs: &[Sign::Program("clang clang++ amdclang amdclang++")],
         used_by: Language::ALL,
         spack: "llvm llvm-amdgpu",
+        packages: "dpkg:clang{-N} rpm:clang conda:clangxx{=N} spack:llvm-amdgpu nix:llvmPackages{_N}.clang",
         ..Row::new(Role::Clang, Kind::Program, "clang", TOOLS)
     },
     Row {
@@ -42,19 +45,23 @@ pub const ROWS: &[Row] = &[
         signs: &[Sign::Tree(
             "__clang_hip_runtime_wrapper.h __clang_cuda_runtime_wrapper.h opencl-c-base.h __stddef_max_align_t.h",
         )],
+        pin: "-resource-dir=",
         needed_by: &[Hip, Opencl, Openmp, Cuda],
         used_by: Language::ALL,
         is_llvm: true,
         spack: "llvm llvm-amdgpu",
+        packages: "dpkg:clang{-N} rpm:clang conda:clangxx{=N} spack:llvm-amdgpu nix:llvmPackages{_N}.clang",
         ..Row::new(Role::ResourceDir, Kind::Directory, "__stddef_max_align_t.h", "{resource}/include")
     },
     Row {
         contents: "ld.lld",
         version_label: "LLD ",
         aliases: "lld",
+        link_flags: "-fuse-ld=lld",
         vendor: Some(Vendor::Amd),
         needed_by: &[Hip, Opencl, Openmp, Ir],
         spack: "lld llvm llvm-amdgpu",
+        packages: "dpkg:lld{-N} rpm:lld conda:lld{=N} nix:llvmPackages{_N}.lld",
         ..program(Role::Lld, "ld.lld lld")
     },
     Row {
@@ -65,15 +72,19 @@ pub const ROWS: &[Row] = &[
             llvm-ranlib llvm-readelf llvm-readobj llvm-strip opt",
         signs: &[Sign::Program("opt llc llvm-*")],
         needed_by: &[Hip],
+        link_flags: "-flto*",
+        packages: "dpkg:llvm{-N} rpm:llvm conda:llvm-tools{=N} nix:llvmPackages{_N}.llvm",
         ..program(Role::Llvm, "llvm-objcopy")
     },
     Row {
         version_label: " version ",
         siblings: OFFLOAD_TOOLS,
         signs: &[Sign::Program(
-            "clang-offload-* clang-linker-wrapper clang-nvlink-wrapper llvm-offload-binary",
+            "clang-offload-* clang-linker-wrapper clang-nvlink-wrapper clang-build-select-link \
+            amd-llvm-spirv llvm-offload-binary",
         )],
         needed_by: &[Hip, Openmp],
+        packages: "dpkg:clang-tools{-N} rpm:clang-tools-extra conda:clang-tools{=N}",
         ..program(Role::OffloadBundler, "clang-offload-bundler")
     },
 ];

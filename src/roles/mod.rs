@@ -54,6 +54,21 @@ impl Role {
         self.row().is_host
     }
 
+    /// The packages, separated by spaces, that provide it under a manager for this LLVM major.
+    pub fn package(self, manager: &str, llvm: Option<u64>) -> Option<String> {
+        let applies = |key: &str| match key.split_once('<') {
+            Some((name, limit)) => name == manager && llvm.is_some() && llvm < limit.parse().ok(),
+            None => key == manager,
+        };
+        let mut entries = self.row().packages.split_whitespace().filter_map(|entry| entry.split_once(':'));
+        let (_, template) = entries.find(|(key, _)| applies(key))?;
+        let pieces = template.split(['{', '}']).enumerate().map(|(index, piece)| match index % 2 {
+            0 => piece.replace(',', " "),
+            _ => llvm.map(|major| piece.replace('N', &major.to_string())).unwrap_or_default(),
+        });
+        Some(pieces.collect())
+    }
+
     /// The roles, beside clang, without which `language` cannot be compiled for `vendor`'s GPUs.
     pub fn needed(language: Language, vendor: Vendor) -> Vec<Role> {
         let rows = ROWS.iter().filter(|row| row.needed_by.contains(&language) && row.is_for(vendor));
@@ -151,6 +166,17 @@ mod tests {
         for name in ["clang-tidy-15", "clang-", "ocml.bc-15", "mips-linux-gnu-ld", ""] {
             assert_eq!(Marker::of(name), None, "{name}");
         }
+    }
+
+    #[test]
+    fn a_package_is_named_for_the_llvm_in_use() {
+        let name = |role: Role, manager, llvm| role.package(manager, llvm).unwrap_or_default();
+        assert_eq!(name(Role::DeviceLibs, "dpkg", Some(15)), "rocm-device-libs");
+        assert_eq!(name(Role::DeviceLibs, "dpkg", Some(19)), "rocm-device-libs-19");
+        assert_eq!(name(Role::OpenmpAmdgcn, "dpkg", Some(19)), "libomp-19-dev");
+        assert_eq!(name(Role::OpenmpRuntime, "dpkg", None), "libomp-dev");
+        assert_eq!(name(Role::Lld, "conda", Some(19)), "lld=19");
+        assert_eq!(name(Role::Hip, "conda", Some(19)), "");
     }
 
     #[test]

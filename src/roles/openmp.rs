@@ -1,6 +1,6 @@
 //! OpenMP's runtimes: one for each vendor's GPUs, and the host's.
 
-use super::language::Language::Openmp;
+use super::language::Language::{self, Openmp};
 use super::language::Vendor;
 use super::row::{Kind, LIBRARIES, Marker, Role, Row, Sign};
 
@@ -23,6 +23,7 @@ const fn device_runtime(role: Role, vendor: Vendor, place: &'static str) -> Row 
         signs: &[Sign::Library("libomptarget-* libomptarget.devicertl* libompdevice")],
         vendor: Some(vendor),
         needed_by: &[Openmp],
+        packages: "dpkg<20:libomp{-N}-dev dpkg:liboffload{-N}-dev rpm:libomp-devel spack:rocm-openmp-extras",
         ..Row::new(role, Kind::Bitcode, "libomptarget-*.bc libomptarget.devicertl.a libompdevice.a", place)
     }
 }
@@ -30,21 +31,31 @@ const fn device_runtime(role: Role, vendor: Vendor, place: &'static str) -> Row 
 pub const ROWS: &[Row] = &[
     Row {
         contents: "libomptarget's device runtime for AMD GPUs",
+        pin: "--libomptarget-amdgpu-bc-path=",
         spack: "llvm llvm-amdgpu llvm-openmp rocm-openmp-extras",
         ..device_runtime(Role::OpenmpAmdgcn, Vendor::Amd, "toolchain/openmp/amd")
     },
     Row {
         contents: "libomptarget's device runtime for NVIDIA GPUs",
+        pin: "--libomptarget-nvptx-bc-path=",
         spack: "llvm llvm-openmp rocm-openmp-extras",
         ..device_runtime(Role::OpenmpNvptx, Vendor::Nvidia, "toolchain/openmp/nvidia")
     },
     Row {
         contents: "libomp.so and libomptarget.so",
         companions: &[HEADERS],
-        signs: &[Sign::Library("libomptarget")],
-        used_by: &[Openmp],
+        link_flags: "-lomp -lomptarget",
+        libraries: "omp",
+        signs: &[
+            Sign::Library("libomp libomptarget"),
+            Sign::Header { names: "omp.h", beside: "omp-tools.h", text: "LLVM" },
+        ],
+        // Host code in any language may use OpenMP.
+        used_by: Language::ALL,
         is_llvm: true,
         spack: "llvm llvm-amdgpu llvm-openmp rocm-openmp-extras",
+        packages: "dpkg:libomp{-N}-dev rpm:libomp-devel conda:llvm-openmp{=N} spack:rocm-openmp-extras \
+            nix:llvmPackages{_N}.openmp",
         ..Row::new(Role::OpenmpRuntime, Kind::Library, "libomp.so", LIBRARIES)
     },
 ];

@@ -20,10 +20,13 @@ pub const COMGR_HEADERS: Marker = Marker::directory("amd_comgr.h");
 pub const ROWS: &[Row] = &[
     Row {
         contents: "the ROCm device libraries, such as ocml.bc",
+        pin: "--rocm-device-lib-path=",
         signs: &[Sign::Bitcode("ocml ockl hip opencl asanrtl oclc_*")],
         vendor: Some(Vendor::Amd),
         needed_by: &[Hip, Opencl, Openmp, Ir],
         spack: "rocm-device-libs llvm-amdgpu",
+        packages: "dpkg<16:rocm-device-libs dpkg:rocm-device-libs{-N} rpm:rocm-device-libs \
+            conda:rocm-device-libs spack:rocm-device-libs nix:rocmPackages.rocm-device-libs",
         ..Row::new(Role::DeviceLibs, Kind::Bitcode, "ocml.bc ockl.bc", BITCODE)
     },
     Row {
@@ -33,14 +36,19 @@ pub const ROWS: &[Row] = &[
         vendor: Some(Vendor::Amd),
         needed_by: &[Hip],
         spack: "hip",
+        packages: "dpkg:libamdhip64-dev rpm:rocm-hip-devel spack:hip nix:rocmPackages.clr",
         ..Row::new(Role::Hip, Kind::Directory, "hip_runtime.h", "include/hip")
     },
     Row {
         contents: "libamdhip64.so",
-        signs: &[Sign::Library("libamdhip64")],
+        link_flags: "-lamdhip64 -lhiprtc --hip-link",
+        libraries: "amdhip64 hiprtc",
+        signs: &[Sign::Library("libamdhip64 libhiprtc")],
         vendor: Some(Vendor::Amd),
         used_by: &[Hip],
         spack: "hip",
+        packages: "dpkg:libamdhip64-dev rpm:rocm-hip-devel conda:hip-runtime-amd spack:hip \
+            nix:rocmPackages.clr",
         ..Row::new(Role::HipRuntime, Kind::Library, "libamdhip64.so*", LIBRARIES)
     },
 ];

@@ -32,6 +32,10 @@ pub struct Row {
     pub takes_any_file: bool,
     /// The directory of a profile that it goes into.
     pub place: &'static str,
+    /// The flag that tells clang that place. `bin`, `include` and `lib` are searched without one.
+    pub pin: &'static str,
+    /// The `-l` names of its libraries. A program that links one gets a run path to it.
+    pub libraries: &'static str,
     /// For a program: what `--version` prints before the number, the other names that it answers to,
     /// the programs beside it that come along, and whether users get them in the profile's `bin`.
     pub version_label: &'static str,
@@ -45,14 +49,21 @@ pub struct Row {
     /// The languages that cannot be compiled without it, and those that only make use of it.
     pub needed_by: &'static [Language],
     pub used_by: &'static [Language],
+    /// The arguments with which a link may need it, whatever the language.
+    pub link_flags: &'static str,
     /// Whether it only takes part once clang has generated machine code.
     pub is_after_codegen: bool,
     /// Whether it must be of clang's LLVM major.
     pub is_llvm: bool,
     /// Host parts may come from the system even when that is not a named source.
     pub is_host: bool,
-    /// The Spack packages that install it.
+    /// For a host part, the symbol versions that its shared library defines.
+    pub symbol_versions: &'static str,
+    /// The Spack packages that may hold it, for telling externals apart.
     pub spack: &'static str,
+    /// What to install for it, as `MANAGER:PACKAGE`. Braces hold what is left out when LLVM's major `N`
+    /// is not known. Of alternatives for one manager, `MANAGER<16:` is for the older LLVMs.
+    pub packages: &'static str,
 }
 
 /// Files that are worth a look, by base name. What each one really is, its content decides.
@@ -114,6 +125,8 @@ impl Row {
             companions: &[],
             takes_any_file: matches!(kind, Kind::Program | Kind::Library),
             place,
+            pin: "",
+            libraries: "",
             version_label: "",
             aliases: "",
             siblings: "",
@@ -122,15 +135,23 @@ impl Row {
             vendor: None,
             needed_by: &[],
             used_by: &[],
+            link_flags: "",
             is_after_codegen: false,
             is_llvm: false,
             is_host: false,
+            symbol_versions: "",
             spack: "",
+            packages: "",
         }
     }
 
     pub fn is_for(&self, vendor: Vendor) -> bool {
         self.vendor.is_none_or(|own| own == vendor)
+    }
+
+    /// For a program, every name that it puts among the tools.
+    pub fn programs(&self) -> impl Iterator<Item = &'static str> {
+        self.marker.names().chain([self.aliases, self.siblings].into_iter().flat_map(str::split_whitespace))
     }
 
     pub fn signs(&self) -> impl Iterator<Item = Sign> {
@@ -140,7 +161,6 @@ impl Row {
             Kind::Directory => Sign::Tree,
             Kind::Bitcode => Sign::Bitcode,
         };
-        let is_by_marker = self.signs.is_empty() && !self.is_host;
-        self.signs.iter().copied().chain(is_by_marker.then(|| by_marker(self.marker.names)))
+        self.signs.iter().copied().chain(self.signs.is_empty().then(|| by_marker(self.marker.names)))
     }
 }

@@ -8,8 +8,7 @@ use std::{env, fs};
 
 use camino::Utf8Path;
 
-use super::error::AssembleError;
-use crate::model::explanation::Explanation;
+use super::error::{AssembleError, FailedTest};
 use crate::model::lock::Lock;
 use crate::model::profile::Profile;
 use crate::roles::{Language, Role, Vendor};
@@ -22,7 +21,7 @@ const SOURCES: [(&str, &str); 4] = [
     ("openmp.cpp", include_str!("openmp.cpp")),
 ];
 
-pub fn run(profile: &Profile, explanation: &Explanation, warnings: &[String]) -> Result<(), AssembleError> {
+pub fn run(profile: &Profile, warnings: &[String]) -> Result<(), AssembleError> {
     let scratch = dir::scratch().map_err(AssembleError::Scratch)?;
     for (name, text) in SOURCES {
         fs::write(scratch.path().join(name), text).map_err(AssembleError::Scratch)?;
@@ -36,12 +35,21 @@ pub fn run(profile: &Profile, explanation: &Explanation, warnings: &[String]) ->
     let numbered: Vec<_> = tests.iter().zip(0..).collect();
     let complaints =
         parallel::map(&numbered, |((_, args), number)| compile(profile, args, *number, scratch.path()));
-    match tests.iter().zip(complaints).find_map(|((language, _), complaint)| Some((*language, complaint?))) {
-        Some((language, complaint)) => {
-            Err(blame::explain(profile, language, &complaint, explanation, warnings))
-        }
-        None => Ok(()),
-    }
+    let results = tests.iter().zip(&complaints);
+    let failed: Vec<_> =
+        results.filter_map(|((language, _), output)| Some((*language, output.as_ref()?))).collect();
+    let Some(&(language, output)) = failed.first() else { return Ok(()) };
+    let passes = |language: &Language| failed.iter().all(|(other, _)| other != language);
+    // A rule that `--use` waived is often the cause.
+    let warnings: String = warnings.iter().map(|warning| format!("\nwarning: {warning}")).collect();
+    Err(AssembleError::SelfTest(Box::new(FailedTest {
+        language,
+        excerpt: blame::excerpt(output, profile) + &warnings,
+        suspect: blame::suspect(output, profile),
+        lock: profile.lock.clone(),
+        passing: profile.lock.languages.iter().copied().filter(passes).collect(),
+        fix: None,
+    })))
 }
 
 /// `None` where the profile does not claim to serve this vendor in this language.
@@ -115,8 +123,10 @@ pub fn read_bitcode(lock: &Lock, gpushim: &Utf8Path) -> Result<(), AssembleError
     let mut worker = Command::new(gpushim);
     worker.args(["llvm-worker", "read", "--libllvm"]).arg(libllvm).args(libraries.links.values());
     worker.env_clear().env("LD_LIBRARY_PATH", env::join_paths(&clang.facts.library_dirs).unwrap_or_default());
-    let output = worker.stdin(Stdio::null()).output().ok();
-    let Some(output) = output.filter(|output| output.status.code() == Some(1)) else { return Ok(()) };
+    let output = worker.stdin(Stdio::null()).output().map_err(AssembleError::Worker)?;
+    if output.status.code() != Some(1) {
+        return Ok(());
+    }
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     Err(AssembleError::UnreadableBitcode {
         role: Role::DeviceLibs,

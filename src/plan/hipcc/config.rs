@@ -109,7 +109,7 @@ pub(super) fn settings(root: &Utf8Path) -> [(&'static str, String); 6] {
 
 /// Builds split it at the `-`, which ROCm follows with a commit.
 pub(super) fn version(lock: &Lock) -> Result<String, PlanError> {
-    let missing = || PlanError::EmptyRole { role: Role::Hip, purpose: "telling HIP's version".into() };
+    let missing = || PlanError::empty_role(lock, Role::Hip, "telling HIP's version");
     Ok(format!("{}-0", lock.components.get(&Role::Hip).ok_or_else(missing)?.version))
 }
 

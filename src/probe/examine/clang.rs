@@ -33,9 +33,9 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
         let list_options = ["--autocomplete=-"];
         let ((cxx_report, known, default), processors) = parallel::join(
             || (as_cxx(&tool), tool.ask(&list_options), emitted_version(&tool, None)),
-            || Vendor::ALL.iter().flat_map(|vendor| processors(&tool, *vendor)).collect(),
+            || Vendor::ALL.iter().map(|vendor| processors(&tool, *vendor)).collect::<Result<Vec<_>, _>>(),
         );
-        let (cxx_report, known) = (cxx_report?, known?);
+        let (cxx_report, known, default) = (cxx_report?, known?, default?);
         clang_config::carry(part, reported(&report, CONFIG), reported(&cxx_report, CONFIG))?;
         let wrappers = wrappers_of(&hit.real, context);
         part.host_hints.extend(wrappers.iter().flat_map(wrapped_host_parts));
@@ -49,10 +49,10 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
         let listed: BTreeSet<_> = report.lines().filter_map(|line| line.split_whitespace().next()).collect();
         let backends = Vendor::ALL.iter().copied().filter(|vendor| listed.contains(vendor.backend()));
         let known = known.lines().filter_map(|line| line.split('\t').next());
-        let is_emitted = |version: &u32| emitted_version(&tool, Some(*version)) == Some(*version);
-        let asked = context.request.code_object_version.filter(is_emitted);
+        let asked = context.request.code_object_version;
+        let asked = if asked.is_some() && emitted_version(&tool, asked)? == asked { asked } else { None };
         part.facts.code_object_versions = default.into_iter().chain(asked).collect();
-        part.facts.processors = processors;
+        part.facts.processors = processors?.into_iter().flatten().collect();
         part.facts.clang = Some(ClangFacts {
             triple: reported(&report, "Target: ").next().ok_or("it does not name its target")?.into(),
             resource_name: match part.version.major() {
@@ -62,6 +62,7 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
             backends: backends.collect(),
             options: known.filter(|option| names::matches_any(OPTIONS, option)).map(String::from).collect(),
             default_code_object_version: default,
+            wraps_cuda_links: part.version.major() >= 19 && links_cuda_through_wrapper(&tool)?,
             libllvm: None,
             uses_libcxx: links_libcxx || wrappers.iter().any(|wrapper| wrapper.libcxx.is_some()),
         });
@@ -89,22 +90,30 @@ pub fn reported_resource_dir(part: &Part) -> Option<Utf8PathBuf> {
 }
 
 /// The front end lists them when it is given a wrong one, with or without the backend.
-fn processors(tool: &Tool, vendor: Vendor) -> Vec<String> {
-    let output = tool.output(&["-cc1", "-triple", vendor.triple(), "-target-cpu", "none", "-fsyntax-only"]);
-    let complaint =
-        String::from_utf8_lossy(&output.map(|output| output.stderr).unwrap_or_default()).into_owned();
+fn processors(tool: &Tool, vendor: Vendor) -> Result<Vec<String>, String> {
+    let output =
+        tool.output(&["-cc1", "-triple", vendor.triple(), "-target-cpu", "none", "-fsyntax-only"])?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
     let targets = complaint.split([' ', ',', '\n']).filter_map(|word| word.parse::<TargetId>().ok());
-    targets.filter(|target| target.vendor() == vendor).map(|target| target.processor).collect()
+    Ok(targets.filter(|target| target.vendor() == vendor).map(|target| target.processor).collect())
+}
+
+/// Upstream does from 20 on. A vendor's clang of the release before may already.
+fn links_cuda_through_wrapper(tool: &Tool) -> Result<bool, String> {
+    let args = ["-###", "-xcuda", "--offload-arch=sm_80", "-nogpuinc", "-nogpulib", "/dev/null"];
+    Ok(String::from_utf8_lossy(&tool.output(&args)?.stderr).contains("clang-linker-wrapper"))
 }
 
 /// Neither clang's flags nor the ABI library that it names tell the version reliably; an output does.
-fn emitted_version(tool: &Tool, asked: Option<u32>) -> Option<u32> {
+fn emitted_version(tool: &Tool, asked: Option<u32>) -> Result<Option<u32>, String> {
     let flag = asked.map(|version| format!("-mcode-object-version={version}"));
     let mut args =
         vec!["--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-nostdinc", "-cl-no-stdinc"];
     args.extend(flag.as_deref());
     args.extend(["-x", "cl", "-c", "-", "-o", "-"]);
-    gpu_code::find(&tool.output(&args).ok()?.stdout).ok()?.first()?.code_object_version
+    // A clang without the backend, or without that version, emits nothing.
+    let objects = gpu_code::find(&tool.output(&args)?.stdout).unwrap_or_default();
+    Ok(objects.first().and_then(|object| object.code_object_version))
 }
 
 fn wrappers_of(clang: &Utf8Path, context: Context) -> Vec<CompilerWrapper> {

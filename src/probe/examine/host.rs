@@ -1,9 +1,10 @@
 //! The host's C library, and the GCC whose C++ library and start files clang uses.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
+use super::symbols;
 use crate::model::version::Version;
-use crate::probe::files::{above, child_names, defined_version};
+use crate::probe::files::{above, child_names, defined_version, is_searched_by_loader};
 use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
 use crate::roles::host::{CXX_RUNTIME, GCC, LIBC_START_FILES};
@@ -26,7 +27,8 @@ pub fn libc(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
     Some(part.examined(|part| {
         let start_files = context.companion(hit, above(&headers, 1), LIBC_START_FILES);
         let dir = &start_files.ok_or("its package has headers, but no crt1.o to link a program with")?.path;
-        let loader = child_names(dir).into_iter().find(|name| names::matches_any("ld-linux* ld64.so*", name));
+        let loader =
+            child_names(dir)?.into_iter().find(|name| names::matches_any("ld-linux* ld64.so*", name));
         let loader = dir.join(loader.ok_or(format!("{dir} has no dynamic loader"))?);
         // A root that does not exist hides /usr. `-nostdlibinc` would also turn off `-stdlib++-isystem`.
         part.facts.flags.c = vec!["--sysroot=/nonexistent".into(), "-idirafter".into(), headers.to_string()];
@@ -82,12 +84,9 @@ pub fn gcc(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
             part.facts
                 .runtime_dirs
                 .extend(Some(above(&library, 1).to_owned()).filter(|dir| !is_searched_by_loader(dir)));
-            part.facts.inputs.insert(library);
+            part.facts.inputs.insert(library.clone());
+            symbols::note_cxx_library(part, library)?;
         }
         Ok(())
     }))
-}
-
-pub fn is_searched_by_loader(dir: &Utf8Path) -> bool {
-    ["/usr/lib", "/usr/lib64", "/lib", "/lib64"].iter().any(|system| dir.starts_with(system))
 }

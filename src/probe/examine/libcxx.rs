@@ -3,12 +3,11 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::host::is_searched_by_loader;
 use crate::formats::elf;
 use crate::model::candidate::USE_LIBCXX;
 use crate::model::package::Manager;
 use crate::model::version::Version;
-use crate::probe::files::{above, child_names, defined_version};
+use crate::probe::files::{above, child_names, defined_version, is_searched_by_loader};
 use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
 use crate::roles::host::{GCC, GCC_RUNTIME, LIBCXX, LIBCXX_ABI, LIBUNWIND};
@@ -20,9 +19,10 @@ pub fn examine(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
     headers.ends_with("c++/v1").then_some(())?;
     part.version = version(defined_version(&headers.join("__config"), &["_LIBCPP_VERSION"])?.major());
     let prefix = above(&headers, 3);
+    let per_target = part.or_defect(for_this_machine(&prefix.join("lib")));
     let library_dir = |marker: Marker| {
         let name = marker.names().next()?;
-        let beside = for_this_machine(&prefix.join("lib")).chain([prefix.join("lib"), prefix.join("lib64")]);
+        let beside = per_target.iter().cloned().chain([prefix.join("lib"), prefix.join("lib64")]);
         let mut dirs = beside.chain(context.companion(hit, prefix, marker).map(|found| found.path.clone()));
         dirs.find(|dir| dir.join(name).exists())
     };
@@ -35,7 +35,7 @@ pub fn examine(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
         let unwinder = library_dir(LIBUNWIND).filter(|dir| is_llvms_unwinder(&dir.join("libunwind.so")));
         unwinder.iter().for_each(|dir| link_libraries(part, dir, "libunwind.so libunwind.so.1 libunwind.a"));
 
-        let for_target = for_this_machine(above(&headers, 2)).map(|dir| dir.join("c++/v1"));
+        let for_target = for_this_machine(above(&headers, 2))?.into_iter().map(|dir| dir.join("c++/v1"));
         let of_abi = abi.filter(|_| !headers.join("cxxabi.h").exists());
         let dirs = for_target.chain([headers.clone()]).chain(of_abi.map(|dir| dir.join("../include/c++/v1")));
         part.facts.include_dirs = dirs.filter_map(|dir| dir.canonicalize_utf8().ok()).collect();
@@ -57,9 +57,12 @@ fn version(number: u64) -> Version {
 }
 
 /// The subdirectories that are named for the host's triple, as a build with per-target runtimes has them.
-fn for_this_machine(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
-    let dir = dir.to_owned();
-    child_names(&dir).into_iter().filter(|name| names::is_host_triple(name)).map(move |name| dir.join(name))
+fn for_this_machine(dir: &Utf8Path) -> Result<Vec<Utf8PathBuf>, String> {
+    Ok(child_names(dir)?
+        .iter()
+        .filter(|name| names::is_host_triple(name))
+        .map(|name| dir.join(name))
+        .collect())
 }
 
 fn is_llvms_unwinder(library: &Utf8Path) -> bool {

@@ -8,9 +8,12 @@ mod host;
 mod libcxx;
 mod openmp;
 mod rocm;
+mod symbols;
+
+use std::fs::File;
 
 pub use self::clang::{reported_resource_dir, version_of_resource_dir};
-use super::files::above;
+use super::files::{above, unless_absent};
 use super::part::{Context, Part};
 use super::search::Hit;
 use crate::formats::elf;
@@ -23,8 +26,14 @@ pub fn examine(role: Role, hit: &Hit, context: Context) -> Option<Part> {
     if is_nix_wrapper(hit) {
         return None;
     }
-    let (part, row) = (Part::new(role, hit), role.row());
-    match role {
+    let (mut part, row) = (Part::new(role, hit), role.row());
+    if row.marker.kind != Kind::Program
+        && let Err(failure) = unless_absent(&hit.real, File::open(&hit.real))
+    {
+        part.defect = Some(failure);
+        return Some(part);
+    }
+    let part = match role {
         Role::Clang => Some(clang::examine(part, hit, context)),
         Role::ResourceDir => clang::resource_dir(part),
         Role::CompilerRt => clang::compiler_rt(part),
@@ -46,7 +55,9 @@ pub fn examine(role: Role, hit: &Hit, context: Context) -> Option<Part> {
             }
             Ok(())
         })),
-    }
+    }?;
+    let is_runtime = row.marker.kind == Kind::Library && part.defect.is_none();
+    Some(if is_runtime { part.examined(symbols::note_needs) } else { part })
 }
 
 fn program(part: &mut Part, hit: &Hit, context: Context) -> Result<(), String> {

@@ -7,7 +7,7 @@ use crate::formats::{bitcode, elf, gpu_code};
 use crate::model::profile::{self, LIBRARIES, OPENMP_ARCHIVE};
 use crate::model::target::Vendor;
 use crate::model::version::Version;
-use crate::probe::files::{above, child_names};
+use crate::probe::files::{above, child_names, unless_absent};
 use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
 use crate::roles::openmp::HEADERS;
@@ -27,7 +27,9 @@ pub fn device_runtime(mut part: Part, hit: &Hit, vendor: Vendor) -> Option<Part>
     let dir = profile::openmp_dir(vendor);
     let (mut modules, mut archived) = (Vec::new(), Vec::new());
     for path in &hit.names {
-        let Ok(bytes) = file::map(path.as_std_path()) else { continue };
+        let Some(bytes) = part.or_defect(unless_absent(path, file::map(path.as_std_path()))) else {
+            continue;
+        };
         let found = modules_in(&bytes, vendor);
         let Some(first) = found.first() else { continue };
         if bytes.starts_with(bitcode::MAGIC) {
@@ -44,7 +46,7 @@ pub fn device_runtime(mut part: Part, hit: &Hit, vendor: Vendor) -> Option<Part>
     }
     let Some(file) = part.links.values().next() else {
         let is_pinned = hit.scopes.iter().any(|scope| scope.pinned_for == Some(part.role));
-        return is_pinned
+        return (is_pinned || part.defect.is_some())
             .then(|| part.examined(|_| Err(format!("it holds no bitcode for {}", vendor.triple()))));
     };
     part.key_file = file.clone();
@@ -85,7 +87,7 @@ pub fn host_runtime(mut part: Part, hit: &Hit, context: Context) -> Part {
     let dir = above(&hit.real, 1);
     part.link_library(hit);
     part.link_children(LIBRARIES, dir, "libomptarget.so* libomptarget.rtl.*");
-    part.version = version_beside(dir);
+    part.version = part.or_defect(version_beside(dir));
 
     // Where OpenMP is a package of its own, its header is not among clang's.
     let headers = context.companion(hit, &above(dir, 1).join("include"), HEADERS);
@@ -98,15 +100,15 @@ pub fn host_runtime(mut part: Part, hit: &Hit, context: Context) -> Part {
 }
 
 /// libomp's own version is always 5. libomptarget's soname has LLVM's, and so has a resource directory.
-fn version_beside(dir: &Utf8Path) -> Version {
+fn version_beside(dir: &Utf8Path) -> Result<Version, String> {
     let soname =
         elf::dynamic(dir.join("libomptarget.so").as_std_path()).ok().and_then(|dynamic| dynamic.soname);
     let resource_dirs = dir.join("clang");
-    let of_resource_dir = || match &child_names(&resource_dirs)[..] {
+    let children = child_names(&resource_dirs)?;
+    let of_resource_dir = || match &children[..] {
         [only] => version_of_resource_dir(&resource_dirs.join(only)),
         _ => Version::default(),
     };
-    Some(Version::find_in(&soname.unwrap_or_default()))
-        .filter(|version| !version.is_empty())
-        .unwrap_or_else(of_resource_dir)
+    let in_soname = Version::find_in(&soname.unwrap_or_default());
+    Ok(if in_soname.is_empty() { of_resource_dir() } else { in_soname })
 }

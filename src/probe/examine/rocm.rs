@@ -1,8 +1,8 @@
 //! AMD's device libraries, and HIP's headers and runtime library.
 
-use crate::formats::elf;
+use crate::formats::elf::{self, ElfError};
 use crate::model::version::Version;
-use crate::probe::files::{above, defined_version};
+use crate::probe::files::{UNREADABLE, above, defined_version, unless_absent};
 use crate::probe::part::{Context, Part};
 use crate::probe::search::Hit;
 use crate::roles::LIBRARIES;
@@ -29,9 +29,11 @@ pub fn device_libs(part: &mut Part) -> Result<(), String> {
 pub fn hip_headers(mut part: Part, hit: &Hit, context: Context) -> Option<Part> {
     let dir = part.path.clone();
     // ROCm 5 also has a tree of headers that only forward to the real ones, and defines no version.
+    let header = dir.join("hip_version.h");
     let macros = ["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR", "HIP_VERSION_PATCH"];
-    let Some(version) = defined_version(&dir.join("hip_version.h"), &macros) else {
-        part.defect = Some("it has no hip_version.h that defines HIP_VERSION_MAJOR".into());
+    let Some(version) = defined_version(&header, &macros) else {
+        let failure = unless_absent(&header, std::fs::read(&header)).err();
+        part.defect = failure.or(Some("it has no hip_version.h that defines HIP_VERSION_MAJOR".into()));
         return dir.ends_with("hip").then_some(part);
     };
     part.version = version;
@@ -49,7 +51,11 @@ pub fn hip_headers(mut part: Part, hit: &Hit, context: Context) -> Option<Part> 
 }
 
 pub fn hip_runtime(mut part: Part, hit: &Hit) -> Option<Part> {
-    let soname = elf::dynamic(hit.real.as_std_path()).ok()?.soname?;
+    let soname = match elf::dynamic(hit.real.as_std_path()) {
+        Ok(dynamic) => dynamic.soname?,
+        Err(ElfError::NotElf) => return None,
+        Err(cause) => return Some(part.examined(|_| Err(format!("{}{UNREADABLE}{cause}", hit.real)))),
+    };
     let abi = soname.strip_prefix("libamdhip64.so.")?;
     let in_name = hit.real.file_name()?.strip_prefix(&soname).filter(|rest| rest.starts_with('.'));
     part.version = Version::find_in(&format!("{abi}{}", in_name.unwrap_or_default()));

@@ -65,29 +65,6 @@ fn the_id_depends_on_the_request_but_not_on_the_place_or_the_order_of_sources() 
 }
 
 #[apply(test!)]
-fn conda_brings_its_own_host_parts_and_a_too_new_cxx_library_is_named() {
-    let (conda, hip) = (component("conda"), component("debian13/usr/include/hip"));
-    let workspace = Workspace::new();
-    let request =
-        format!("--from {} --use hip={} --offload-arch gfx90a --lang hip", conda.display(), hip.display());
-    let lock = assemble(&workspace, &format!("{request} --dry-run --json")).json();
-    for role in ["clang", "device-libs", "libc", "cxx-stdlib", "linker"] {
-        assert_eq!(package_of(&lock, role)["manager"], "conda", "{role}");
-    }
-    assert_eq!(package_of(&lock, "hip")["manager"], "path");
-
-    let refusal = assemble(&workspace, &request).fails();
-    assert_mentions(
-        &refusal,
-        &["self-test for hip", "likely cause is libstdcxx-devel", "--use cxx-stdlib=libstdc++-12-dev"],
-    );
-    assert_eq!(fs::read_dir(workspace.dir()).unwrap().count(), 0);
-
-    let lock = assemble(&workspace, &format!("{request} --use cxx-stdlib=libstdc++-12-dev --json")).json();
-    assert_eq!(package_of(&lock, "libc")["name"], "libc6-dev");
-}
-
-#[apply(test!)]
 fn older_device_libraries_are_taken_by_use_with_a_warning() {
     need_debians_hip();
     let workspace = Workspace::new();

@@ -1,7 +1,9 @@
 //! `gpushim assemble` and `gpushim why`, on Debian's and conda's real packages.
 
 mod choice;
+mod hints;
 mod libcxx;
+mod parts;
 mod project;
 mod refusals;
 

@@ -1,0 +1,169 @@
+//! The packages to install when no toolchain meets a request.
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+
+use crate::model::candidate::Candidate;
+use crate::model::explanation::{Explanation, Rule, Verdict};
+use crate::model::package::{Manager, Package};
+use crate::model::request::Request;
+use crate::probe::{self, Catalog};
+use crate::resolve::{self, Failure, Gap};
+use crate::roles::{Kind, Language, Role, Vendor};
+use crate::sources::{self, SYSTEM, Source};
+
+/// The LLVM releases to look for in a distribution, newest first.
+const LLVM_MAJORS: [u64; 9] = [23, 22, 21, 20, 19, 18, 17, 16, 15];
+
+/// What to install or to name as a source, so that the request can be met.
+pub fn way_to_complete(
+    request: &Request,
+    roles: &[Role],
+    clang: Option<&Candidate>,
+    explanation: &Explanation,
+    catalog: &Catalog,
+) -> Option<String> {
+    let named: Vec<_> =
+        catalog.sources().filter(|(index, _)| catalog.is_named(*index)).map(|(_, source)| source).collect();
+    let system = catalog.sources().find(|(_, source)| source.origin() == SYSTEM).map(|(_, source)| source);
+    let manager_of = |source: &dyn Source| Some(source.entries().first()?.package.manager);
+    let has_system = named.iter().any(|source| source.origin() == SYSTEM);
+    let manager =
+        clang.map(|clang| clang.package.manager).or(system.filter(|_| has_system).and_then(manager_of));
+    let clang = clang.map(|clang| (&clang.package, clang.version.major()));
+    let shortage = Shortage { roles, clang, explanation, request };
+    let manager = manager.filter(|manager| has_system || !manager.is_system());
+    if let Some(command) = manager.and_then(|manager| shortage.install_command(manager)) {
+        return Some(format!("install what is lacking with {command}"));
+    } else if has_system || request.only_pins {
+        return None;
+    }
+
+    // The system has only been asked for host parts.
+    let origins = Vec::from_iter(
+        named.iter().map(|source| source.origin().to_owned()).chain([system?.origin().into()]),
+    );
+    let flags = shlex::try_join(origins.iter().flat_map(|origin| ["--from", origin])).ok()?;
+    let mut wider =
+        Catalog::new(origins.iter().map(|origin| sources::open(origin).ok()).collect::<Option<_>>()?).ok()?;
+    let candidates = probe::survey(&mut wider, request).ok()?.candidates;
+    let resolution = resolve::resolve(&candidates, request);
+    let explanation = Explanation { candidates: resolution.verdicts, ..Explanation::default() };
+    match resolution.choice {
+        Ok(_) => Some(format!("the system has what is lacking: pass `{flags}`")),
+        Err(Failure::Incomplete(Gap::Roles(roles))) => {
+            let install = way_to_complete(request, &roles, resolution.clang, &explanation, &wider)?;
+            Some(format!("{install}, and pass `{flags}`"))
+        }
+        Err(_) => None,
+    }
+}
+
+struct Shortage<'a> {
+    /// What the nearest toolchain lacks.
+    roles: &'a [Role],
+    /// That toolchain's clang, if there is any clang.
+    clang: Option<(&'a Package, u64)>,
+    explanation: &'a Explanation,
+    request: &'a Request,
+}
+
+impl Shortage<'_> {
+    /// A command of `manager` after which the request can be met. `None` if no such packages are known.
+    fn install_command(&self, manager: Manager) -> Option<String> {
+        let own = self.clang.map(|(_, major)| major);
+        // A part that is at hand, and only needs another clang, is worth more than the clang.
+        let mut majors = Vec::from_iter(self.verdicts().filter_map(clang_for).map(Some));
+        majors.extend(own.map(Some));
+        majors.extend(LLVM_MAJORS.into_iter().filter(|_| manager == Manager::Dpkg).map(Some));
+        majors.push(None);
+        majors.retain(|major| *major == own || !self.request.pins.contains_key(&Role::Clang));
+
+        let available = if manager == Manager::Dpkg { apt_packages() } else { BTreeSet::new() };
+        let names = majors.into_iter().find_map(|major| {
+            let names = self.lacking(major)?.into_iter().map(|role| role.package(manager.as_str(), major));
+            let names: BTreeSet<_> = names.collect::<Option<_>>()?;
+            let exists = |name: &str| available.is_empty() || available.contains(name);
+            (!names.is_empty() && names.iter().flat_map(|names| names.split(' ')).all(exists))
+                .then_some(names)
+        })?;
+        let prefix = self.clang.and_then(|(package, _)| package.prefix.as_deref());
+        manager.install_command(&Vec::from_iter(names), prefix)
+    }
+
+    fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        self.explanation.candidates.iter().filter(|verdict| verdict.rule != Rule::Use)
+    }
+
+    /// The roles to install for a toolchain of this LLVM. `None` if a part at hand rules it out.
+    fn lacking(&self, major: Option<u64>) -> Option<BTreeSet<Role>> {
+        let mut roles = BTreeSet::from([Role::Clang]);
+        for (language, vendor) in self.wanted() {
+            roles.extend(Role::needed(language, vendor));
+            roles.extend((language == Language::Cuda && major >= Some(20)).then_some(Role::OffloadBundler));
+        }
+        let is_own = major == self.clang.map(|(_, major)| major);
+        let mut lacking = BTreeSet::new();
+        for role in roles {
+            let (row, is_missing) = (role.row(), self.roles.contains(&role));
+            let is_usable = |verdict: &&Verdict| verdict.role == role && verdict.rule != Rule::Usable;
+            let mut at_hand = self.verdicts().filter(is_usable).peekable();
+            let is_lacking = if role == Role::Clang || row.is_llvm || row.marker.kind == Kind::Bitcode {
+                (is_own && is_missing) || !at_hand.any(|verdict| Some(verdict.version.major()) == major)
+            } else if at_hand.peek().is_none() {
+                true
+            } else {
+                let fits = |verdict: &Verdict| {
+                    major.is_none_or(|major| resolve::clang_majors(role, &verdict.version).contains(&major))
+                };
+                at_hand.any(fits).then_some(false)?
+            };
+            lacking.extend(is_lacking.then_some(role));
+        }
+        // `--use` has settled what fills these, so another package would change nothing.
+        (!lacking.iter().any(|role| self.request.pins.contains_key(role))).then_some(lacking)
+    }
+
+    /// Without `--lang`, the main language of each vendor that the request or the sources point to.
+    fn wanted(&self) -> Vec<(Language, Vendor)> {
+        let has = |role| self.verdicts().any(|verdict| verdict.role == role);
+        let mut vendors = self.request.vendors();
+        if vendors.is_empty() {
+            let is_nvidia = has(Role::Cuda) && !has(Role::Hip) && !has(Role::DeviceLibs);
+            vendors.insert(if is_nvidia { Vendor::Nvidia } else { Vendor::Amd });
+        }
+        if self.request.languages.is_empty() {
+            return vendors
+                .iter()
+                .map(|vendor| (vendor.pick(Language::Hip, Language::Cuda), *vendor))
+                .collect();
+        }
+        let pairs = self.request.languages.iter().flat_map(|language| {
+            let all = language.vendors();
+            all.iter()
+                .filter(|vendor| all.len() == 1 || vendors.contains(vendor))
+                .map(|vendor| (*language, *vendor))
+        });
+        pairs.collect()
+    }
+}
+
+/// The LLVM major that a part was rejected for want of.
+fn clang_for(verdict: &Verdict) -> Option<u64> {
+    let fitting = resolve::clang_majors(verdict.role, &verdict.version);
+    match (verdict.role, verdict.rule) {
+        (Role::DeviceLibs, Rule::BitcodeProducer) => Some(verdict.version.major()),
+        (Role::Cuda, Rule::HeadersFitClang) => Some(*fitting.start()),
+        (Role::Hip, Rule::HeadersFitClang) => Some(*fitting.end()),
+        _ => None,
+    }
+}
+
+/// Each Debian release has its own few LLVMs. Empty where apt has not fetched its lists.
+fn apt_packages() -> BTreeSet<String> {
+    let listed = Command::new("/usr/bin/apt-cache").arg("pkgnames").stdin(Stdio::null()).output();
+    let names = String::from_utf8_lossy(&listed.map(|output| output.stdout).unwrap_or_default()).into_owned();
+    // Without lists it names only what is installed. Every release has this, and no machine needs it.
+    let names: BTreeSet<_> = names.lines().map(String::from).collect();
+    if names.contains("hello") { names } else { BTreeSet::new() }
+}

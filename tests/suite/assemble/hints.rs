@@ -1,0 +1,91 @@
+//! What `assemble` advises is tested by doing it.
+
+use std::fs;
+
+use super::assemble;
+use crate::support::components::{component, need, need_debians_hip};
+use crate::support::lock::{lock_of, package_of};
+use crate::support::project::Project;
+use crate::support::workspace::{Run, Workspace, assert_mentions};
+
+/// The text between backquotes in the last hint that starts with `start`.
+#[track_caller]
+fn advice(message: &str, start: &str) -> String {
+    let hint = message.rsplit_once("hint: ").unwrap_or_else(|| panic!("no hint in {message}")).1;
+    let found = hint.split('`').skip(1).step_by(2).find(|quoted| quoted.starts_with(start));
+    found.unwrap_or_else(|| panic!("no `{start}` in {message}")).into()
+}
+
+#[apply(test!)]
+fn each_way_out_of_a_failed_self_test_works() {
+    need_debians_hip();
+    let workspace = Workspace::new();
+    let broken = workspace.outside("hip");
+    workspace.command("cp").args(["-r", "/usr/include/hip"]).arg(&broken).succeeds();
+    fs::write(broken.join("hip_runtime.h"), "#error broken\n").unwrap();
+    let (request, pin) =
+        ("--use clang=clang-15 --offload-arch gfx90a", format!("--use hip={}", broken.display()));
+    let refusal = assemble(&workspace, &format!("{request} {pin} --lang hip,opencl")).fails();
+    assert_mentions(&refusal, &["error: broken", "the hip: the error is in its files"]);
+    assert_eq!(fs::read_dir(workspace.dir()).unwrap().count(), 0);
+    for flags in [
+        format!("--lang hip,opencl {}", advice(&refusal, "--use hip=")),
+        format!("{pin} {}", advice(&refusal, "--lang")),
+        format!("{pin} --lang hip,opencl {}", advice(&refusal, "--no-check")),
+    ] {
+        assemble(&workspace, &format!("{request} {flags}")).succeeds();
+    }
+}
+
+#[apply(test!)]
+fn a_failure_that_points_to_no_part_blames_none() {
+    need(&["/usr/lib/llvm-19/bin/clang"]);
+    let workspace = Workspace::new();
+    let script = workspace.outside("clang");
+    let text = "#!/bin/sh\ncase $* in *kernel.ll*) echo 'error: no' >&2; exit 1;; esac\nexec /usr/lib/llvm-19/bin/clang \"$@\"\n";
+    fs::write(&script, text).unwrap();
+    workspace.command("chmod").arg("+x").arg(&script).succeeds();
+    let refusal = assemble(&workspace, &format!("--use clang={} --lang ir", script.display())).fails();
+    assert_mentions(&refusal, &["error: no", "cannot tell from this which part is at fault"]);
+    assemble(&workspace, &format!("--lang ir {}", advice(&refusal, "--use clang="))).succeeds();
+}
+
+#[apply(test!)]
+fn a_source_without_a_clang_is_completed_by_the_system() {
+    let workspace = Workspace::new();
+    let request = "--lang cuda --offload-arch sm_80 --no-check";
+    let refusal = assemble(&workspace, request).arg("--from").arg(component("cuda")).fails();
+    assemble(&workspace, &format!("{request} {}", advice(&refusal, "--from"))).succeeds();
+    assert_eq!(package_of(&lock_of(workspace.path(".gpushim")), "cuda")["manager"], "conda");
+}
+
+/// The environment is a real one with one package's record taken out, which "installing" puts back.
+#[apply(test!)]
+fn the_one_missing_package_is_named() {
+    let (conda, workspace) = (component("conda"), Workspace::new());
+    let copy = workspace.outside("env");
+    workspace.command("cp").arg("-as").args([&conda, &copy]).succeeds();
+    let records = copy.join("conda-meta").read_dir().unwrap().map(|record| record.unwrap().path());
+    let record =
+        records.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with("lld-")).min().unwrap();
+    let aside = workspace.outside("record");
+    fs::rename(&record, &aside).unwrap();
+    let request = format!("--from {} --lang opencl --offload-arch gfx90a --no-check", copy.display());
+    assert!(
+        advice(&assemble(&workspace, &request).fails(), "conda install").ends_with("-c conda-forge lld=19")
+    );
+    fs::rename(&aside, &record).unwrap();
+    assemble(&workspace, &request).succeeds();
+}
+
+#[apply(test!)]
+fn a_flag_that_fails_for_an_empty_role_names_the_role_and_its_package() {
+    let project = Project::new();
+    project.write("threads.c", "#include <omp.h>\n");
+    let refusal = project.clang("-fopenmp -c threads.c").fails();
+    assert_mentions(&refusal, &["the profile has no openmp-runtime"]);
+    // The test components hold that package, unpacked.
+    assert_eq!(advice(&refusal, "apt-get"), "apt-get install libomp-15-dev");
+    assert!(component("openmp15/usr/share/doc/libomp-15-dev").exists());
+    assert_eq!(project.clang("-fopenmp -c main.c").outcome().stderr, "");
+}
