@@ -106,6 +106,8 @@ pub enum Property {
     /// It names or removes GPU architectures.
     Architecture,
     PrefixMap,
+    /// Distributions give it to every compile, and clang refuses it for a GPU.
+    HostOnly,
     /// Clang counts it among the inputs.
     LinkerInput,
     /// The result is a precompiled header, a module or a report, whose name is not an object's.

@@ -70,6 +70,8 @@ static TABLE: &[Flag] = &[
     flag(&[Bare("-nogpulib"), Bare("-nocudalib"), Bare("--no-offloadlib")]),
     flag(&[Joined("-cuid=")]).with(&[PerFile]),
     flag(&[Joined("-fuse-cuid=")]).with(&[NeedsDriver]),
+    flag(&[Joined("-fcf-protection"), Joined("-fzero-call-used-regs="), Joined("-mbranch-protection=")]).with(&[HostOnly]),
+    flag(&[Joined("-mfunction-return="), Joined("-mtls-dialect=")]).with(&[HostOnly]),
     flag(&[Joined("-parallel-jobs=")]).with(&[KeepsCode]),
 
     // The parts of the toolchain.

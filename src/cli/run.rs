@@ -79,9 +79,11 @@ fn command(args: &Args) -> Result<Command> {
     let variables = profile::variables(args.profile.profile.as_deref())?;
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    // `CXX=hipcc` already means the profile's, by way of PATH.
-    let names_a_shim = |name: &str| env::var(name).is_ok_and(|value| SHIM_NAMES.contains(&value.as_str()));
-    command.envs(variables.set.iter().filter(|(name, _)| !names_a_shim(name)));
+    for (name, value) in &variables.set {
+        // `CXX=hipcc` means the profile's. Meson would store the bare name, and a later ninja find another.
+        let shim = env::var(name).ok().filter(|given| SHIM_NAMES.contains(&given.as_str()));
+        command.env(name, shim.map_or(value.into(), |shim| Path::new(value).with_file_name(shim)));
+    }
     for (name, dirs) in variables.prepend {
         command.env(name, prepended(name, dirs.into_iter().map(PathBuf::from).collect())?);
     }
@@ -108,7 +110,7 @@ fn prepended(name: &str, first: Vec<PathBuf>) -> Result<OsString> {
 fn closing_line(journal: &Path) -> String {
     match dir::list(journal) {
         Err(cause) => format!("cannot tell which compiles were recorded: {cause}"),
-        Ok(names) if names.is_empty() => "no compile was recorded".into(),
+        Ok(names) if names.is_empty() => "nothing was compiled through the profile".into(),
         Ok(names) => report::audit::summary(&audit::of_records(names)),
     }
 }

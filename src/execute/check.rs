@@ -47,6 +47,11 @@ pub enum CheckError {
     )]
     NothingToLink { output: PathBuf, missing: TargetId, present: String },
     #[error(
+        "{input} has relocatable GPU code, which this call does not link\n\
+         hint: link with the options of the compile: -fgpu-rdc --hip-link, or -fopenmp, and --offload-arch"
+    )]
+    NoDeviceLink { input: String },
+    #[error(
         "{output} uses the HIP runtime {found}, but the profile's is {expected}\n\
          hint: remove that runtime from the link, or assemble with `--use hip-runtime=PATH`"
     )]
@@ -90,6 +95,12 @@ pub fn failed_link(invocation: &Invocation) -> Result<(), CheckError> {
         return Ok(());
     }
     let inputs = link_inputs::read(invocation);
+    // The linker only says that `__hip_fatbin` is undefined.
+    if let Some(unit) =
+        inputs.iter().find(|unit| !output.builds_for_device && unit.relocatable().next().is_some())
+    {
+        return Err(CheckError::NoDeviceLink { input: unit.name.clone() });
+    }
     let present: BTreeSet<_> =
         inputs.iter().flat_map(Unit::relocatable).map(|object| object.arch.as_str()).collect();
     match first_missing(output, &present).filter(|_| !present.is_empty()) {

@@ -47,10 +47,9 @@ pub fn carry_out(
     let outcome = depfiles::amending(profile, invocation, || execute(profile, invocation, shortcut));
     if !outcome.as_ref().is_ok_and(ExitStatus::success) {
         name_missing_packages(&profile.lock);
-        invocation.dropped_settings.iter().for_each(|note| say!("gpushim: note: {note}"));
     }
     if outcome.as_ref().is_ok_and(|status| status.code().is_some_and(|code| code != 0)) {
-        invocation.failure_hints.iter().for_each(|hint| say!("hint: {hint}"));
+        invocation.failure_notes.iter().for_each(|note| say!("gpushim: note: {note}"));
     }
     outcome
 }

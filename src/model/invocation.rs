@@ -54,10 +54,8 @@ pub struct Invocation {
     /// The directory of the files that pass between the steps.
     pub scratch: Option<PathBuf>,
     pub warnings: Vec<String>,
-    /// Printed if the call fails: the user's settings that plain clang or hipcc would have followed.
-    pub dropped_settings: Vec<String>,
-    /// Likewise: the empty roles that its flags may have needed.
-    pub failure_hints: Vec<String>,
+    /// Printed if a step fails: dropped settings, empty roles and flags that may be the cause.
+    pub failure_notes: Vec<String>,
     /// The variables that the steps do not get.
     pub dropped_variables: Vec<OsString>,
 }
@@ -101,6 +99,8 @@ pub struct Output {
     pub path: PathBuf,
     /// Whether it is a program or a shared library for the host.
     pub is_host_link: bool,
+    /// Whether the call compiles or links code for a GPU.
+    pub builds_for_device: bool,
     /// If it holds any GPU code, it must hold code for each of these.
     pub archs: Vec<TargetId>,
     /// The version that the AMD code objects made by this call must have.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::caller::Caller;
 use super::error::PlanError;
-use crate::clang::{Arg, Call, CommandLine, Phase, Tool};
+use crate::clang::{Arg, Call, CommandLine, InputKind, Phase, Property, Tool};
 use crate::model::invocation::Depfiles;
 use crate::model::lock::Lock;
 use crate::model::profile::{BITCODE, CUDA, Profile};
@@ -96,4 +96,25 @@ pub fn let_cmake_identify_compiler(call: &mut Call, lock: &Lock) -> Option<Strin
     // CMake's default is the first `-target-cpu` that is printed. With `off` it passes only the project's.
     lacks_architecture
         .then(|| "the profile has no default architecture, so CMake gets -target-cpu off instead".into())
+}
+
+pub fn keep_hardening_on_host(call: &mut Call) {
+    if !call.builds_for_device() || call.is_direct() || call.sources().next().is_none() {
+        return;
+    }
+    for arg in call.line.args.iter_mut().filter(|arg| arg.is(Property::HostOnly)) {
+        *arg = CommandLine::expanded(["-Xarch_host".into(), arg.argv[0].clone()]).args.remove(0);
+    }
+}
+
+/// What to say if a call fails that has the C library's directory as `-isystem`, which pkg-config can bring.
+pub fn misplaced_libc(call: &Call, caller: &Caller) -> Option<String> {
+    call.sources().find(|source| source.kind != InputKind::OtherSource)?;
+    let is_libc =
+        |arg: &&Arg| ["stdlib.h", "features.h"].iter().all(|name| caller.exists(arg.path().join(name)));
+    let dir = call.line.named(&["-isystem"]).find(is_libc)?.path().display();
+    Some(format!(
+        "`-isystem {dir}` hides the C library's headers from the C++ library's #include_next; \
+         leave it out, or use -idirafter"
+    ))
 }

@@ -29,13 +29,14 @@ pub fn compiler(
     let mut call = Call::new(line, name == "clang++");
     warnings.extend(build_systems::let_cmake_identify_compiler(&mut call, &profile.lock));
     targets::replace_native(&mut call, profile, caller)?;
+    build_systems::keep_hardening_on_host(&mut call);
     let by_link = build_systems::profile_by_link(profile, &call, caller);
     let profile = by_link.as_ref().unwrap_or(profile);
 
     let policy = policy::of(&call, caller)?;
     let environment = environment::filter(profile, caller, policy.mode);
     let mut invocation = Invocation {
-        dropped_settings: environment::dropped_settings(&environment, &call, profile, caller, policy.mode),
+        failure_notes: environment::dropped_settings(&environment, &call, profile, caller, policy.mode),
         dropped_variables: environment.dropped,
         variables: environment.recorded,
         arguments: call.line.argv(),
@@ -47,6 +48,7 @@ pub fn compiler(
         warnings,
         ..Invocation::default()
     };
+    invocation.failure_notes.extend(build_systems::misplaced_libc(&call, caller));
     let step = |argv| Step::new(profile.tool(name), within_limit(argv, caller));
     // A cc1 job takes none of the driver's flags, and a cut-short flag would take ours as its value.
     if call.line.is_cut_short || call.line.args.first().is_some_and(|first| first.name == "-cc1") {
@@ -54,7 +56,7 @@ pub fn compiler(
     } else {
         let targets = Targets::of(&call, &profile.lock)?;
         requirements::check(&call, &targets, &profile.lock)?;
-        invocation.failure_hints = requirements::failure_hints(&call, &profile.lock);
+        invocation.failure_notes.extend(requirements::possibly_missing(&call, &profile.lock));
         for (part, runs) in reproducible::split(&call, profile, caller)? {
             let list = build_systems::header_list(&part, caller)?;
             let sources = part.sources().filter_map(|source| Some((source.path.clone(), list.clone()?)));
@@ -127,6 +129,7 @@ fn outputs(call: &Call, targets: &Targets, profile: &Profile, caller: &Caller) -
     let output = |path| Output {
         path: caller.absolute(path),
         is_host_link: call.is_host_link(),
+        builds_for_device: call.builds_for_device(),
         archs: targets.archs.iter().filter(|_| is_checked).cloned().collect(),
         code_object_version: version.filter(|_| is_checked && call.builds_for_device()),
         is_version_explicit: targets.asked_version.is_some(),

@@ -78,7 +78,7 @@ pub fn cuda_tool(lock: &Lock, tool: &'static str, purpose: &'static str) -> Resu
 
 /// For a call that fails: the empty roles that its flags may have needed. Whether they do depends on
 /// the source and on other flags, so the call is not refused.
-pub fn failure_hints(call: &Call, lock: &Lock) -> Vec<String> {
+pub fn possibly_missing(call: &Call, lock: &Lock) -> Vec<String> {
     let is_empty = |role: &Role| !lock.components.contains_key(role) && !call.line.overrides(*role);
     let argv = if call.is_host_link() { call.line.argv() } else { Vec::new() };
     let hint = |role: Role| {

@@ -19,6 +19,8 @@ const FILES: &[(&str, &[u8])] = &[
     ("/opt/rocm/include/hip/hip_runtime.h", b""),
     ("/opt/rocm/lib/amdgcn/bitcode/ocml.bc", b""),
     ("/opt/fftw/include/fftw3.h", b""),
+    ("/usr/include/stdlib.h", b""),
+    ("/usr/include/features.h", b""),
     ("/opt/fftw/lib/libfftw3.so", b""),
 ];
 
@@ -141,6 +143,20 @@ fn spellings_that_clang_lacks_are_translated() {
         &["-v3", "jobs"],
     )]);
     assert_eq!(plan("clang++ -c a.hip -mcode-object-v3").warnings.len(), 1);
+}
+
+#[test]
+fn a_distributions_flags_are_made_to_work_or_are_named() {
+    check(&[
+        ("hipcc -c a.cpp -fcf-protection=full", &["-Xarch_host -fcf-protection=full"], &[]),
+        ("clang -c a.c -fcf-protection=full", &["-fcf-protection=full"], &["-Xarch_host"]),
+    ]);
+    let notes = |call| plan(call).failure_notes.concat();
+    assert!(notes("hipcc -c a.cpp -isystem /usr/include").contains("-idirafter"));
+    assert_eq!(
+        notes("clang -c a.c -isystem /usr/include") + &notes("hipcc -c a.cpp -isystem /opt/fftw/include"),
+        ""
+    );
 }
 
 #[test]

@@ -31,6 +31,11 @@ impl Variables {
         let places = [
             ("CC", "bin/clang"),
             ("CXX", "bin/clang++"),
+            // The wrappers of Open MPI and MPICH.
+            ("OMPI_CC", "bin/clang"),
+            ("OMPI_CXX", "bin/clang++"),
+            ("MPICH_CC", "bin/clang"),
+            ("MPICH_CXX", "bin/clang++"),
             ("HIPCXX", &format!("bin/{HIP_COMPILER}")),
             ("HIP_CLANG_PATH", "llvm/bin"),
             ("HIP_DEVICE_LIB_PATH", BITCODE),

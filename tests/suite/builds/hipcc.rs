@@ -241,6 +241,10 @@ fn an_rdc_archive_links_under_any_name_and_in_any_place() {
     for line in ["-nogpuinc -c one.cpp", "-c main.cpp"] {
         both.ours(&format!("hipcc -fgpu-rdc {line}")).succeeds();
     }
+    assert_mentions(
+        &both.ours("hipcc main.o one.o").fails(),
+        &["main.o has relocatable GPU code", "-fgpu-rdc"],
+    );
     for name in ["one.a", "libone.lo"] {
         both.workspace.command("ar").args(["rcs", name, "one.o"]).succeeds();
     }

@@ -19,7 +19,8 @@ fn it_only_adds_variables() {
     let root = profile.display();
     let expected = [
         "\nCPATH=/mine\n",
-        "\nCXX=amdclang++\n",
+        &format!("\nCXX={root}/bin/amdclang++\n"),
+        &format!("\nOMPI_CXX={root}/bin/clang++\n"),
         &format!("\nCC={root}/bin/clang\n"),
         &format!("\nROCM_PATH={root}\n"),
         &format!("\nPATH={root}/bin:/usr/bin:/bin\n"),

@@ -209,5 +209,10 @@ pub const INTENDED: &[(&str, &str)] = &[
         "A link that loses GPU code fails",
         "$CXX --offload-arch=gfx90a -fgpu-rdc -include hip/hip_runtime.h -x hip -c -o k.any - <<<'__global__ void k() {} int main() {}'; $CXX -fgpu-rdc --hip-link --offload-arch=gfx1030 k.any -o p.any",
     ),
+    ("hipcc's `-MM` works", "$HIPCC -MM a.hip"),
+    (
+        "Hardening flags stay off the GPU's pass",
+        "$GPU -fcf-protection -fzero-call-used-regs=used-gpr -c a.hip",
+    ),
     ("What clang reports of its installation names the profile", "$CC -print-resource-dir"),
 ];
