@@ -249,10 +249,12 @@ impl<'a> Toolchain<'a> {
             .filter(|part| self.requested_release.is_some_and(|anchor| release::is_shared(part, anchor)));
         let active = parts()
             .filter(|part| release::is_preferred(part, request) && !release::is_bundled(part, self.clang));
+        let active_cuda = self.parts.get(&Role::Cuda).filter(|cuda| release::is_preferred(cuda, request));
         Rank::default()
             .number(waived.unwrap_or(Rule::Usable), waived.is_none())
             .number(Rule::SameRelease, in_release.count() as u64)
             .number(Rule::ActiveSource, active.count() as u64)
+            .version(Rule::Newest, active_cuda.map(|cuda| cuda.version.clone()).unwrap_or_default())
             .number(Rule::Languages, serves_hip)
             .number(Rule::DependencyEdge, serves_hip && self.follows_hips_edge(clangs))
             .number(Rule::Languages, if serves_hip { 0 } else { served })

@@ -30,15 +30,18 @@ pub fn examine(part: Part, hit: &Hit, context: Context) -> Part {
         let own_tree = tree_of(&hit.real);
         let package_of = |hit: &Hit| hit.holders().next().map(|holder| context.catalog.entry(holder).package.clone());
         let wheel = package_of(hit).filter(|package| package.manager == Manager::Pypi);
+        // Triton's wheel has a tree without cuRAND, which NVIDIA's wheel of that major completes.
+        let suffix = format!("-cu{}", release.major());
+        let wheel_beside = |found: &Hit| Some(package_of(found).filter(|other| wheel.as_ref().is_some_and(|own| other.prefix == own.prefix))?.name);
         let nearest = |marker| {
             let mut all = context.nearest(hit, root, marker);
             all.retain(|(found, distance)| {
                 // A toolkit's own tree is never completed from another, nor a wheel from outside its environment.
                 let is_of_this_release = match (&own_tree, tree_of(&found.real)) {
                     (Some(own), Some(other)) => own.number() == other.number(),
-                    (Some(_), None) => distance.is_some(),
+                    (Some(_), None) => distance.is_some() || wheel_beside(found).is_some_and(|name| name.ends_with(&suffix)),
                     (None, Some(_)) => distance.is_some() || package_of(found).is_some_and(|package| package.manager == Manager::Nix),
-                    (None, None) => wheel.as_ref().is_none_or(|own| package_of(found).is_some_and(|other| other.prefix == own.prefix)),
+                    (None, None) => wheel.is_none() || wheel_beside(found).is_some(),
                 };
                 is_of_this_release && (distance.is_some() || found.offers(part.role))
             });
