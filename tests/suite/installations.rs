@@ -201,7 +201,7 @@ fn with_nvidias_wheels(name: &str, args: &str) -> Project {
 
 #[apply(test!)]
 fn cuda_13s_wheels_link_a_program_that_starts() {
-    let project = with_nvidias_wheels("wheels13", "--lang cuda");
+    let project = with_nvidias_wheels("wheels13", "");
     assert_eq!(package_of(&lock_of(&project.profile), "cuda")["name"], "nvidia-cuda-nvcc");
     project.shim("clang++", "squares.cu -lcudart -o squares").succeeds();
     let loaded = project.command("ldd").arg("squares").succeeds();
