@@ -24,7 +24,8 @@ fn link(workspace: &Workspace, target: &Path, place: &str) {
 fn a_store_is_found_where_a_real_spack_puts_it() {
     let spack = RealSpack::bare();
     let workspace = &spack.workspace;
-    let root = format!("$user_cache_path/{EVERY_VARIABLE}");
+    // Without the two synonyms, since Spack refuses a root of more than 117 characters.
+    let root = format!("~/{EVERY_VARIABLE}").replace("${operating_system}/$ARCH/", "");
     // Spack 0.23 has no such variable, and would leave it as it is written.
     let root =
         if spack.repository().ends_with("0.23") { root.replace("$spack_instance_id", "x") } else { root };
