@@ -67,7 +67,10 @@ fn compiled_below(root: PathBuf) -> Result<Vec<PathBuf>, AuditError> {
         dir::walk(&root, Links::NotFollowed, |dir| !dir.path.ends_with(".git") && !is_profile(&dir.path))
     {
         let Entry { path, kind, .. } = entry.map_err(|error| unreadable(&error.path)(error.cause))?;
-        if kind.is_file() && fingerprint::is_compiled(&file::map(&path).map_err(unreadable(&path))?) {
+        // A thin archive's members may lie elsewhere.
+        let holds_code =
+            |bytes: &[u8]| fingerprint::is_compiled(bytes) || !fingerprint::thin_members(bytes).is_empty();
+        if kind.is_file() && holds_code(&file::map(&path).map_err(unreadable(&path))?) {
             files.push(path);
         }
     }

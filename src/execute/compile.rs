@@ -13,10 +13,12 @@ use super::profile_files::ProfileFiles;
 use super::record::{self, Evidence};
 use super::strict::{Confinement, scratch_dir};
 use super::{check, untraced};
+use crate::formats::fingerprint;
 use crate::model::invocation::{Hermetic, Invocation, Output, Step};
 use crate::model::profile::Profile;
 use crate::model::record::Intruder;
 use crate::sys::child::{self, Deferral};
+use crate::sys::file;
 use crate::sys::identity::{self, Identity};
 use crate::sys::trace::{self, Trace, TraceError, Use};
 
@@ -152,15 +154,10 @@ impl<'a> Compile<'a> {
         }
         let mut outputs = self.outputs(&trace);
         let (mut gaps, mut streams) = (mem::take(&mut trace.gaps), mem::take(&mut trace.streams));
-        // The trace leaves out all that the call wrote.
-        let overwritten = self
-            .invocation
-            .inputs
-            .iter()
-            .chain(&self.invocation.libraries)
-            .filter(|input| trace.has_written(input));
         gaps.extend(
-            overwritten.map(|input| format!("{} was overwritten by the call that read it", input.display())),
+            self.overwritten(&trace)
+                .iter()
+                .map(|input| format!("{} was overwritten by the call that read it", input.display())),
         );
         let mut inputs = trace.into_inputs();
         let intruders =
@@ -190,6 +187,19 @@ impl<'a> Compile<'a> {
         let evidence = Evidence { started: self.started, outputs, inputs, intruders, streams, gaps };
         record::keep(&self.files, self.invocation, evidence);
         Ok(status)
+    }
+
+    /// The inputs that the call replaced. The trace leaves out all that the call wrote.
+    fn overwritten(&self, trace: &Trace) -> Vec<&Path> {
+        let named = self.invocation.inputs.iter().chain(&self.invocation.libraries).map(PathBuf::as_path);
+        // Such as a header that `-E` writes anew. lld opens its old output too, but only to remove it.
+        let was_included = |(path, before): &(&&Path, &Identity)| {
+            trace.first_seen_as(path) == Some(**before)
+                && !file::first_bytes(path, fingerprint::HEAD)
+                    .is_ok_and(|head| fingerprint::is_compiled(&head))
+        };
+        let included = self.stale.iter().filter(was_included).map(|(path, _)| *path);
+        named.chain(included).filter(|path| trace.has_written(path)).collect()
     }
 
     /// Gives the intruders that were asked for. A failed compile is judged too: a mixture of two

@@ -99,6 +99,11 @@ impl Trace {
         self.written.iter()
     }
 
+    /// The file as it was when it was first read.
+    pub fn first_seen_as(&self, name: &Path) -> Option<Identity> {
+        Some(self.used.get(&name.canonicalize().ok()?)?.identity)
+    }
+
     pub fn has_written(&self, name: &Path) -> bool {
         // A link has thousands of inputs, and writes few files.
         let is_namesake = |path: &PathBuf| path.file_name() == name.file_name();

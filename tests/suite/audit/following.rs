@@ -37,7 +37,7 @@ fn a_program_leads_back_through_archives_and_libraries_even_once_installed() {
         assert!(audit.is_complete() && audit.0["outputs"][0]["found_by"] == "members");
     }
     let audit = project.audit(".");
-    assert_eq!(audit.0["outputs"].as_array().unwrap().len(), 4, "{}", audit.0["outputs"]);
+    assert_eq!(audit.0["outputs"].as_array().unwrap().len(), 5, "{}", audit.0["outputs"]);
     assert!(audit.is_complete());
 }
 

@@ -63,7 +63,12 @@ fn what_cannot_be_followed_is_unknown() {
     project.shell("$CC -c -x c - -o empty.o < /dev/null");
     assert!(project.audit("empty.o").is_complete());
     project.shell("$CC -S -emit-llvm main.c; $CC -O2 -S -emit-llvm ./main.ll -o main.ll");
-    assert_mentions(&project.audit("main.ll").0["reasons"].to_string(), &["was overwritten"]);
+    project.shell("$CC -E -P user.c -o all.h; $CC -E -P main.c -include all.h -o all.h");
+    for file in ["main.ll", "all.h"] {
+        assert_mentions(&project.audit(file).0["reasons"].to_string(), &["was overwritten"]);
+    }
+    project.shell("for round in 1 2; do $CC -fuse-ld=lld main.c -o app; done");
+    assert!(project.audit("app").is_complete());
 }
 
 #[apply(test!)]
