@@ -89,7 +89,7 @@ fn readme() {
 fn audit() {
     let profile = profiles::debian();
     let script = "gpushim compile saxpy.hip
-        mkdir build; echo 'int main() {}' | .gpushim/bin/clang -x c - -o build/solver";
+        mkdir build; echo 'int main() {}' > solver.c; .gpushim/bin/clang solver.c -o build/solver";
     let workspace = prepared(Some(profile), script);
     assert_mentions(&follow("docs/audit.md", || bash(&workspace)), &["audit records: removed 0"]);
 }
