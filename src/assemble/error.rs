@@ -79,7 +79,7 @@ impl fmt::Display for FailedTest {
         }?;
         let passing = Vec::from_iter(self.passing.iter().map(|language| language.as_str())).join(",");
         let ways = [
-            self.fix.as_ref().map(|fix| format!("the test passes with `{fix}`")),
+            self.fix.as_ref().map(|fix| format!("the test passes with {fix}")),
             (!passing.is_empty()).then(|| format!("`--lang {passing}` keeps the languages that pass")),
             Some("`--no-check` skips this test".into()),
         ];

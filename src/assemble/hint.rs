@@ -33,7 +33,8 @@ pub fn way_to_complete(
     let clang = clang.map(|clang| (&clang.package, clang.version.major()));
     let shortage = Shortage { roles, clang, explanation, request };
     let manager = manager.filter(|manager| has_system || !manager.is_system());
-    if let Some(command) = manager.and_then(|manager| shortage.install_command(manager)) {
+    let available = if manager == Some(Manager::Dpkg) { apt_packages() } else { BTreeSet::new() };
+    if let Some(command) = manager.and_then(|manager| shortage.install_command(manager, &available)) {
         return Some(format!("install what is lacking with {command}"));
     } else if has_system || request.only_pins {
         return None;
@@ -70,7 +71,8 @@ struct Shortage<'a> {
 
 impl Shortage<'_> {
     /// A command of `manager` after which the request can be met. `None` if no such packages are known.
-    fn install_command(&self, manager: Manager) -> Option<String> {
+    /// `available` are its packages, or empty if they are not known.
+    fn install_command(&self, manager: Manager, available: &BTreeSet<String>) -> Option<String> {
         let own = self.clang.map(|(_, major)| major);
         // A part that is at hand, and only needs another clang, is worth more than the clang.
         let mut majors = Vec::from_iter(self.verdicts().filter_map(clang_for).map(Some));
@@ -79,7 +81,6 @@ impl Shortage<'_> {
         majors.push(None);
         majors.retain(|major| *major == own || !self.request.pins.contains_key(&Role::Clang));
 
-        let available = if manager == Manager::Dpkg { apt_packages() } else { BTreeSet::new() };
         let names = majors.into_iter().find_map(|major| {
             let names = self.lacking(major)?.into_iter().map(|role| role.package(manager.as_str(), major));
             let names: BTreeSet<_> = names.collect::<Option<_>>()?;
@@ -166,4 +167,55 @@ fn apt_packages() -> BTreeSet<String> {
     // Without lists it names only what is installed. Every release has this, and no machine needs it.
     let names: BTreeSet<_> = names.lines().map(String::from).collect();
     if names.contains("hello") { names } else { BTreeSet::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::explanation::Outcome;
+    use crate::model::version::Version;
+
+    const DEBIAN_12: &str = "clang-15 lld-15 llvm-15 clang-tools-15 clang-19 lld-19 llvm-19 clang-tools-19 \
+        clang-22 lld-22 llvm-22 clang-tools-22 rocm-device-libs libamdhip64-dev";
+
+    /// The advice on Debian 12 with clang 19 and `others`, when the toolchain lacks `roles`.
+    fn advice(others: &[(Role, u64, Rule)], roles: &[Role], language: Language) -> Option<String> {
+        let package = Package {
+            manager: Manager::Dpkg,
+            name: "".into(),
+            version: "".into(),
+            id: "".into(),
+            prefix: None,
+        };
+        let own = [Role::Clang, Role::ResourceDir, Role::Libc, Role::CxxStdlib]
+            .map(|role| (role, 19, Rule::Newest));
+        let verdict = |&(role, major, rule): &(Role, u64, Rule)| Verdict {
+            role,
+            package: package.clone(),
+            path: "/".into(),
+            version: Version::new(&[major]),
+            outcome: Outcome::Rejected,
+            rule,
+            reason: String::new(),
+        };
+        let candidates = own.iter().chain(others).map(verdict).collect();
+        let explanation = &Explanation { candidates, ..Explanation::default() };
+        let request = &Request { languages: [language].into(), ..Request::default() };
+        let available = DEBIAN_12.split_whitespace().map(String::from).collect();
+        Shortage { roles, clang: Some((&package, 19)), explanation, request }
+            .install_command(Manager::Dpkg, &available)
+    }
+
+    #[test]
+    fn cuda_13_asks_for_the_clang_that_fits_it_with_its_wrapper() {
+        let found = advice(&[(Role::Cuda, 13, Rule::HeadersFitClang)], &[Role::Cuda], Language::Cuda);
+        assert_eq!(found.unwrap(), "`apt-get install clang-22 clang-tools-22`");
+    }
+
+    #[test]
+    fn only_packages_that_the_release_has_are_named() {
+        let found = advice(&[(Role::Lld, 19, Rule::Newest)], &[Role::DeviceLibs], Language::Opencl);
+        assert_eq!(found.unwrap(), "`apt-get install clang-15 lld-15 rocm-device-libs`");
+        assert_eq!(advice(&[], &[Role::Cuda], Language::Cuda), None);
+    }
 }

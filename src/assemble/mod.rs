@@ -106,7 +106,8 @@ fn passing_pin(job: &Job, survey: &Survey, catalog: &mut Catalog, failed: &Faile
     requests.filter(serves).take(MAX_TRIALS).find_map(|(role, request)| {
         let trial = Job { request, destination: Some(&destination), ..*job };
         make(&trial, survey, catalog, identity::now(), None).ok()?;
-        Some(format!("--use {role}={}", trial.request.pins[&role]))
+        let instead = if job.request.pins.contains_key(&role) { " in place of yours" } else { "" };
+        Some(format!("`--use {role}={}`{instead}", trial.request.pins[&role]))
     })
 }
 

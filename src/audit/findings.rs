@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::model::package::Package;
 use crate::model::record::Record;
-use crate::model::role::Role;
+use crate::roles::Role;
 
 /// Real paths, each with the SHA-256 of every version of it that was used.
 pub type Files = BTreeMap<PathBuf, BTreeSet<String>>;

@@ -12,7 +12,7 @@ use crate::model::package::Package;
 use crate::model::record::{
     Artifact, DocumentId, FileList, Fingerprint, Likeness, Origin, Part, Toolchain, UsedFile,
 };
-use crate::model::role::Role;
+use crate::roles::Role;
 use crate::sys::{file, machine};
 
 #[derive(Default)]

@@ -13,10 +13,10 @@ use super::ProfileArg;
 use crate::accelerate::Accelerator;
 use crate::clang::CommandLine;
 use crate::execute::{self, Disk};
-use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::target::Architecture;
 use crate::plan::{self, CompileRequest, Files};
+use crate::roles::Language;
 
 const NO_DIRECTORY: &str = "cannot find the current directory";
 

@@ -8,9 +8,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Deserializer};
 
-use crate::model::language::Language;
-use crate::model::role::Role;
 use crate::model::target::Architecture;
+use crate::roles::{Language, Role};
 use crate::sources::{SYSTEM, read};
 
 pub const FILE_NAME: &str = "gpushim.toml";

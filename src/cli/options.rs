@@ -7,12 +7,11 @@ use anyhow::{Result, bail};
 use camino::Utf8Path;
 
 use super::config::{self, Config};
-use crate::model::language::Language;
 use crate::model::profile::Profile;
 use crate::model::request::{Request, Selector};
-use crate::model::role::Role;
 use crate::model::target::{Architecture, NoGpu, Vendor};
 use crate::profile::{self, ProfileError};
+use crate::roles::{Language, Role};
 use crate::sources::Sources;
 use crate::sys::gpus;
 

@@ -5,17 +5,11 @@ pub mod explanation;
 pub mod inventory;
 pub mod invocation;
 pub mod ir_job;
-pub mod language {
-    pub use crate::roles::Language;
-}
 pub mod lock;
 pub mod package;
 pub mod profile;
 pub mod record;
 pub mod request;
-pub mod role {
-    pub use crate::roles::Role;
-}
 pub mod target;
 pub mod version;
 

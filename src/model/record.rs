@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::inventory::Stamps;
 use super::invocation::Hermetic;
 use super::package::Package;
-use super::role::Role;
+use crate::roles::Role;
 
 /// Names a directory in which each compile leaves an empty file, named as its record is.
 pub const JOURNAL_VARIABLE: &str = "GPUSHIM_JOURNAL";

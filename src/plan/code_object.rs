@@ -10,8 +10,7 @@ use crate::clang::{Argv, CommandLine};
 use crate::model::invocation::Step;
 use crate::model::profile::Profile;
 use crate::model::target::{Architecture, TargetId, Vendor};
-use crate::roles::Language;
-use crate::roles::Role;
+use crate::roles::{Language, Role};
 
 pub struct CompileRequest<'a> {
     pub sources: &'a [PathBuf],

@@ -89,7 +89,20 @@ pub fn possibly_missing(call: &Call, lock: &Lock) -> Vec<String> {
         };
         Some(format!("{flag} may need {part}, and the profile has no {role}: {}", lock.way_to_fill(role)))
     };
-    Role::all().filter(is_empty).filter_map(hint).collect()
+    Role::all().filter(is_empty).filter_map(hint).chain(spirv_hint(call, lock)).collect()
+}
+
+/// Clang makes SPIR-V with a translator that is no part of LLVM.
+fn spirv_hint(call: &Call, lock: &Lock) -> Option<String> {
+    call.line.args.iter().find(|arg| !arg.is_input() && arg.text().contains("amdgcnspirv"))?;
+    let has = |tool| lock.components.values().any(|component| component.has_program(tool));
+    (!has("amd-llvm-spirv") && !has("llvm-spirv")).then(|| {
+        let (clang, major) = (&lock.components[&Role::Clang].package, lock.llvm());
+        format!(
+            "amdgcnspirv needs llvm-spirv or amd-llvm-spirv beside {clang}: install it, which Debian and \
+             conda-forge call llvm-spirv-{major}, and assemble again"
+        )
+    })
 }
 
 /// The component of a role, if there is one and it knows all of these processors.

@@ -8,7 +8,7 @@ use crate::audit::difference::{Differences, FileChange, SettingChange};
 use crate::model::inventory::Inventory;
 use crate::model::lock::{Component, Lock};
 use crate::model::package::Package;
-use crate::model::role::Role;
+use crate::roles::Role;
 
 /// Where a package is installed makes no difference.
 pub fn of_locks(a: &Lock, b: &Lock) -> Vec<String> {

@@ -9,7 +9,7 @@ use super::{abbreviated, table};
 use crate::model::explanation::{Explanation, Outcome, Rule};
 use crate::model::lock::{Component, Lock};
 use crate::model::package::{Manager, Package};
-use crate::model::role::Role;
+use crate::roles::Role;
 
 #[derive(Serialize)]
 pub struct Listed<'a> {

@@ -11,7 +11,7 @@ use crate::model::inventory::{Inventory, PinnedFile, Placed};
 use crate::model::lock::Component;
 use crate::model::package::{Manager, Package};
 use crate::model::profile::Profile;
-use crate::model::role::Role;
+use crate::roles::Role;
 use crate::sources::{self, Integrity, SYSTEM, Source, SourceError};
 use crate::sys::dir::Unreadable;
 use crate::sys::identity::Identity;
