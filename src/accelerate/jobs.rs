@@ -23,7 +23,9 @@ pub fn is_separable(step: &Step, is_file: impl Fn(&Path) -> bool) -> bool {
     let call = Call::new(CommandLine::expanded(&step.args), step.program.ends_with("clang++"));
     let needs_the_driver = call.line.is_cut_short
         || call.line.args.iter().any(|arg| match &*arg.name {
-            "-o" | "-MF" => arg.value == "-" || arg.path().starts_with("/dev"),
+            "-o" | "-MF" => {
+                arg.value == "-" || arg.path().starts_with("/dev") && !arg.path().starts_with("/dev/shm")
+            }
             "-Xclang" => !["-f", HEADER_LIST, "/dev/fd/"].iter().any(|start| arg.text().starts_with(start)),
             _ => arg.is(Property::NeedsDriver),
         });

@@ -173,7 +173,13 @@ impl Call {
         let named = match self.line.last("-MF") {
             Some(file) if is_wanted && file.value != "-" => vec![file.value.clone().into()],
             None if self.line.has_any(&["-MD", "-MMD"]) => {
-                self.output_paths().iter().map(|output| output.with_extension("d")).collect()
+                let named_after = |path: &Path| Some(Path::new(path.file_name()?).with_extension("d"));
+                match self.output_paths() {
+                    none if none.is_empty() && is_wanted => {
+                        self.sources().filter_map(|source| named_after(&source.path)).collect()
+                    }
+                    outputs => outputs.iter().map(|output| output.with_extension("d")).collect(),
+                }
             }
             _ => Vec::new(),
         };
@@ -290,6 +296,7 @@ mod tests {
             ("-c a.c -Wp,-MMD,deps", "a.o deps"),
             ("-M a.c -MF deps", "deps"),
             ("-E a.c", ""),
+            ("-fsyntax-only -MD src/a.c", "a.d"),
             ("-c a.c -o -", ""),
             ("-c a.h", ""),
         ] {

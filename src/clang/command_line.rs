@@ -83,6 +83,8 @@ impl CommandLine {
         read: impl Fn(&Path) -> io::Result<Vec<u8>>,
     ) -> Result<Self, ResponseFileError> {
         let (mut expanded, mut response_files) = (Vec::new(), Vec::new());
+        let is_windows = argv.iter().any(|word| word == "--rsp-quoting=windows");
+        let split = if is_windows { response::split_windows } else { response::split };
         let mut pending: Vec<_> = argv.iter().rev().cloned().collect();
         while let Some(word) = pending.pop() {
             let path = word.as_bytes().strip_prefix(b"@").map(|path| PathBuf::from(OsStr::from_bytes(path)));
@@ -95,13 +97,15 @@ impl CommandLine {
                     return Err(ResponseFileError { path, cause });
                 }
                 Some((Ok(contents), path)) => {
-                    pending.extend(response::split(&contents).into_iter().rev());
+                    pending.extend(split(&contents).into_iter().rev());
                     response_files.push(path);
                 }
                 None => expanded.push(word),
             }
         }
-        Ok(Self { response_files, ..Self::expanded(expanded) })
+        let mut line = Self { response_files, ..Self::expanded(expanded) };
+        line.args.retain(|arg| arg.name != "--rsp-quoting=");
+        Ok(line)
     }
 
     /// Parses arguments that hold no response file: those of a job, or of a line that has been read.
@@ -174,6 +178,33 @@ impl CommandLine {
     /// What `-Wl,`, `-Xclang` and their kin hand to another tool.
     pub fn passed_to(&self, tool: Tool) -> Self {
         Self::expanded(self.args.iter().filter(|arg| arg.flag.passed_to == Some(tool)).flat_map(Arg::values))
+    }
+
+    /// Takes out the flags that `is_unwanted` picks, and those that are passed on to another tool likewise.
+    pub fn remove(&mut self, mut is_unwanted: impl FnMut(&Arg) -> bool) {
+        let mut kept = Vec::new();
+        // A flag and its value may be passed on by two flags.
+        for run in
+            self.args.chunk_by(|a, b| a.flag.passed_to.is_some() && a.flag.passed_to == b.flag.passed_to)
+        {
+            let Some(tool) = run[0].flag.passed_to else {
+                kept.extend(run.iter().filter(|arg| !is_unwanted(arg)).cloned());
+                continue;
+            };
+            let inner = Self { args: run.into(), ..Self::default() }.passed_to(tool);
+            let verdicts = inner.args.iter().flat_map(|arg| vec![is_unwanted(arg); arg.argv.len()]);
+            let mut verdicts = verdicts.collect::<Vec<_>>().into_iter();
+            for arg in run {
+                let values: Vec<_> = arg.values().filter(|_| verdicts.next() != Some(true)).collect();
+                if arg.is(Property::CommaJoined) && !values.is_empty() {
+                    let word = OsString::from_iter([arg.name.as_ref().as_ref(), &*values.join(",".as_ref())]);
+                    kept.extend(Self::expanded([word]).args);
+                } else if !values.is_empty() {
+                    kept.push(arg.clone());
+                }
+            }
+        }
+        self.args = kept;
     }
 
     /// The files that `-l` finds through `-L`. A directory's shared library comes before its archive.
@@ -294,6 +325,21 @@ mod tests {
         let line = parse("-Wl,-rpath,/a,-L/b -Xlinker --rpath=/c -Xclang -isystem -Xclang /d -Wp,-DA");
         assert_eq!(pairs(&line.passed_to(Tool::Linker)), ["-rpath|/a", "-L|/b", "-rpath|/c"]);
         assert_eq!(pairs(&line.passed_to(Tool::Compiler)), ["-isystem|/d", "-D|A"]);
+    }
+
+    #[test]
+    fn a_flag_is_removed_however_it_is_passed_on() {
+        let mut line =
+            parse("-B/a -Wl,-s,-plugin -Wl,/b.so,-z,now -O1 -Xclang -resource-dir -Xclang /c -Xarch_host -g");
+        line.remove(Arg::chooses_toolchain);
+        assert_eq!(line.argv(), ["-Wl,-s", "-Wl,-z,now", "-O1", "-Xarch_host", "-g"]);
+    }
+
+    #[test]
+    fn windows_quoting_keeps_backslashes() {
+        let read = |_: &Path| Ok(br#""-DX=a\b c" -DY=\"d\\"e f""#.into());
+        let line = CommandLine::read(&["--rsp-quoting=windows".into(), "@r".into()], read).unwrap();
+        assert_eq!(line.argv(), [r"-DX=a\b c", r#"-DY="d\e f"#]);
     }
 
     #[test]

@@ -77,6 +77,8 @@ pub enum PathUse {
     /// A file that is included ahead of the source.
     Header,
     Headers(Search),
+    /// A directory for frameworks or embedded files, or only a part of a directory's path.
+    SpecialHeaders,
     Libraries,
     /// Where the loader is to look for a program's libraries.
     RunPath,
@@ -92,6 +94,7 @@ pub enum PathUse {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Tool {
     Compiler,
+    Assembler,
     Linker,
 }
 

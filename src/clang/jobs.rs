@@ -54,7 +54,7 @@ pub fn headers(list: &[u8]) -> Vec<PathBuf> {
 }
 
 /// Writes such a file.
-pub fn header_list<'a>(headers: impl Iterator<Item = &'a Path>) -> Vec<u8> {
+pub fn write_headers<'a>(headers: impl Iterator<Item = &'a Path>) -> Vec<u8> {
     let escape = |&byte: &u8| b"\\\"".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
     headers
         .flat_map(|header| header.as_os_str().as_encoded_bytes().iter().flat_map(escape).chain(*b"\n"))
@@ -93,7 +93,7 @@ mod tests {
                 let list: String = escaped.clone().map(|name| name + "\n").collect();
                 prop_assert_eq!(headers(list.as_bytes()), names.iter().map(PathBuf::from).collect::<Vec<_>>());
 
-                prop_assert_eq!(header_list(names.iter().map(Path::new)), list.as_bytes());
+                prop_assert_eq!(write_headers(names.iter().map(Path::new)), list.as_bytes());
 
     let line: String = escaped.map(|name| format!(" \"{}\"", name.replace('$', "\\$"))).collect();
                 let listing = JobListing::parse(format!(" \"cc\"{line}\n").as_bytes());

@@ -8,6 +8,23 @@ pub fn split(contents: &[u8]) -> Vec<OsString> {
     tokenize(&decode(contents))
 }
 
+/// With `--rsp-quoting=windows`, backslashes are special only before a double quote.
+pub fn split_windows(contents: &[u8]) -> Vec<OsString> {
+    let (mut words, mut word, mut is_quoted, mut backslashes) = (Vec::new(), Vec::new(), false, 0);
+    for byte in decode(contents) {
+        match byte {
+            b'"' => {
+                word.truncate(word.len() - backslashes + backslashes / 2);
+                if backslashes % 2 == 1 { word.push(byte) } else { is_quoted = !is_quoted }
+            }
+            _ if byte.is_ascii_whitespace() && !is_quoted => words.push(std::mem::take(&mut word)),
+            _ => word.push(byte),
+        }
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    words.into_iter().chain([word]).filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
+}
+
 /// A configuration file also has comment lines, and a backslash at the end of a line joins the next.
 pub fn split_config(contents: &[u8]) -> Vec<OsString> {
     let text = String::from_utf8_lossy(&decode(contents)).replace("\r\n", "\n");

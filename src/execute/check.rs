@@ -272,7 +272,7 @@ fn names_another(invocation: &Invocation, own: Option<&Path>) -> bool {
     };
     let is_for_it = |purpose| match purpose {
         Purpose::Root(roles) => roles.contains(&Role::HipRuntime),
-        other => other == Purpose::Libraries,
+        other => matches!(other, Purpose::Libraries | Purpose::NeededLibraries),
     };
     let dirs =
         invocation.policy.searched.iter().filter(|(_, purpose)| is_for_it(*purpose)).map(|(dir, _)| dir);

@@ -35,17 +35,27 @@ pub fn amending(
         return status;
     }
     let status = compile()?;
-    // One may well be `/dev/null`. A failed compile can leave one too.
-    for path in depfiles.files.iter().filter(|path| path.is_file() && !path.starts_with("/dev")) {
-        if let Err(cause) = amend_file(profile, depfiles, path) {
-            let outputs = invocation.outputs.iter().map(|output| &output.path).chain([path]);
-            outputs
-                .filter(|path| path.is_file() && !path.is_symlink())
-                .for_each(|path| _ = fs::remove_file(path));
-            return Err(ExecuteError::Depfile { path: path.clone(), cause });
-        }
+    // One may well be `/dev/null` or `/dev/stdout`. A failed compile can leave one too.
+    let is_stream = |path: &Path| path.starts_with("/dev") && path.is_symlink();
+    if let [whole] = &depfiles.files[..]
+        && status.success()
+        && !depfiles.parts.is_empty()
+    {
+        let parts = depfiles.parts.iter().map(fs::read).collect::<io::Result<Vec<_>>>();
+        let joined = parts.and_then(|parts| fs::write(whole, parts.concat()));
+        joined.map_err(|cause| fail(invocation, whole, cause))?;
+    }
+    for path in depfiles.files.iter().filter(|path| path.is_file() && !is_stream(path)) {
+        amend_file(profile, depfiles, path).map_err(|cause| fail(invocation, path, cause))?;
     }
     Ok(status)
+}
+
+/// An output without its rules would never be rebuilt.
+fn fail(invocation: &Invocation, depfile: &Path, cause: io::Error) -> ExecuteError {
+    let outputs = invocation.outputs.iter().map(|output| output.path.as_path()).chain([depfile]);
+    outputs.filter(|path| path.is_file() && !path.is_symlink()).for_each(|path| _ = fs::remove_file(path));
+    ExecuteError::Depfile { path: depfile.into(), cause }
 }
 
 /// An error means that the file may be damaged.
@@ -94,7 +104,9 @@ fn unlisted_headers(rule: &Rule, depfiles: &Depfiles) -> io::Result<BTreeSet<OsS
     let plain = |path: &Path| path.strip_prefix(".").unwrap_or(path).to_owned();
     let listed: HashSet<_> = rule.prerequisites.iter().map(|file| plain(file.as_ref())).collect();
     let mut unlisted = BTreeSet::new();
-    for (_, list) in depfiles.header_lists.iter().filter(|(source, _)| listed.contains(&plain(source))) {
+    // A rule does not name standard input.
+    let is_its_source = |source: &Path| source == Path::new("-") || listed.contains(&plain(source));
+    for (_, list) in depfiles.header_lists.iter().filter(|(source, _)| is_its_source(source)) {
         let headers = jobs::headers(&fs::read(list)?).into_iter().map(|header| plain(&header));
         // A line marker can name a file that is not there.
         unlisted

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit};
 use tempfile::TempDir;
 
 use crate::plan::{Caller, Files};
@@ -16,6 +17,9 @@ use crate::sys::{dir, file, machine};
 
 /// For the sources and response files that planning reads.
 const MAX_MIB: u64 = 1024;
+
+/// A dozen passes, each of a few thousand headers.
+const MAX_LOG_BYTES: u64 = 4 << 20;
 
 #[derive(Default)]
 pub struct Disk {
@@ -67,10 +71,17 @@ impl Files for Disk {
         symlink::symlink_file(target, &link).map(|()| link)
     }
 
-    fn memory_file(&self) -> io::Result<PathBuf> {
+    fn log_file(&self) -> io::Result<PathBuf> {
+        // Clang dies of a write that fails.
+        if getrlimit(Resource::Fsize).current.is_some_and(|bytes| bytes < MAX_LOG_BYTES) {
+            return Err(io::Error::other("`ulimit -f` leaves no room to list them"));
+        }
         let file = memfd_create("gpushim", MemfdFlags::empty())?;
         let path = PathBuf::from(format!("/dev/fd/{}", file.as_raw_fd()));
-        path.metadata()?;
+        // A container may have no /proc.
+        if !path.exists() {
+            return self.write_scratch(b"");
+        }
         self.memory_files.borrow_mut().push(file);
         Ok(path)
     }

@@ -64,6 +64,8 @@ pub struct Invocation {
 #[derive(Debug, Clone, Default)]
 pub struct Depfiles {
     pub files: Vec<PathBuf>,
+    /// If there are any, the steps write these, and the one file is made of them.
+    pub parts: Vec<PathBuf>,
     pub is_stdout: bool,
     /// Whether each prerequisite is to get an empty rule of its own, as by `-MP`.
     pub has_phony_targets: bool,
@@ -129,7 +131,11 @@ pub struct Policy {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Purpose {
     Headers,
+    /// Files that are asked for in some special way, and never by `#include <...>`.
+    SpecialHeaders,
     Libraries,
+    /// The libraries that other libraries need.
+    NeededLibraries,
     Programs,
     /// An installation of these roles.
     Root(&'static [Role]),

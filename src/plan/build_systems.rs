@@ -1,9 +1,10 @@
 //! What build systems keep of a call and give back: the profile's paths, and Makefile rules.
 
+use std::io;
 use std::path::PathBuf;
 
 use super::caller::Caller;
-use super::error::PlanError;
+
 use crate::clang::{Arg, Call, CommandLine, InputKind, Phase, Property, Tool};
 use crate::model::invocation::Depfiles;
 use crate::model::lock::Lock;
@@ -25,21 +26,19 @@ pub fn depfiles(call: &Call, caller: &Caller) -> Depfiles {
         is_stdout: are_the_output && files.is_empty(),
         files: files.iter().map(|file| caller.absolute(file)).collect(),
         has_phony_targets: call.line.has("-MP") || call.line.passed_to(Tool::Compiler).has("-MP"),
-        header_lists: Vec::new(),
+        ..Depfiles::default()
     }
 }
 
 /// A file for the headers of every pass, where the depfile would lack those that only a GPU's pass reads.
-pub fn header_list(call: &Call, caller: &Caller) -> Result<Option<PathBuf>, PlanError> {
+pub fn file_for_headers(call: &Call, caller: &Caller) -> io::Result<Option<PathBuf>> {
     let Depfiles { files, is_stdout, .. } = depfiles(call, caller);
     let is_wanted = (is_stdout || !files.is_empty())
         && call.builds_for_device()
         && !call.is_direct()
         && !call.line.has("-fdriver-only")
         && !call.line.passed_to(Tool::Compiler).has("-header-include-file");
-    // A container may have no /proc, which the first needs.
-    let make = || caller.files.memory_file().or_else(|_| caller.files.write_scratch(b""));
-    is_wanted.then(make).transpose().map_err(PlanError::Scratch)
+    is_wanted.then(|| caller.files.log_file()).transpose()
 }
 
 /// A build passes on paths that it got from the profile. `$ROCM_PATH` as a root overrides nothing, and

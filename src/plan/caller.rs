@@ -19,9 +19,9 @@ pub trait Files {
     fn write_scratch(&self, contents: &[u8]) -> io::Result<PathBuf>;
     /// Makes a symlink there.
     fn link_scratch(&self, name: &str, target: &Path) -> io::Result<PathBuf>;
-    /// An empty file that takes no room on a disk. Its path is the same in each run, since some flags
-    /// put the command line into the output.
-    fn memory_file(&self) -> io::Result<PathBuf>;
+    /// An empty file for the compiler to append to. Where it can, it takes no room on a disk, and has the
+    /// same path in each run, since some flags put the command line into the output.
+    fn log_file(&self) -> io::Result<PathBuf>;
     /// The scratch directory, if it has been asked for.
     fn scratch_in_use(&self) -> Option<&Path>;
     /// The architectures of this machine's GPUs. The profile's `tools` may be run to find them.

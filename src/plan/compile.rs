@@ -54,7 +54,8 @@ pub fn compile(
     }
 
     let output = request.output_path(&archs, None, caller)?;
-    let mut builder = Builder { profile, request, caller, language, invocation: Invocation::default() };
+    let mut builder =
+        Builder { profile, request, caller, language, output: &output, invocation: Invocation::default() };
     match &archs[..] {
         [arch] => builder.code_object(arch, &output)?,
         _ if language == Language::Hip && request.sources.len() == 1 => {
@@ -63,6 +64,12 @@ pub fn compile(
         _ => builder.bundle(&archs, &output)?,
     }
     let mut invocation = builder.invocation;
+    if !invocation.depfiles.parts.is_empty() {
+        let named = request.clang_args.last("-MF").map(|arg| arg.path().to_owned());
+        invocation.depfiles.files =
+            vec![caller.absolute(named.unwrap_or_else(|| output.with_extension("d")))];
+        invocation.side_outputs = invocation.depfiles.files.clone();
+    }
     invocation.warnings.dedup();
     invocation.arguments = request.arguments(&archs);
     invocation.inputs = request.sources.iter().map(|source| caller.absolute(source)).collect();
@@ -98,6 +105,8 @@ struct Builder<'a> {
     request: &'a CompileRequest<'a>,
     caller: &'a Caller<'a>,
     language: Language,
+    /// The one that the user asked for.
+    output: &'a Path,
     invocation: Invocation,
 }
 
@@ -185,6 +194,17 @@ impl Builder<'_> {
             .iter()
             .filter(|arg| !matches!(&*arg.name, "--offload-arch=" | "-mcpu="));
         argv.0.extend(others.flat_map(|arg| arg.argv.clone()));
+        // Each of several calls writes its rules apart, for the user's output.
+        let given = self.request.clang_args;
+        let is_one_of_several = output != self.output || !self.invocation.steps.is_empty();
+        let has_sources = inputs.iter().all(|input| self.request.sources.contains(input));
+        let mut depfile = None;
+        if is_one_of_several && has_sources && given.has_any(&["-MD", "-MMD"]) {
+            argv.separate("-MF", depfile.insert(self.scratch(format!("{}.d", self.invocation.steps.len()))?));
+            if !given.has("-MT") {
+                argv.separate("-MQ", self.output);
+            }
+        }
         argv.separate("-o", output);
         argv.flag("--");
         // A name that starts with `@` would be taken for a response file.
@@ -205,8 +225,10 @@ impl Builder<'_> {
             invocation.steps.extend(next.steps);
             invocation.policy.explicit.extend(next.policy.explicit);
             invocation.side_outputs.extend(next.side_outputs);
+            invocation.depfiles.header_lists.extend(next.depfiles.header_lists);
             invocation.outputs = next.outputs;
         }
+        invocation.depfiles.parts.extend(depfile);
         Ok(())
     }
 }

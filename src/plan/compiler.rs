@@ -58,7 +58,12 @@ pub fn compiler(
         requirements::check(&call, &targets, &profile.lock)?;
         invocation.failure_notes.extend(requirements::possibly_missing(&call, &profile.lock));
         for (part, runs) in reproducible::split(&call, profile, caller)? {
-            let list = build_systems::header_list(&part, caller)?;
+            let list = build_systems::file_for_headers(&part, caller).unwrap_or_else(|cause| {
+                invocation
+                    .warnings
+                    .push(format!("the depfile will lack the headers that only a GPU's pass reads: {cause}"));
+                None
+            });
             let sources = part.sources().filter_map(|source| Some((source.path.clone(), list.clone()?)));
             invocation.depfiles.header_lists.extend(sources);
             let argv = arguments(&part, list.as_deref(), profile, &policy, caller)?;

@@ -29,9 +29,6 @@ const ALLOWED: &[&str] = &[
     "TZ",
 ];
 
-/// Clang searches `-isystem` before its own and the host's headers. These show a directory that has such.
-const TOOLCHAIN_HEADERS: [&str; 4] = ["__stddef_max_align_t.h", "cmath", "omp.h", "stdlib.h"];
-
 pub const INCLUDE_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
 /// The variables by which plain clang would take other parts or flags.
@@ -206,39 +203,66 @@ impl InheritedPaths {
         link_paths
             .retain(|dir| call.is_host_link() && !runtimes.iter().any(|name| caller.exists(dir.join(name))));
         let mut flags = Argv::default();
-        for (flag, dir) in headers.iter().filter(|_| call.sources().next().is_some()) {
-            include_behind_profile(&mut flags, flag, dir, profile, caller);
+        if call.sources().next().is_some() {
+            flags = behind_profile(&headers, call, profile, caller);
         }
         Self { headers: flags, libraries, run_paths, link_paths }
     }
 }
 
-/// `flag` is how plain clang would search `dir`. It stays so, unless the toolchain's headers would be hidden.
-fn include_behind_profile(flags: &mut Argv, flag: &str, dir: &Path, profile: &Profile, caller: &Caller) {
-    let has = |name: &str| caller.exists(dir.join(name));
-    let own_dirs = [profile.dir.join("include"), profile.dir.join(CUDA).join("include")];
-    let hides = |name: &OsString| {
-        TOOLCHAIN_HEADERS.iter().any(|header| name == header)
-            || own_dirs.iter().any(|own| caller.exists(own.as_std_path().join(name)))
-    };
-    let names = if flag == "-I" { caller.files.names_in(&caller.absolute(dir)) } else { Ok(Vec::new()) };
+/// Each directory comes with the flag by which plain clang would search it. That stays, unless it would
+/// hide the toolchain's headers.
+fn behind_profile(dirs: &[(&str, PathBuf)], call: &Call, profile: &Profile, caller: &Caller) -> Argv {
+    let own = [profile.dir.join("include"), profile.dir.join(CUDA).join("include")].map(PathBuf::from);
+    let (mut flags, mut is_behind) = (Argv::default(), false);
+    for (flag, dir) in dirs {
+        let has = |name: &str| caller.exists(dir.join(name));
+        let is_libc = has("stdlib.h") && has("features.h");
+        let mut prefixes = Vec::new();
+        let hides_profile = *flag == "-I"
+            && !is_libc
+            && hides(&caller.absolute(dir), "".as_ref(), &own, &mut prefixes, caller);
+        // Clang searches `-isystem` before its own and the host's headers.
+        let is_last = is_libc
+            || has("__stddef_max_align_t.h")
+            || has("cmath")
+            || (has("omp.h") && call.line.has("-fopenmp"));
+        // Those that follow must stay behind it.
+        is_behind |= hides_profile && !is_last;
+        match *flag {
+            _ if is_last => flags.separate("-idirafter", dir),
+            "-I" if is_behind => flags.separate("-isystem", dir),
+            // Only cc1 has this flag.
+            "-c-isystem" => {
+                [flag.as_ref(), dir.as_path()].iter().for_each(|word| flags.separate("-Xclang", word))
+            }
+            _ => flags.separate(flag, dir),
+        }
+        // Its other headers must still give warnings, and be in `-MMD`'s depfile.
+        for prefix in prefixes.iter().filter(|_| is_last || is_behind) {
+            flags.joined("--no-system-header-prefix=", prefix);
+        }
+    }
+    flags
+}
+
+/// Whether `dir` has a header below `name` that one of `own` has too. `others` gets the starts of its other headers' names.
+fn hides(dir: &Path, name: &Path, own: &[PathBuf], others: &mut Vec<PathBuf>, caller: &Caller) -> bool {
     // One that can be searched but not listed may hold anything.
-    let is_unknown = names.is_err() && caller.exists(dir);
-    let (hiding, mut others): (Vec<_>, Vec<_>) = names.unwrap_or_default().into_iter().partition(hides);
-    if TOOLCHAIN_HEADERS.into_iter().any(has) {
-        flags.separate("-idirafter", dir);
-    } else if flag == "-c-isystem" {
-        // Only cc1 has this flag.
-        [flag.as_ref(), dir].iter().for_each(|word| flags.separate("-Xclang", word));
-    } else {
-        flags.separate(if hiding.is_empty() && !is_unknown { flag } else { "-isystem" }, dir);
+    let Ok(mut children) = caller.files.names_in(&dir.join(name)) else {
+        return caller.exists(dir.join(name));
+    };
+    children.sort();
+    let mut is_hiding = false;
+    for child in children.iter().map(|child| name.join(child)) {
+        let is_file = caller.is_regular_file(dir.join(&child));
+        if own.iter().any(|own| caller.exists(own.join(&child))) {
+            is_hiding |= is_file || hides(dir, &child, own, others, caller);
+        } else {
+            others.push(if is_file { child } else { child.join("") });
+        }
     }
-    // Its other headers must still give warnings, and be in `-MMD`'s depfile. The C library's never were.
-    others.sort();
-    for name in others.iter().filter(|_| !hiding.is_empty() && !has("stdlib.h")) {
-        let slash = if caller.is_regular_file(dir.join(name)) { "" } else { "/" };
-        flags.joined("--no-system-header-prefix=", OsString::from_iter([name.as_os_str(), slash.as_ref()]));
-    }
+    is_hiding
 }
 
 /// The values of `flags` in one of Nix's variables, which hold arguments without quoting.

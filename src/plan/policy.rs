@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::caller::Caller;
 use super::environment::INCLUDE_VARIABLES;
 use super::error::PlanError;
-use crate::clang::{Arg, Call, PathUse, Tool};
+use crate::clang::{Arg, Call, PathUse, Search, Tool};
 use crate::model::invocation::{ALLOW_VARIABLE, MODE_VARIABLE, Policy, Purpose};
 use crate::roles::Role;
 
@@ -32,25 +32,32 @@ pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
         project: project(call, caller),
         ..Policy::default()
     };
-    let passed_on = [Tool::Compiler, Tool::Linker].map(|tool| call.line.passed_to(tool));
-    let own = call.line.args.iter().filter(|arg| arg.flag.passed_to.is_none());
-    for arg in own.chain(passed_on.iter().flat_map(|line| &line.args)) {
-        add_paths(&mut policy, arg, caller);
+    for arg in call.line.args.iter().filter(|arg| arg.flag.passed_to.is_none()) {
+        add_paths(&mut policy, arg, Tool::Compiler, caller);
+    }
+    for tool in [Tool::Compiler, Tool::Assembler, Tool::Linker] {
+        call.line.passed_to(tool).args.iter().for_each(|arg| add_paths(&mut policy, arg, tool, caller));
     }
     Ok(policy)
 }
 
 /// A directory is admitted only by a flag that is known to search it, and only for what is sought there.
-fn add_paths(policy: &mut Policy, arg: &Arg, caller: &Caller) {
+fn add_paths(policy: &mut Policy, arg: &Arg, tool: Tool, caller: &Caller) {
     let purpose = match arg.flag.path {
         Some(PathUse::Unread) => return,
         Some(PathUse::RunPath) => {
             let dirs = || env::split_paths(&arg.value);
             policy.run_paths.extend(dirs().filter(|_| arg.name == "-rpath"));
-            return policy.searched.extend(dirs().map(|dir| (caller.absolute(dir), Purpose::Libraries)));
+            return policy
+                .searched
+                .extend(dirs().map(|dir| (caller.absolute(dir), Purpose::NeededLibraries)));
         }
-        Some(PathUse::Headers(_)) => Some(Purpose::Headers),
         Some(PathUse::Libraries) => Some(Purpose::Libraries),
+        // The other tools have flags that are spelled as clang's, and mean something else.
+        Some(PathUse::Headers(_)) if tool == Tool::Assembler => Some(Purpose::SpecialHeaders),
+        _ if tool != Tool::Compiler => None,
+        Some(PathUse::Headers(Search::Quoted) | PathUse::SpecialHeaders) => Some(Purpose::SpecialHeaders),
+        Some(PathUse::Headers(_)) => Some(Purpose::Headers),
         Some(PathUse::Programs) => Some(Purpose::Programs),
         Some(PathUse::Root) => Some(Purpose::Root(arg.flag.overrides)),
         Some(PathUse::Header) | None => None,

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::caller::Caller;
 use super::error::PlanError;
 use crate::clang::{
-    Arg, Argv, Call, CommandLine, Input, InputKind, Offload, PathUse, Phase, Property, versions,
+    Arg, Argv, Call, CommandLine, Input, InputKind, Offload, PathUse, Phase, Property, Tool, versions,
 };
 use crate::model::invocation::Runs;
 use crate::model::profile::Profile;
@@ -80,13 +80,9 @@ fn cuid(unit: &Input, call: &Call, profile: &Profile, project: &Path, caller: &C
         if arg.is(Property::KeepsCode) && !(arg.name == "-o" && is_linked_later) {
             continue;
         }
-        // `-I.` is another directory for each of a project's build directories.
+        // `-I.` is another directory for each build directory.
         let is_header = matches!(arg.flag.path, Some(PathUse::Header | PathUse::Headers(_)));
-        match is_header
-            .then(|| caller.real_path(arg.path()))
-            .flatten()
-            .filter(|real| real.starts_with(project))
-        {
+        match is_header.then(|| caller.real_path(arg.path())).flatten() {
             Some(real) => [arg.name.as_ref().as_ref(), real.as_os_str()].into_iter().for_each(&mut add),
             None => arg.argv.iter().for_each(|word| add(word)),
         }
@@ -100,10 +96,14 @@ fn cuid(unit: &Input, call: &Call, profile: &Profile, project: &Path, caller: &C
 /// One call with several HIP or CUDA sources as several calls, since `-cuid` holds for a whole call.
 /// A call that has to stay whole keeps clang's own ids.
 pub fn split(call: &Call, profile: &Profile, caller: &Caller) -> Result<Vec<(Call, Runs)>, PlanError> {
-    let links = call.phase == Phase::Link && !call.is_device_only() && !call.line.any(Property::SideOutput);
+    let has_side_outputs =
+        call.line.any(Property::SideOutput) || call.line.passed_to(Tool::Compiler).any(Property::SideOutput);
+    let links = call.phase == Phase::Link && !call.is_device_only() && !has_side_outputs;
     let compiles =
         matches!(call.phase, Phase::Assembly | Phase::Object) && !call.line.has_any(&["-o", "-MJ"]);
+    // A configuration file can hold any flag, `-c` too.
     if units(call, profile).len() < 2
+        || call.line.has("--config")
         || !(links || compiles)
         || !versions::has_driver_only(profile.lock.llvm())
     {

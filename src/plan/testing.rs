@@ -70,7 +70,7 @@ impl Files for FakeFiles<'_> {
         Ok(Path::new("/scratch").join(name))
     }
 
-    fn memory_file(&self) -> io::Result<PathBuf> {
+    fn log_file(&self) -> io::Result<PathBuf> {
         Ok("/dev/fd/3".into())
     }
 

@@ -192,6 +192,11 @@ fn inherited_search_paths_come_after_the_profiles() {
         ),
         ("CPATH=/opt/fftw/include clang -c a.c", &["-I /opt/fftw/include"], &["header-prefix"]),
         ("CPATH=/opt/rocm/include clang -c a.c", &["--no-system-header-prefix=rocblas.h"], &["prefix=hip"]),
+        (
+            "CPATH=/opt/rocm/include:/opt/fftw/include clang -c a.c",
+            &["-isystem /opt/rocm/include", "-isystem /opt/fftw/include", "prefix=fftw3.h"],
+            &[],
+        ),
         ("GPUSHIM_HERMETIC=strict CPATH=/opt/fftw/include clang -c a.c", &[], &["fftw"]),
     ]);
 }
@@ -234,10 +239,10 @@ fn the_id_follows_whatever_can_tell_two_objects_apart() {
 fn only_a_flag_that_searches_a_directory_admits_it() {
     use crate::model::invocation::Purpose::*;
     let policy = plan(
-        "clang a.o -fcrash-diagnostics-dir=/opt -Wl,-rpath,/opt/a,--script=flags -Xclang -I/opt/b -Db.hip",
+        "clang a.o -fcrash-diagnostics-dir=/opt -Wl,-I/opt,-rpath,/opt/a,--script=flags -Xclang -I/opt/b -Db.hip",
     )
     .policy;
-    assert_eq!(policy.searched, [("/opt/b".into(), Headers), ("/opt/a".into(), Libraries)]);
+    assert_eq!(policy.searched, [("/opt/b".into(), Headers), ("/opt/a".into(), NeededLibraries)]);
     assert_eq!(policy.explicit, [std::path::Path::new("/work/flags")]);
 }
 
@@ -287,7 +292,7 @@ fn hipccs_variables_add_flags_but_choose_no_toolchain() {
         ),
         (
             "HIPCC_LINK_FLAGS_APPEND='-Wl,-rpath -Wl,/r,--as-needed -lz -fuse-ld=lld /other/libamdhip64.so' hipcc a.o",
-            &["-Xlinker --as-needed -lz -fuse-ld=lld", "a.o", "-rpath -Xlinker /r "],
+            &["-Wl,--as-needed -lz -fuse-ld=lld", "a.o", "-rpath -Xlinker /r "],
             &["/other"],
         ),
     ]);

@@ -14,7 +14,7 @@ use super::pass::Pass;
 use super::{ir, lookups};
 use crate::accelerate::jobs::{self, DEPFILE, HEADER_LIST};
 use crate::accelerate::runner::{Outcome, Runner};
-use crate::clang::jobs::header_list;
+use crate::clang::jobs::write_headers;
 use crate::execute::Disk;
 use crate::model::invocation::Step;
 use crate::plan::Caller;
@@ -75,7 +75,7 @@ fn with_entry(runner: &Runner, job: &Step, pass: &Pass, entry: &Entry, caller: &
         jobs::value_of(job, HEADER_LIST).filter(|_| job.args.iter().any(|arg| arg == "-sys-header-deps"))
     {
         let mut list = File::options().append(true).open(list).ok()?;
-        list.write_all(&header_list(entry.inputs())).ok()?;
+        list.write_all(&write_headers(entry.inputs())).ok()?;
     }
     Some(outcome)
 }

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::clang::{Arg, CommandLine, PathUse, Search, Tool};
+use crate::clang::{Arg, PathUse, Search};
 use crate::formats::shell;
 use crate::plan::caller::Caller;
 use crate::plan::error::PlanError;
@@ -21,13 +21,13 @@ pub fn read(
     let argv = shlex::bytes::split(caller.var(variable).unwrap_or_default().as_bytes());
     let argv: Vec<_> =
         argv.ok_or(PlanError::CutShort(variable))?.into_iter().map(OsString::from_vec).collect();
-    let line = caller.command_line(&argv)?;
+    let mut line = caller.command_line(&argv)?;
     if line.is_cut_short {
         return Err(PlanError::CutShort(variable));
     }
-    let mut kept = Vec::new();
+
     let mut moved: Vec<(&str, PathBuf)> = Vec::new();
-    let mut sort = |arg: &Arg, prefix: Option<&str>| match search_variables(arg) {
+    line.remove(|arg| { match search_variables(arg) {
         _ if arg.chooses_toolchain() || arg.is_input() && is_hip_runtime(&arg.value) => {
             let roles = Vec::from_iter(arg.flag.overrides.iter().map(|role| role.as_str())).join(", ");
             dropped.push(format!(
@@ -38,25 +38,12 @@ pub fn read(
         }
         [name @ "LD_RUN_PATH"] => moved.extend(env::split_paths(&arg.value).map(|dir| (*name, dir))),
         names @ [_, ..] => moved.extend(names.iter().map(|name| (*name, arg.path().into()))),
-        [] => kept.extend(
-            arg.argv.iter().flat_map(|word| prefix.map(Into::into).into_iter().chain([word.clone()])),
-        ),
-    };
-    // A linker's flag and its value may come as two `-Wl,`. Their order among `-l` flags matters.
-    let is_for_linker = |arg: &Arg| matches!(&*arg.name, "-Wl," | "-Xlinker");
-    for run in line.args.chunk_by(|a, b| is_for_linker(a) && is_for_linker(b)) {
-        if is_for_linker(&run[0]) {
-            let run = CommandLine { args: run.into(), ..CommandLine::default() };
-            run.passed_to(Tool::Linker).args.iter().for_each(|arg| sort(arg, Some("-Xlinker")));
-        } else {
-            sort(&run[0], None);
-        }
-    }
+        [] => return false, } true });
     for (name, dir) in moved.into_iter().rev() {
         let list = env::join_paths([dir].into_iter().chain(caller.search_path(name)));
         caller.env.insert(name.into(), list.map_err(|_| PlanError::ColonInSearchPath(variable))?);
     }
-    Ok(kept)
+    Ok(line.argv())
 }
 
 fn search_variables(arg: &Arg) -> &'static [&'static str] {

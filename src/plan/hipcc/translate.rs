@@ -223,7 +223,12 @@ fn respelled(line: &CommandLine, caller: &Caller) -> Vec<OsString> {
     let (mut is_users_language, mut language) = (false, "none");
     for arg in &line.args {
         match &*arg.name {
-            "--amdgpu-target=" => argv.joined("--offload-arch=", &arg.value),
+            "--amdgpu-target=" | "--offload-arch=" => {
+                // That is how `rocm_agent_enumerator` lists the host's processor.
+                let archs =
+                    Vec::from_iter(arg.text().split(',').filter(|arch| *arch != "gfx000").map(String::from));
+                archs.first().into_iter().for_each(|_| argv.joined("--offload-arch=", archs.join(",")));
+            }
             "--amdhsa-code-object-version=" => argv.joined("-mcode-object-version=", &arg.value),
             "--genco" => argv.flag("--cuda-device-only"),
             "-use_fast_math" => argv.flag("-DHIP_FAST_MATH"),

@@ -38,12 +38,12 @@ fn settings<'a>(part: &mut Part, files: impl Iterator<Item = &'a str>) -> Result
 
 /// Leaves out what would put another part in the profile's place, or choose an architecture unseen.
 /// Where a flag says that the host's parts are, that is taken as a recommendation.
-fn carried(part: &mut Part, line: CommandLine) -> Vec<String> {
-    let (dropped, kept): (Vec<_>, Vec<_>) =
-        line.args.iter().partition(|arg| arg.chooses_toolchain() || arg.is(Property::Architecture));
-    let for_host = dropped.iter().filter(|arg| arg.flag.overrides.iter().copied().any(Role::is_host));
-    part.host_hints.extend(for_host.map(|arg| Utf8PathBuf::from(&*arg.text())));
-    kept.iter().flat_map(|arg| &arg.argv).map(|word| word.to_string_lossy().into()).collect()
+fn carried(part: &mut Part, mut line: CommandLine) -> Vec<String> {
+    let for_host = line.args.iter().filter(|arg| arg.flag.overrides.iter().copied().any(Role::is_host));
+    part.host_hints
+        .extend(for_host.filter(|arg| arg.chooses_toolchain()).map(|arg| Utf8PathBuf::from(&*arg.text())));
+    line.remove(|arg| arg.chooses_toolchain() || arg.is(Property::Architecture));
+    line.argv().iter().map(|word| word.to_string_lossy().into()).collect()
 }
 
 fn read(part: &mut Part, file: &Utf8Path, depth: usize, words: &mut Vec<String>) -> Result<(), String> {

@@ -47,3 +47,22 @@ fn a_disk_with_room_for_clangs_outputs_is_enough() {
         "mkdir o; unshare -rm sh -ec 'mount -t tmpfs -o size=8k t o; $CC -MD -c main.c -o o/a.o; cat o/a.d'";
     assert_mentions(&project.shell(script), &["main.c", "gpushim.lock"]);
 }
+
+#[apply(test!)]
+fn a_file_size_limit_that_clangs_outputs_fit_is_enough() {
+    let project = Project::new();
+    project.write("k.hip", GPU_ONLY);
+    project.write("gpu.h", "");
+    let said = project.shell("ulimit -f 8; $CC -nogpuinc -MMD -c k.hip 2>&1; test -s k.o");
+    assert_mentions(&said, &["the depfile will lack", "ulimit -f"]);
+}
+
+#[apply(test!)]
+fn compile_lists_the_headers_of_every_architecture() {
+    let project = Project::new();
+    project.write("k.cl", "#ifdef __gfx90a__\n#include \"one.h\"\n#else\n#include \"two.h\"\n#endif\n");
+    project.write("Makefile", "k.co:\n\ttrue\n-include k.d\n");
+    ["one.h", "two.h"].into_iter().for_each(|name| _ = project.write(name, ""));
+    project.compile("k.cl --offload-arch gfx90a,gfx1030 -o k.co -- -MMD").succeeds();
+    project.shell("make -q; for h in one.h two.h; do if make -q -W $h; then exit 1; fi; done");
+}

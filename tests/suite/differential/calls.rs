@@ -16,7 +16,8 @@ pub const FILES: &[(&str, &str)] = &[
     ("inc/v.h", "#define V 1\nstatic inline int narrow(long x) { return x; }\n"),
     ("other/v.h", "#define V 2\n"),
     ("view/v.h", "#define V 3\nstatic inline int narrow(long x) { return x; }\n"),
-    ("view/hip/unused.h", ""),
+    ("view/hip/hip_version.h", ""),
+    ("other/hip/mine.h", ""),
     ("a.hip", "#include \"local.h\"\n__attribute__((device)) int a = LOCAL;\nint ha() { return 1; }\n"),
     ("b.hip", "__attribute__((device)) int b = 2;\nint hb() { return 2; }\n"),
     ("m.hip", "int ha();\nint main() { return ha() - 1; }\n"),
@@ -84,6 +85,7 @@ pub const HOST_COMPILES: &str = r#"
     $CC -working-directory $PWD/inc -c $PWD/f.c -o f.o
     $CC f.c @flags.rsp
     $CC @nested.rsp
+    printf '%s' '"-DX=a\b" -E' >w.any; $CC --rsp-quoting=windows @w.any -P -x c - <<<X
     $CC f.c @<(echo -c)
     $CC -c f.c @missing.rsp # fails
     $CC -dumpmachine; $CC -dumpversion; $CC --print-target-triple
@@ -134,6 +136,10 @@ pub const DEPFILES: &str = r#"
     $CC -MMD -c bad.c # fails
     CPATH=inc $CC -MMD -Wconversion -c v.c
     CPATH=view $CC -MMD -Wconversion -c v.c
+    CPATH=view:other $CC -MMD -c v.c
+    echo '#include <hip/mine.h>' >m.c; CPATH=other $CC -MM m.c
+    touch inc/omp.h inc/stdlib.h; CPATH=inc $CC -MMD -c v.c
+    $CC -MMD -fsyntax-only std.c
     CPATH=inc $CC -MMD -isystem other -c v.c
     CPATH=inc $CC -MMD -Iother -c v.c
     cp inc/v.h .; CPATH=nowhere: $CC -MMD -c v.c
@@ -165,6 +171,8 @@ pub const GPU: &str = r#"
     $GPU -Werror -c a.hip b.hip -lm # fails
     $GPU -c bad.hip b.hip -x c f.c # fails
     $GPU -c a.hip b.hip missing.c -x c f.c # fails
+    echo -c >my.any; $GPU --config ./my.any a.hip b.hip
+    $GPU -Wp,-MMD,x.d m.hip a.hip -lamdhip64 -o program
     $GPU -MJ both.json -c a.hip b.hip
     $GPU m.hip a.hip -lamdhip64 -o program
     $GPU -fgpu-rdc -c m.hip a.hip; $GPU -fgpu-rdc --hip-link m.o a.o -o p.any; rm m.o a.o
@@ -174,6 +182,7 @@ pub const GPU: &str = r#"
 pub const HIPCC: &str = r#"
     $HIPCC -c m.cpp
     $HIPCC -Werror -c a.hip m.cpp
+    $HIPCC --hipcc-other --offload-arch=gfx000 -c a.hip
     $HIPCC --genco a.hip -o a.co
     $HIPCC -c --cuda-host-only -MM -MP -MF a.d -MT a.o a.hip
     $HIPCC -M a.hip

@@ -183,6 +183,8 @@ fn a_path_admits_only_what_its_flag_is_for() {
     for flag in [
         "-Wl,-rpath,/usr",
         "-L/usr/include/hip",
+        "-Wl,-I/usr/include",
+        "-iquote/usr/include",
         "-B/usr",
         "-I/usr",
         "--gcc-toolchain=/usr",
