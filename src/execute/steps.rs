@@ -49,7 +49,7 @@ pub fn carry_out(
         name_missing_packages(&profile.lock);
     }
     if outcome.as_ref().is_ok_and(|status| status.code().is_some_and(|code| code != 0)) {
-        invocation.failure_notes.iter().for_each(|note| say!("gpushim: note: {note}"));
+        invocation.failure_hints.iter().for_each(|note| say!("hint: {note}"));
     }
     outcome
 }

@@ -55,7 +55,7 @@ pub struct Invocation {
     pub scratch: Option<PathBuf>,
     pub warnings: Vec<String>,
     /// Printed if a step fails: dropped settings, empty roles and flags that may be the cause.
-    pub failure_notes: Vec<String>,
+    pub failure_hints: Vec<String>,
     /// The variables that the steps do not get.
     pub dropped_variables: Vec<OsString>,
 }

@@ -36,7 +36,7 @@ pub fn compiler(
     let policy = policy::of(&call, caller)?;
     let environment = environment::filter(profile, caller, policy.mode);
     let mut invocation = Invocation {
-        failure_notes: environment::dropped_settings(&environment, &call, profile, caller, policy.mode),
+        failure_hints: environment::dropped_settings(&environment, &call, profile, caller, policy.mode),
         dropped_variables: environment.dropped,
         variables: environment.recorded,
         arguments: call.line.argv(),
@@ -48,7 +48,7 @@ pub fn compiler(
         warnings,
         ..Invocation::default()
     };
-    invocation.failure_notes.extend(build_systems::misplaced_libc(&call, caller));
+    invocation.failure_hints.extend(build_systems::misplaced_libc(&call, caller));
     let step = |argv| Step::new(profile.tool(name), within_limit(argv, caller));
     // A cc1 job takes none of the driver's flags, and a cut-short flag would take ours as its value.
     if call.line.is_cut_short || call.line.args.first().is_some_and(|first| first.name == "-cc1") {
@@ -56,7 +56,7 @@ pub fn compiler(
     } else {
         let targets = Targets::of(&call, &profile.lock)?;
         requirements::check(&call, &targets, &profile.lock)?;
-        invocation.failure_notes.extend(requirements::possibly_missing(&call, &profile.lock));
+        invocation.failure_hints.extend(requirements::possibly_missing(&call, &profile.lock));
         for (part, runs) in reproducible::split(&call, profile, caller)? {
             let list = build_systems::file_for_headers(&part, caller).unwrap_or_else(|cause| {
                 invocation

@@ -151,7 +151,7 @@ fn a_distributions_flags_are_made_to_work_or_are_named() {
         ("hipcc -c a.cpp -fcf-protection=full", &["-Xarch_host -fcf-protection=full"], &[]),
         ("clang -c a.c -fcf-protection=full", &["-fcf-protection=full"], &["-Xarch_host"]),
     ]);
-    let notes = |call| plan(call).failure_notes.concat();
+    let notes = |call| plan(call).failure_hints.concat();
     assert!(notes("hipcc -c a.cpp -isystem /usr/include").contains("-idirafter"));
     assert_eq!(
         notes("clang -c a.c -isystem /usr/include") + &notes("hipcc -c a.cpp -isystem /opt/fftw/include"),

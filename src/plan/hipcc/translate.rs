@@ -67,7 +67,7 @@ pub fn translate(
         line.args.iter().all(|arg| arg.name != "--offload-host-only") && translated.has_any(&["-M", "-MM"]);
     let call = lists_host_alone.then(|| Call::new(translated.clone(), true));
     let mut invocation = compiler(profile, "clang++", translated, &caller)?;
-    invocation.failure_notes.extend(dropped);
+    invocation.failure_hints.extend(dropped);
     call.iter().for_each(|call| add_gpu_headers(&mut invocation, call, profile, &caller));
     invocation.variables.extend(caller.values_of(VARIABLES));
     Ok((printed, Some(invocation)))

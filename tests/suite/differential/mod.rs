@@ -84,7 +84,7 @@ fn messages(stderr: &str) -> String {
     };
     // A crash report has the command line.
     let lines = stderr.lines().take_while(|line| !line.starts_with("PLEASE submit"));
-    lines.filter(|line| !line.starts_with("gpushim: note: ")).map(line).collect()
+    lines.filter(|line| !line.starts_with("hint: ")).map(line).collect()
 }
 
 /// Without the lock, and with each header by its real path.
