@@ -116,7 +116,7 @@ fn a_missing_lld_stops_only_what_needs_one() {
         command.arg("--from").arg(site.env());
         command
     };
-    assert_mentions(&request("hip").fails(), &["no usable lld", "--use lld="]);
+    assert_mentions(&request("hip").fails(), &["no usable lld", "--from system"]);
     request("ir").succeeds();
     workspace.write("wave.cl", OPENCL_KERNEL);
     workspace.gpushim(["compile", "wave.cl", "-o", "wave.s", "--", "-S"]).succeeds();
