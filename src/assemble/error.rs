@@ -78,7 +78,9 @@ impl fmt::Display for FailedTest {
             None => writeln!(f, "gpushim cannot tell from this which part is at fault; the clang is {clang}"),
         }?;
         let passing = Vec::from_iter(self.passing.iter().map(|language| language.as_str())).join(",");
+        let empty = self.suspect.as_ref().filter(|(role, _)| !self.lock.components.contains_key(role));
         let ways = [
+            empty.map(|(role, _)| self.lock.way_to_fill(*role)),
             self.fix.as_ref().map(|fix| format!("the test passes with {fix}")),
             (!passing.is_empty()).then(|| format!("`--lang {passing}` keeps the languages that pass")),
             Some("`--no-check` skips this test".into()),

@@ -94,16 +94,15 @@ fn way_out(roles: &[Role], explanation: &Explanation, known: Option<String>) -> 
     let verdicts = || roles.iter().flat_map(|role| of_role(explanation, *role));
     let broke = |rule| verdicts().any(|verdict| verdict.outcome == Outcome::Rejected && verdict.rule == rule);
     let (role, contents) = (roles[0], roles[0].contents());
-    let supply =
-        format!("add a source that has it with --from, or name one with `--use {role}=PACKAGE|PATH`");
+    let known = known.filter(|_| !broke(Rule::Architecture) && !broke(Rule::CodeObjectVersion));
+    let source = known.unwrap_or("add a source that has it with --from".into());
+    let supply = format!("{source}, or name one with `--use {role}=PACKAGE|PATH`");
     if broke(Rule::Architecture) {
         format!(
             "check the name given to --offload-arch; a new GPU needs a newer package for {role}: {supply}"
         )
     } else if broke(Rule::CodeObjectVersion) {
         format!("choose another --code-object-version, or another package for {role}: {supply}")
-    } else if let Some(known) = known {
-        known
     } else if roles.iter().all(|role| role.row().is_after_codegen) {
         format!(
             "a code object needs {contents}: {supply}; `--lang ir` gives a profile that stops before that"

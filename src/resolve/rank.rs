@@ -91,6 +91,8 @@ pub fn of_part(part: &Candidate, anchors: Anchors, request: &Request) -> Rank {
         .version(Rule::Newest, part.provenance.rocm_release.clone().unwrap_or_default())
         .number(Rule::SameSource, !part.provenance.sources.is_disjoint(&clang.provenance.sources))
         .version(Rule::Newest, package_version(part))
+        // conda-forge has one linker in two packages, as `ld` and as `ld.bfd`. Clang calls the first.
+        .number(Rule::ClangConfig, part.role == Role::Linker && part.path.extension() != Some("bfd"))
 }
 
 /// An order that depends on neither the sources' order nor, across packages, directory names.

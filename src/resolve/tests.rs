@@ -317,3 +317,11 @@ fn a_runtime_needs_its_symbol_versions_from_the_host_parts_or_from_its_own_cxx_l
     assert_eq!(outcome(versions("GLIBCXX", "3.4.32"), None), (false, 1, None));
     assert_eq!(outcome(versions("GLIBC", "2.38"), None), (false, 1, None));
 }
+
+#[test]
+fn one_linker_in_two_packages_is_no_tie() {
+    let mut linkers = ["ld_impl", "binutils_impl"].map(|id| candidate(Role::Linker, id, &[2, 46]));
+    linkers[1].path = "/env/bin/ld.bfd".into();
+    let all = [llvm("llvm", 19), host(), vec![candidate(Role::Hip, "hip", &[6, 4])], linkers.into()].concat();
+    assert_eq!(chosen(&all, &for_hip()).unwrap()[&Role::Linker], "ld_impl");
+}

@@ -23,7 +23,8 @@ const fn device_runtime(role: Role, vendor: Vendor, place: &'static str) -> Row 
         signs: &[Sign::Library("libomptarget-* libomptarget.devicertl* libompdevice")],
         vendor: Some(vendor),
         needed_by: &[Openmp],
-        packages: "dpkg<20:libomp{-N}-dev dpkg:liboffload{-N}-dev rpm:libomp-devel spack:rocm-openmp-extras",
+        packages: "dpkg<20:libomp{-N}-dev dpkg:liboffload{-N}-dev,libomp{-N}-dev \
+            rpm:libomp-devel spack:rocm-openmp-extras",
         ..Row::new(role, Kind::Bitcode, "libomptarget-*.bc libomptarget.devicertl.a libompdevice.a", place)
     }
 }

@@ -61,7 +61,7 @@ pub struct Row {
     pub symbol_versions: &'static str,
     /// The Spack packages that may hold it, for telling externals apart.
     pub spack: &'static str,
-    /// What to install for it, as `MANAGER:PACKAGE`. Braces hold what is left out when LLVM's major `N`
+    /// What to install for it, as `MANAGER:PACKAGE,...`. Braces hold what is left out when LLVM's major `N`
     /// is not known. Of alternatives for one manager, `MANAGER<16:` is for the older LLVMs.
     pub packages: &'static str,
 }

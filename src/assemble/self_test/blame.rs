@@ -52,12 +52,17 @@ fn missing_symbol(line: &str) -> Option<(Role, String)> {
     Some((role, format!("it lacks the symbol version {version}")))
 }
 
-/// Clang's wrappers for HIP and CUDA include the vendor's headers by name.
+/// Clang's wrappers for HIP and CUDA include other parts' headers by name.
 fn missing_header(line: &str) -> Option<(Role, String)> {
     let (start, header) = line.strip_suffix("' file not found")?.rsplit_once('\'')?;
-    let wrappers = [("__clang_cuda_", Role::Cuda), ("__clang_hip_", Role::Hip)];
-    let (_, role) = wrappers.into_iter().find(|(wrapper, _)| start.contains(wrapper))?;
-    let role = if header.ends_with(".h") { role } else { Role::CxxStdlib };
+    let role = match header {
+        _ if !start.contains("__clang_") => return None,
+        "omp.h" => Role::OpenmpRuntime,
+        _ if !header.contains('.') => Role::CxxStdlib,
+        _ if header.starts_with("hip/") => Role::Hip,
+        _ if start.contains("__clang_cuda_runtime_wrapper") && !header.starts_with("std") => Role::Cuda,
+        _ => return None,
+    };
     Some((role, format!("it has no {header}, which this clang includes")))
 }
 
@@ -137,6 +142,11 @@ mod tests {
                 "clang++: error: unable to execute command: posix_spawn failed\nclang++: error: linker command failed",
                 None,
             ),
+            (
+                "/resource-dir/__clang_hip_math.h:24:10: fatal error: 'omp.h' file not found",
+                Some(Role::OpenmpRuntime),
+            ),
+            ("/resource-dir/__clang_hip_math.h:24:10: fatal error: 'limits.h' file not found", None),
             ("/linker/ld: cannot find -lm", None),
             ("/resource-dir/math.h:1:1: error: expected ';'", None),
             ("", None),
