@@ -70,7 +70,9 @@ fn the_one_missing_package_is_named() {
         records.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with("lld-")).min().unwrap();
     let aside = workspace.outside("record");
     fs::rename(&record, &aside).unwrap();
-    let request = format!("--from {} --lang opencl --offload-arch gfx90a --no-check", copy.display());
+    // In a copy made of symlinks, two packages stand for each of these programs.
+    let pins = "--use clang=clang-19 --use llvm=llvm-tools-19";
+    let request = format!("--from {} {pins} --lang opencl --offload-arch gfx90a --dry-run", copy.display());
     assert!(
         advice(&assemble(&workspace, &request).fails(), "conda install").ends_with("-c conda-forge lld=19")
     );
