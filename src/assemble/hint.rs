@@ -81,6 +81,10 @@ impl Shortage<'_> {
         majors.push(None);
         majors.retain(|major| *major == own || !self.request.pins.contains_key(&Role::Clang));
 
+        // A name without a version would only bring the clang that is there.
+        let clang_of = |major| Role::Clang.package(manager.as_str(), major);
+        majors.retain(|major| *major == own || own.is_none() || clang_of(*major) != clang_of(own));
+
         let names = majors.into_iter().find_map(|major| {
             let names = self.lacking(major)?.into_iter().map(|role| role.package(manager.as_str(), major));
             let names: BTreeSet<_> = names.collect::<Option<_>>()?;
@@ -122,7 +126,8 @@ impl Shortage<'_> {
             lacking.extend(is_lacking.then_some(role));
         }
         // `--use` has settled what fills these, so another package would change nothing.
-        (!lacking.iter().any(|role| self.request.pins.contains_key(role))).then_some(lacking)
+        (!lacking.iter().chain(self.roles).any(|role| self.request.pins.contains_key(role)))
+            .then_some(lacking)
     }
 
     /// Without `--lang`, the main language of each vendor that the request or the sources point to.

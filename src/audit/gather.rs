@@ -118,7 +118,7 @@ impl Gatherer {
         let by_code = self.makers(fingerprint.code.as_ref()?, &fits, name, path, read_at);
         if is_unconfirmed.get() {
             self.audit.gaps.insert(format!(
-                "{name} matches only a fingerprint of gpushim 0.1, which leaves out relocations; compile it again"
+                "{name} matches only a fingerprint of gpushim's first release, which leaves out relocations; compile it again"
             ));
         }
         (!by_code.is_empty()).then_some((Match::Code, by_code))

@@ -10,7 +10,7 @@ use crate::sys::trace::Use;
 
 /// A file with neither kind of name, such as a linker script, may serve as either.
 const COMPILED: &[&str] = &["so", "a", "o", "bc"];
-const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx", "cuh", "inc", "inl", "tcc"];
+pub const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx", "cuh", "inc", "inl", "tcc"];
 
 /// A policy's paths, each as it was given and as it really is.
 pub struct Admission {

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 
 use super::admission::Admission;
 use super::error::ExecuteError;
-use super::gpu_part::Recogniser;
 use super::profile_files::ProfileFiles;
+use super::recogniser::Recogniser;
 use crate::model::invocation::Invocation;
 use crate::sys::sandbox::Sandbox;
 use crate::sys::trace::Use;

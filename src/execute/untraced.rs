@@ -7,7 +7,7 @@ use std::path::{self, Path};
 use std::process::{Command, ExitStatus, Stdio};
 use std::{fs, io};
 
-use super::gpu_part;
+use super::recogniser;
 use crate::clang::jobs::{self, JobListing};
 use crate::clang::{CommandLine, PathUse, Property};
 use crate::model::invocation::Step;
@@ -42,7 +42,7 @@ pub fn run(mut command: Command, scratch: Option<&Path>, why: &str) -> io::Resul
 /// `CC_PRINT_OPTIONS` would save this call, but it takes the jobs out of what `-v` prints.
 fn job_log(command: &Command) -> Vec<u8> {
     let name = Path::new(command.get_program()).file_name().and_then(OsStr::to_str);
-    if name.and_then(gpu_part::tool) != Some(Role::Clang) {
+    if name.and_then(recogniser::tool) != Some(Role::Clang) {
         return Vec::new();
     }
     let mut dry_run = Command::new(command.get_program());

@@ -120,6 +120,8 @@ pub struct Policy {
     pub searched: Vec<(PathBuf, Purpose)>,
     /// The include directories that clang searches without a flag of the user's.
     pub implicit_headers: Vec<PathBuf>,
+    /// The roles whose libraries the linker opens only because another library needs them.
+    pub indirect: Vec<Role>,
     /// The run paths that the command line gives, as written.
     pub run_paths: Vec<PathBuf>,
     /// The host roles that the command line fills, with files that may lie outside any path that it names.

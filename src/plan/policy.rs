@@ -21,6 +21,8 @@ pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
     let inherited = INCLUDE_VARIABLES.iter().flat_map(|name| caller.search_path(name));
     let is_chosen =
         |role| call.line.overrides(role) || (role == Role::CxxStdlib && call.line.has("-stdlib="));
+    let links_openmp =
+        call.line.has("-fopenmp") || ["omp", "iomp5"].iter().any(|name| call.names_library(name));
     let mut policy = Policy {
         overridden: Role::all().filter(|role| role.is_host() && is_chosen(*role)).collect(),
         mode: mode.unwrap_or_default(),
@@ -29,6 +31,7 @@ pub fn of(call: &Call, caller: &Caller) -> Result<Policy, PlanError> {
             .map(|dir| caller.absolute(dir))
             .chain(SYSTEM_HEADERS.map(Into::into))
             .collect(),
+        indirect: Vec::from_iter((!links_openmp).then_some(Role::OpenmpRuntime)),
         project: project(call, caller),
         ..Policy::default()
     };

@@ -219,6 +219,7 @@ fn serves_code_object_version(
 /// The clangs that can compile with a part's headers.
 pub fn clang_majors(role: Role, version: &Version) -> RangeInclusive<u64> {
     match (role, version.major()) {
+        (Role::Hip, 6) if version.part(1) >= 4 => 16..=21,
         (Role::Hip, ..7) => 0..=21,
         (Role::Cuda, 12) => 16..=u64::MAX,
         (Role::Cuda, 13..) => 22..=u64::MAX,
@@ -234,6 +235,9 @@ fn headers_fit_clang(candidate: &Candidate, anchors: Anchors, request: &Request)
     let reads_cuda_headers = request.languages.is_empty() || request.languages.contains(&Language::Cuda);
     Some(Waivable(match candidate.role {
         _ if fitting.contains(&clang) => return None,
+        Role::Hip if clang < *fitting.start() => {
+            format!("HIP {major}.{minor} uses builtins that clang {clang} of {package} lacks")
+        }
         Role::Hip => format!(
             "HIP {major}.{minor} uses __AMDGCN_WAVEFRONT_SIZE, which clang {clang} of {package} no longer defines"
         ),

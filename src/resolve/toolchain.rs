@@ -230,7 +230,7 @@ impl<'a> Toolchain<'a> {
                 self.unserved.iter().find(|(language, _)| is_relevant(language)).map(|(_, gap)| gap.clone());
             gap.filter(|_| !self.languages.iter().any(is_relevant))
         };
-        first_gap(None).or_else(|| request.vendors().into_iter().find_map(|vendor| first_gap(Some(vendor))))
+        request.vendors().into_iter().find_map(|vendor| first_gap(Some(vendor))).or_else(|| first_gap(None))
     }
 
     /// `clangs` are all the clang candidates, for finding the one that HIP's edge leads to.

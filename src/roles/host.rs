@@ -42,7 +42,7 @@ pub const ROWS: &[Row] = &[
         contents: "glibc's headers",
         companions: &[LIBC_START_FILES],
         // Its other headers all include this one, and share their directory with other packages'.
-        signs: &[Sign::Header { names: "features.h", beside: "stdio.h", text: GNU }],
+        signs: &[Sign::Header { names: "features.h", beside: "stdio.h", text: GNU }, Sign::Library("libc.a")],
         needed_by: &[Hip, Openmp, Cuda],
         used_by: Language::ALL,
         is_host: true,
@@ -57,7 +57,10 @@ pub const ROWS: &[Row] = &[
         pin: "--gcc-toolchain=",
         signs: &[
             Sign::Header { names: "c++config.h", beside: "os_defines.h", text: GNU },
-            Sign::Header { names: "__config", beside: LIBCXX_HEADER, text: "LLVM" },
+            Sign::Header { names: "v1/__config", beside: LIBCXX_HEADER, text: "LLVM" },
+            Sign::Tree("cxxabi.h tr1"),
+            // The tools load the shared ones themselves.
+            Sign::Library("libstdc++.a libc++.a"),
         ],
         needed_by: &[Hip, Cuda],
         used_by: Language::ALL,

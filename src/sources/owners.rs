@@ -239,7 +239,7 @@ mod tests {
             ("rpm", "var/lib/rpm/rpmdb.sqlite", Some(""), "rpm database"),
             ("venv", "lib/python3/site-packages/z.dist-info/RECORD", None, "lost its RECORD"),
             ("venv", "lib/python3/site-packages/z.dist-info/RECORD", Some("z/METADATA,,\n"), "cut short"),
-            ("venv", "lib/python3/site-packages/z.dist-info/METADATA", Some(""), "no name"),
+            ("venv", "lib/python3/site-packages/z.dist-info/METADATA", Some(""), "lost its name"),
             ("nix", "var/nix/db/db.sqlite", Some("garbage"), "Nix store"),
         ] {
             let answer = owner_after(tree, file, contents);

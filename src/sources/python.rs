@@ -56,19 +56,15 @@ fn open(dir: &Utf8Path) -> Found {
             };
             let record = dist_info.join("RECORD");
             if !read::exists(&record)? {
-                // Outside a virtual environment, a distribution's own packages have none.
-                set.gaps.extend(is_venv.then(|| lost("RECORD")));
+                // A distribution's own packages have none.
+                set.gaps.extend((is_venv || !is_site).then(|| lost("RECORD")));
                 continue;
             }
             let site = site.strip_prefix(root).unwrap_or(site).into();
-            let wheel = Wheel::new(&metadata, site, record.clone());
-            wheels.push(wheel.ok_or_else(|| {
-                SourceError::malformed(
-                    &dist_info.join("METADATA"),
-                    "a wheel's metadata",
-                    "it has no name or version",
-                )
-            })?);
+            match Wheel::new(&metadata, site, record.clone()) {
+                Some(wheel) => wheels.push(wheel),
+                None => set.gaps.push(lost("name or version")),
+            }
             set.records.push(record);
         }
     }

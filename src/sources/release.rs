@@ -38,6 +38,12 @@ impl Release {
             return Ok(None);
         } else if rocm.starts_with(|c: char| c.is_ascii_digit()) {
             (Vendor::Amd, rocm.split_whitespace().next().map(Into::into), ".info/version")
+        } else if has(&[".info/version"]) && has(&["include/hip", "amdgcn", "llvm"]) {
+            return Err(SourceError::malformed(
+                &root.join(".info/version"),
+                "ROCm's version",
+                "it starts with no number",
+            ));
         } else if has(&["bin/ptxas", "nvvm"]) {
             let stated =
                 cuda_version(&text("version.json")?, &text("version.txt")?, &text("include/cuda.h")?);

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use camino::Utf8PathBuf;
 
+use crate::execute::admission::HEADERS;
 use crate::execute::profile_files::{ProfileFiles, own_prefix};
 use crate::formats::fingerprint;
 use crate::model::inventory::{OwnerReply, Stamps};
@@ -31,7 +32,7 @@ const PREFIX_MARKERS: &[&str] = &[
     "var/lib/rpm",
     "usr/lib/sysimage/rpm",
 ];
-const HEADER_EXTENSIONS: [&str; 6] = ["", "h", "hh", "hpp", "hxx", "cuh"];
+
 /// Only this many of the latest replies are read, so that the cost stays bounded.
 const MAX_CACHED_REPLIES: usize = 16;
 
@@ -156,7 +157,7 @@ impl<'a> ProjectFiles<'a> {
         }
         // Nix builds from sources in its store. But a header that is being precompiled may be any package's.
         let is_header =
-            |path: &PathBuf| HEADER_EXTENSIONS.iter().any(|it| path.extension().unwrap_or_default() == *it);
+            |path: &PathBuf| path.extension().is_none_or(|end| HEADERS.iter().any(|it| end == *it));
         let is_store_path = dir.file_name().is_some_and(is_store_name)
             && (!self.holds_project(dir) || self.inputs.iter().any(is_header));
         let verdict = is_store_path
@@ -173,7 +174,7 @@ impl<'a> ProjectFiles<'a> {
         let is_wheel = |name: &String| name.ends_with(".dist-info");
         let look = || dir::list(dir).map_or(true, |names| names.iter().any(is_wheel));
         dir.iter().count() > 2
-            && !self.holds_project(dir)
+            && (!self.holds_project(dir) || self.project.as_deref() == Some(dir))
             && *self.holds_wheels.entry(dir.into()).or_insert_with(look)
     }
 

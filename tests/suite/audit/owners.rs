@@ -47,9 +47,9 @@ fn a_record_keeps_its_package_through_an_upgrade_and_a_removal() {
     let differences = project.gpushim(["diff", "old", "new"]).outcome();
     assert_mentions(
         &differences.stdout,
-        &["~ package blas@1.0 (conda) -> blas@2.0 (conda)\n~ file ", "user.c: "],
+        &["~ package blas@1.0 (conda) -> blas@2.0 (conda)\n~ file ", "user.c: ", "~ variable CPATH"],
     );
-    assert_eq!((differences.code, differences.stdout.lines().count()), (Some(1), 2));
+    assert_eq!((differences.code, differences.stdout.lines().count()), (Some(1), 3));
     assert_eq!(project.audit("old").0, before.0);
 }
 

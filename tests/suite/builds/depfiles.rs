@@ -53,7 +53,7 @@ fn a_file_size_limit_that_clangs_outputs_fit_is_enough() {
     let project = Project::new();
     project.write("k.hip", GPU_ONLY);
     project.write("gpu.h", "");
-    let said = project.shell("ulimit -f 8; $CC -nogpuinc -MMD -c k.hip 2>&1; test -s k.o");
+    let said = project.shell("ulimit -f 128; $CC -nogpuinc -MMD -c k.hip 2>&1; test -s k.o");
     assert_mentions(&said, &["the depfile will lack", "ulimit -f"]);
 }
 

@@ -199,3 +199,19 @@ fn a_path_admits_only_what_its_flag_is_for() {
         compile("z.c", flag).env("GPUSHIM_HERMETIC", "strict").succeeds();
     }
 }
+
+#[apply(test!)]
+fn another_static_cxx_library_is_foreign_and_an_openmp_runtime_that_a_library_needs_links() {
+    need(&["/usr/lib/llvm-19/lib/libomp.so"]);
+    let project = Project::new();
+    project.write("new.cpp", "int main() { delete new int; }\n");
+    project.write("threads.c", "void f(void) {\n#pragma omp parallel\n;\n}\n");
+    project.shell("mkdir ../other; cp $(gcc -print-file-name=libstdc++.a) ../other; clang-19 -fopenmp -fPIC -shared threads.c -o libthreads.so");
+    for (flag, is_mixed) in [("", false), ("-L../other", true)] {
+        project.shim("clang++", &format!("new.cpp -static-libstdc++ {flag}")).succeeds();
+        let verdict = project.gpushim(["audit", "--deny-foreign", "a.out"]).outcome();
+        assert_eq!(verdict.stderr.contains("libstdc++.a"), is_mixed, "{}", verdict.stderr);
+    }
+    project.clang("main.c -L. -Wl,--no-as-needed -lthreads").succeeds();
+    assert!(project.audit("a.out").foreign().contains(&"libomp5-19"));
+}
