@@ -210,7 +210,7 @@ fn another_static_cxx_library_is_foreign_and_an_openmp_runtime_that_a_library_ne
     for (flag, is_mixed) in [("", false), ("-L../other", true)] {
         project.shim("clang++", &format!("new.cpp -static-libstdc++ {flag}")).succeeds();
         let verdict = project.gpushim(["audit", "--deny-foreign", "a.out"]).outcome();
-        assert_eq!(verdict.stderr.contains("libstdc++.a"), is_mixed, "{}", verdict.stderr);
+        assert_eq!(verdict.stderr.contains("1 file of another"), is_mixed, "{}", verdict.stderr);
     }
     project.clang("main.c -L. -Wl,--no-as-needed -lthreads").succeeds();
     assert!(project.audit("a.out").foreign().contains(&"libomp5-19"));

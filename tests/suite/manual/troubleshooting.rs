@@ -15,7 +15,10 @@ const SETUP: &str = r#"
     printf '#include <complex>\n__global__ void k(std::complex<float> *x) { x[0] = x[1] * x[2]; }' | cat runtime.hip - > complex.hip
     printf '#include <array>\n__global__ void k(std::array<int, 2> *x) { (*x)[(*x)[0]] = 1; }' | cat runtime.hip - > array.hip
     install -D /dev/null gcc/lib/gcc/x86_64-linux-gnu/13/crtbegin.o
-    mkdir lld15 bundler19 bundler22
+    echo 'extern "C" int hipInit(unsigned); int main() { return hipInit(0); }' > init.cpp
+    touch empty.cu
+    mkdir lld15 bundler19 bundler22 alone22
+    ln -s /usr/lib/llvm-22/bin/clang alone22
     ln -s /usr/lib/llvm-15/bin/lld lld15
     cp /usr/lib/llvm-19/bin/clang-offload-bundler bundler19
     ln -s /usr/lib/llvm-22/bin/clang-offload-bundler bundler22"#;
@@ -26,13 +29,14 @@ const FLAGS: &str = r#"
     parse='--offload-arch=gfx90a --cuda-device-only -nogpulib -fsyntax-only -std=c++17'
     hip="$parse --rocm-path=/usr"
     cuda="--cuda-path=$profile19/cuda --cuda-device-only -fsyntax-only squares.cu"
+    cuda13="--cuda-path=$(echo "$wheels"/lib/*/site-packages/nvidia/cu13) --offload-arch=sm_90 empty.cu"
     omp="-fopenmp --rocm-device-lib-path=$conda/lib/amdgcn/bitcode squares.c"
     new_cxx=$(echo "$conda"/lib/gcc/*/*/include/c++)
     p15=$profile15/bin/clang p19=$profile19/bin/clang"#;
 
 /// A message, a command that prints it, and one that follows the page's advice.
 #[rustfmt::skip]
-const CASES: [(&str, &str, &str); 16] = [
+const CASES: [(&str, &str, &str); 19] = [
     ("cannot find HIP runtime", "clang-15 $parse runtime.hip", "$p15 $parse runtime.hip"),
     ("cannot find ROCm device library", "clang-15 $bare", "$p15 $bare"),
     ("Unknown attribute kind",
@@ -62,6 +66,15 @@ const CASES: [(&str, &str, &str); 16] = [
     ("invalid target ID", "clang-15 $bare --offload-arch=gfx942", "$p19 $bare --offload-arch=gfx942"),
     ("unsupported CUDA gpu architecture", "clang-15 $cuda --offload-arch=sm_90", "clang-19 $cuda --offload-arch=sm_90"),
     ("undefined symbol: __kmpc_target_init", "clang-19 $omp --offload-arch=gfx1200", "clang-19 $omp --offload-arch=gfx90a"),
+    ("'texture_fetch_functions.h' file not found",
+        "clang-19 $cuda13 --cuda-device-only -fsyntax-only",
+        "clang-22 $cuda13 --cuda-device-only -fsyntax-only"),
+    ("posix_spawn failed",
+        "PATH=/nowhere alone22/clang -no-canonical-prefixes $cuda13 -nogpuinc -nogpulib -shared -fPIC",
+        "clang-22 $cuda13 -nogpuinc -nogpulib -shared -fPIC"),
+    ("__cxa_call_terminate@CXXABI_",
+        "clang++-19 init.cpp $conda/lib/libamdhip64.so",
+        "clang++-19 init.cpp $conda/lib/libamdhip64.so $conda/lib/libstdc++.so.6"),
     ("no template named 'texture'", "clang-15 $cuda --offload-arch=sm_80", "clang-19 $cuda --offload-arch=sm_80"),
 ];
 
@@ -79,7 +92,12 @@ fn clang_prints_each_message_until_its_cause_is_gone() {
     let (profile15, profile19) = (profiles::debian(), profiles::llvm19());
     need(&["/usr/bin/clang-22"]);
     let workspace = Workspace::new();
-    let places = [("profile15", profile15), ("profile19", profile19), ("conda", component("conda"))];
+    let places = [
+        ("profile15", profile15),
+        ("profile19", profile19),
+        ("conda", component("conda")),
+        ("wheels", component("wheels13")),
+    ];
     let shell = |script: &str| {
         let mut shell = bash(&workspace);
         shell.envs(places.clone()).env("kernels", kernel_source(""));

@@ -14,12 +14,11 @@ use super::workspace::{GPUSHIM, Run, Workspace};
 const PROJECT: &str = "/home/me/solver";
 
 /// How each command that no page's test runs starts, and why it is left out.
-pub const NOT_RUN: [(&str, &str); 6] = [
+pub const NOT_RUN: [(&str, &str); 5] = [
     ("make demo", "it installs system packages, and then runs the commands that the README shows next"),
     ("make test", "it runs these tests"),
     ("cargo install --locked", "`make test-install` runs both forms"),
     ("cargo install cargo-fuzz", "it fetches and builds another project"),
-    ("GPUSHIM_TEST_FAULTS=all", "it takes many minutes, and the suite runs a sample"),
     ("cargo fuzz run", "it takes five minutes, and property tests run the same checks"),
 ];
 
