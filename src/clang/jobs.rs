@@ -83,21 +83,20 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig {
-                rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
-            })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
+        })]
 
-            #[test]
-            fn names_come_back_as_clang_had_them(names in prop::collection::vec("[a-c \"'$#é\\\\]{1,8}", 1..5)) {
-                let escaped = names.iter().map(|name| name.replace('\\', "\\\\").replace('"', "\\\""));
-                let list: String = escaped.clone().map(|name| name + "\n").collect();
-                prop_assert_eq!(headers(list.as_bytes()), names.iter().map(PathBuf::from).collect::<Vec<_>>());
+        #[test]
+        fn names_come_back_as_clang_had_them(names in prop::collection::vec("[a-c \"'$#é\\\\]{1,8}", 1..5)) {
+            let escaped = names.iter().map(|name| name.replace('\\', "\\\\").replace('"', "\\\""));
+            let list: String = escaped.clone().map(|name| name + "\n").collect();
+            prop_assert_eq!(headers(list.as_bytes()), names.iter().map(PathBuf::from).collect::<Vec<_>>());
+            prop_assert_eq!(write_headers(names.iter().map(Path::new)), list.as_bytes());
 
-                prop_assert_eq!(write_headers(names.iter().map(Path::new)), list.as_bytes());
-
-    let line: String = escaped.map(|name| format!(" \"{}\"", name.replace('$', "\\$"))).collect();
-                let listing = JobListing::parse(format!(" \"cc\"{line}\n").as_bytes());
-                prop_assert_eq!(&listing.jobs[0].args, &names.iter().map(OsString::from).collect::<Vec<_>>());
-            }
+            let line: String = escaped.map(|name| format!(" \"{}\"", name.replace('$', "\\$"))).collect();
+            let listing = JobListing::parse(format!(" \"cc\"{line}\n").as_bytes());
+            prop_assert_eq!(&listing.jobs[0].args, &names.iter().map(OsString::from).collect::<Vec<_>>());
         }
+    }
 }

@@ -145,6 +145,7 @@ fn name_missing_packages(lock: &Lock) {
         say!("hint: `gpushim verify` lists all that has changed, and `gpushim assemble` chooses anew");
     }
 }
+
 /// Passes on a child's exit status, or dies by the signal that killed it.
 pub fn exit_like(status: ExitStatus) -> ExitCode {
     if let Some(signal) = status.signal() {

@@ -246,7 +246,8 @@ fn behind_profile(dirs: &[(&str, PathBuf)], call: &Call, profile: &Profile, call
     flags
 }
 
-/// Whether `dir` has a header below `name` that one of `own` has too. `others` gets the starts of its other headers' names.
+/// Whether `dir` has a header below `name` that one of `own` has too.
+/// `others` gets the starts of its other headers' names.
 fn hides(dir: &Path, name: &Path, own: &[PathBuf], others: &mut Vec<PathBuf>, caller: &Caller) -> bool {
     // One that can be searched but not listed may hold anything.
     let Ok(mut children) = caller.files.names_in(&dir.join(name)) else {

@@ -1,4 +1,5 @@
-//! Which headers a pass, the cc1 job for the host or for one GPU, can take precompiled, and the command that precompiles them.
+//! Which headers a pass can take precompiled, and the command that precompiles them.
+//! A pass is the cc1 job for the host or for one GPU.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};

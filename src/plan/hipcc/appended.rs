@@ -27,23 +27,33 @@ pub fn read(
     }
 
     let mut moved: Vec<(&str, PathBuf)> = Vec::new();
-    line.remove(|arg| { match search_variables(arg) {
-        _ if arg.chooses_toolchain() || arg.is_input() && is_hip_runtime(&arg.value) => {
-            let roles = Vec::from_iter(arg.flag.overrides.iter().map(|role| role.as_str())).join(", ");
-            dropped.push(format!(
-                "`{}` in {variable} was ignored, since the profile supplies {}; on the command line it is followed",
-                shell::join_lossy(&arg.argv),
-                if roles.is_empty() { "the toolchain" } else { &roles }
-            ));
+    line.remove(|arg| {
+        if arg.chooses_toolchain() || arg.is_input() && is_hip_runtime(&arg.value) {
+            dropped.push(why_dropped(arg, variable));
+            return true;
         }
-        [name @ "LD_RUN_PATH"] => moved.extend(env::split_paths(&arg.value).map(|dir| (*name, dir))),
-        names @ [_, ..] => moved.extend(names.iter().map(|name| (*name, arg.path().into()))),
-        [] => return false, } true });
+        for &name in search_variables(arg) {
+            match name {
+                "LD_RUN_PATH" => moved.extend(env::split_paths(&arg.value).map(|dir| (name, dir))),
+                _ => moved.push((name, arg.path().into())),
+            }
+        }
+        !search_variables(arg).is_empty()
+    });
     for (name, dir) in moved.into_iter().rev() {
         let list = env::join_paths([dir].into_iter().chain(caller.search_path(name)));
         caller.env.insert(name.into(), list.map_err(|_| PlanError::ColonInSearchPath(variable))?);
     }
     Ok(line.argv())
+}
+
+fn why_dropped(arg: &Arg, variable: &str) -> String {
+    let roles = Vec::from_iter(arg.flag.overrides.iter().map(|role| role.as_str())).join(", ");
+    format!(
+        "`{}` in {variable} was ignored, since the profile supplies {}; on the command line it is followed",
+        shell::join_lossy(&arg.argv),
+        if roles.is_empty() { "the toolchain" } else { &roles }
+    )
 }
 
 fn search_variables(arg: &Arg) -> &'static [&'static str] {
