@@ -64,6 +64,10 @@ fn each_variable_has_this_machines_value_and_not_a_neighbours() {
 
     assert_eq!(list(&mut packages(&workspace, &root)), own.found());
     assert_eq!(list(packages(&workspace, own.env()).env("SPACK_ROOT", &root)), own.found());
+    // Only Spack knows these two, so without it any value fits.
+    for (ours, theirs) in [("v1.1", "v1.0"), (id, "aaaaaaa")] {
+        fs::remove_file(workspace.home().join(place.replacen(ours, theirs, 1))).unwrap();
+    }
     assert_eq!(list(&mut packages(&workspace, own.env())), own.found(), "with no Spack to ask about");
 }
 
