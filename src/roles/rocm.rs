@@ -24,6 +24,7 @@ pub const ROWS: &[Row] = &[
         signs: &[Sign::Bitcode("ocml ockl hip opencl asanrtl oclc_*")],
         vendor: Some(Vendor::Amd),
         needed_by: &[Hip, Opencl, Openmp, Ir, Fortran],
+        gpu_symbols: "__ocml_* __ockl_* __oclc_* __atomic_work_item_*",
         spack: "rocm-device-libs llvm-amdgpu",
         packages: "dpkg<16:rocm-device-libs dpkg:rocm-device-libs{-N} rpm:rocm-device-libs \
             amd:rocm-device-libs conda:rocm-device-libs spack:rocm-device-libs nix:rocmPackages.rocm-device-libs",

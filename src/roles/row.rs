@@ -59,6 +59,8 @@ pub struct Row {
     pub is_host: bool,
     /// For a host part, the symbol versions that its shared library defines.
     pub symbol_versions: &'static str,
+    /// The functions that it defines for GPU code.
+    pub gpu_symbols: &'static str,
     /// The Spack packages that may hold it, for telling externals apart.
     pub spack: &'static str,
     /// What to install for it, as `MANAGER:PACKAGE,...`. Braces hold what is left out when LLVM's major `N`
@@ -141,6 +143,7 @@ impl Row {
             is_llvm: false,
             is_host: false,
             symbol_versions: "",
+            gpu_symbols: "",
             spack: "",
             packages: "",
         }

@@ -59,9 +59,8 @@ fn missing_symbol(line: &str) -> Option<(Role, String)> {
 /// GPU code is hidden, and what it calls without defining comes from the device libraries.
 fn missing_gpu_function(line: &str) -> Option<(Role, String)> {
     let (_, name) = line.split_once("undefined hidden symbol: ")?;
-    let is_theirs =
-        ["__ocml_", "__ockl_", "__oclc_", "__atomic_work_item_"].iter().any(|it| name.starts_with(it));
-    is_theirs.then(|| (Role::DeviceLibs, format!("it does not define {name}, which the headers call")))
+    let role = Role::all().find(|role| names::matches_any(role.row().gpu_symbols, name))?;
+    Some((role, format!("it does not define {name}, which the headers call")))
 }
 
 /// Clang's wrappers for HIP and CUDA include other parts' headers by name.
