@@ -18,9 +18,10 @@ use crate::model::request::Request;
 use crate::probe::{self, Catalog, EntryId};
 use crate::resolve::Choice;
 use crate::roles::{RESOURCE_DIR, Role, TRIPLE};
+use crate::sources::SYSTEM;
 use crate::sys::dir::{self, Entry, Links, Unreadable};
 use crate::sys::identity::Identity;
-use crate::sys::{digest, file, parallel};
+use crate::sys::{digest, file, machine, parallel};
 
 pub struct Frozen {
     pub lock: Lock,
@@ -28,6 +29,7 @@ pub struct Frozen {
     pub pinned: Vec<PinnedFile>,
     /// The records that list the files of `packages`.
     pub databases: BTreeSet<Utf8PathBuf>,
+    pub ambient: BTreeMap<Utf8PathBuf, Option<Package>>,
     /// Where the catalog has the lock's packages.
     pub entries: BTreeSet<EntryId>,
 }
@@ -136,6 +138,7 @@ pub fn freeze(
     };
     let sources: BTreeSet<_> = entries.iter().filter(lists_files).map(|id| id.source).collect();
     let databases = sources.into_iter().flat_map(|source| catalog.source(source).records()).collect();
+    let ambient = ambient_owners(&databases, catalog);
 
     let is_named = |package: &&Package| contents.iter().any(|contents| contents.package == **package);
     let mut lock = Lock {
@@ -154,7 +157,28 @@ pub fn freeze(
     };
     lock.id = identity(&lock, catalog);
     let packages = packages.into_iter().map(|(package, files)| PackageFiles { package, files }).collect();
-    Ok(Frozen { lock, packages, pinned, databases, entries })
+    Ok(Frozen { lock, packages, pinned, databases, ambient, entries })
+}
+
+/// Spares a first compile the reading of the system's lists. A shim asks about any file that is left out.
+fn ambient_owners(
+    databases: &BTreeSet<Utf8PathBuf>,
+    catalog: &mut Catalog,
+) -> BTreeMap<Utf8PathBuf, Option<Package>> {
+    let system = catalog.sources().filter(|(_, source)| source.origin() == SYSTEM);
+    let records = BTreeSet::from_iter(system.flat_map(|(_, source)| source.records()));
+    if records.is_empty() || !records.is_subset(databases) {
+        return BTreeMap::new();
+    }
+    let paths = machine::ambient_paths().into_iter().flatten();
+    let files = paths
+        .filter_map(|path| Utf8Path::from_path(&path)?.canonicalize_utf8().ok())
+        .filter(|path| path.is_file());
+    let with_owner = |file: Utf8PathBuf| {
+        let owner = catalog.owner(&file).ok()?;
+        Some((file, owner.map(|id| catalog.entry(id).package.clone())))
+    };
+    files.filter_map(with_owner).collect()
 }
 
 /// The files of a component, a library or a recorded compiler, each under its name in the digest.

@@ -223,7 +223,7 @@ fn install(
     started: i64,
     assembled: &mut Assembled,
 ) -> Result<Utf8PathBuf, AssembleError> {
-    let Frozen { lock, packages, pinned, databases, entries } = frozen;
+    let Frozen { lock, packages, pinned, databases, ambient, entries } = frozen;
     let layout = Layout::new(&lock, &shim_program(job.gpushim))?;
     let mut staged = destination.stage(&layout)?;
     let sources = catalog.sources().map(|(_, source)| source.origin().to_owned()).collect();
@@ -237,6 +237,7 @@ fn install(
         databases: identity::stamps(databases, started),
         packages,
         pinned,
+        ambient,
         placed: layout.placed(),
     };
     // These two describe the generation without being part of what it does, so a later run renews them.

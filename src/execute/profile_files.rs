@@ -124,6 +124,8 @@ pub struct InventoryIndex {
     pub pinned: HashMap<PathBuf, PinnedFile>,
     /// What `assemble` wrote, relative to the profile.
     pub placed: HashSet<PathBuf>,
+    /// The owners of the files that describe the machine, if the databases must still say the same.
+    pub ambient: HashMap<PathBuf, Option<Package>>,
     owners: Vec<Owner>,
     /// Files, and prefixes that are owned whole, to an index into `owners`.
     paths: HashMap<PathBuf, usize>,
@@ -154,8 +156,10 @@ impl From<Inventory> for InventoryIndex {
         }
         let pinned = inventory.pinned.into_iter().map(|file| (file.path.clone().into(), file)).collect();
         let placed = inventory.placed.into_keys().map(PathBuf::from).collect();
+        let ambient = inventory.ambient.into_iter().filter(|_| has_same_databases);
+        let ambient = ambient.map(|(path, owner)| (path.into(), owner)).collect();
         let Inventory { assembled_at, gpushim, sources, .. } = inventory;
-        Self { assembled_at, gpushim, sources, pinned, placed, owners, paths }
+        Self { assembled_at, gpushim, sources, pinned, placed, ambient, owners, paths }
     }
 }
 

@@ -31,6 +31,9 @@ pub struct Inventory {
     pub packages: Vec<PackageFiles>,
     /// The components' files and the shared libraries of their tools, sorted by path.
     pub pinned: Vec<PinnedFile>,
+    /// The owners of the files that describe the machine, which every compile reads. Only where `databases` tell.
+    #[serde(default)]
+    pub ambient: BTreeMap<Utf8PathBuf, Option<Package>>,
     /// What was put at each place in the profile itself.
     pub placed: BTreeMap<Utf8PathBuf, Placed>,
 }

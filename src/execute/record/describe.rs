@@ -38,6 +38,8 @@ enum KnownOwner<'a> {
     User,
     Generated,
     Certain(&'a Package),
+    /// It describes the machine, and `assemble` has asked.
+    Ambient(Option<&'a Package>),
     /// The profile's, unless a manager's records say otherwise.
     Presumed(&'a Package),
     Unknown,
@@ -60,8 +62,13 @@ impl<'a> Describer<'a> {
         let describe = |(&(path, used), known): (&(&Path, &Use), KnownOwner)| {
             // A pinned hash costs a read of the whole inventory.
             let may_be_pinned = !matches!(known, KnownOwner::User | KnownOwner::Generated);
-            let answer = must_ask(&known).then(|| answers.next()).flatten().unwrap_or(Ok(None));
-            let is_ambient = ambient.iter().any(|place| is_within(path, used, place));
+            let (answer, is_ambient) = match known {
+                KnownOwner::Ambient(owner) => (Ok(owner.cloned()), true),
+                _ => (
+                    must_ask(&known).then(|| answers.next()).flatten().unwrap_or(Ok(None)),
+                    ambient.iter().any(|place| is_within(path, used, place)),
+                ),
+            };
             let (origin, owner) = self.origin_and_owner(path, known, answer, is_ambient);
             let mut file = UsedFile {
                 path: path.into(),
@@ -135,7 +142,10 @@ impl<'a> Describer<'a> {
         if path.strip_prefix(&self.files.profile.dir).is_ok_and(|place| inventory.placed.contains(place)) {
             return KnownOwner::Generated;
         }
-        let Some(owner) = inventory.owner(path) else { return KnownOwner::Unknown };
+        let Some(owner) = inventory.owner(path) else {
+            let ambient = inventory.ambient.get(path).filter(|_| is_as_assembled(inventory, path, used));
+            return ambient.map_or(KnownOwner::Unknown, |owner| KnownOwner::Ambient(owner.as_ref()));
+        };
         let has_pinned_content = || {
             let pinned = inventory.pinned.get(path);
             pinned.is_some_and(|pinned| digest::of_file_cached(path).is_ok_and(|hash| hash == pinned.sha256))

@@ -42,6 +42,18 @@ fn a_parallel_build_records_every_compile_in_little_space() {
 }
 
 #[apply(test!)]
+fn a_first_compile_asks_for_no_owner_of_the_files_that_describe_the_machine() {
+    need(&["/usr/bin/strace"]);
+    let project = Project::new();
+    project.write("main.c", "#include <stdio.h>\n");
+    let log = project.shell("strace -e trace=%process -o /dev/stdout $CC -c main.c");
+    assert!(!log.contains("CLONE_VFORK"), "{log}");
+    let audit = project.audit("main.o");
+    assert!(audit.is_complete() && audit.has_package("base-files") && audit.foreign().is_empty());
+    assert_eq!(audit.names("unowned"), ["ld.so.cache"]);
+}
+
+#[apply(test!)]
 fn a_second_compile_asks_for_no_owner_and_reads_no_toolchain_file() {
     need(&["/usr/bin/strace"]);
     let project = Project::new();
