@@ -84,6 +84,7 @@ impl Shortcut for Accelerator<'_> {
             precompile: self.precompile,
             cache: self.cache(),
             scratch: scratch.path(),
+            examined: Default::default(),
         };
         let mut evidence = Trace::default();
         let (mut all, mut preambles) = (Vec::new(), Vec::new());

@@ -39,7 +39,7 @@ pub fn run(runner: &Runner, job: &Step, is_made: Receiver<bool>) -> Option<Outco
         Ok(unfinished.into_temp_path())
     });
     let Ok(unfinished) = prepared else {
-        return is_made.recv().ok()?.then(|| precompile::run(runner, job))?;
+        return is_made.recv().ok()?.then(|| precompile::run(runner, job, &[]))?;
     };
 
     let mut early = jobs::with_value(job, "-o", &unfinished);
@@ -48,7 +48,7 @@ pub fn run(runner: &Runner, job: &Step, is_made: Receiver<bool>) -> Option<Outco
     let (outcome, was_fed) = thread::scope(|scope| {
         let pass = move || {
             let _running = running;
-            precompile::run(runner, &early)
+            precompile::run(runner, &early, &[])
         };
         let pass = thread::Builder::new().spawn_scoped(scope, pass).ok()?;
         let is_made = is_made.recv().unwrap_or_default();

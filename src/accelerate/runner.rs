@@ -1,8 +1,11 @@
 //! Runs one job with its output held back, so that anything unforeseen can still be left to the driver.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use super::jobs;
@@ -44,6 +47,8 @@ pub struct Runner<'a> {
     pub precompile: Precompile,
     pub cache: Option<&'a Path>,
     pub scratch: &'a Path,
+    /// For `trace_of`, since the passes have most of their headers in common.
+    pub examined: Mutex<HashMap<OsString, Trace>>,
 }
 
 impl Runner<'_> {
@@ -59,6 +64,21 @@ impl Runner<'_> {
         command.stdout(fs::File::create(stdout).ok()?).stderr(stderr_end);
         let status = self.compile.run_aside(command)?;
         Some(Outcome { status, stderr: stderr.finish(), ..Outcome::default() })
+    }
+
+    /// As if a job had read these files.
+    pub fn trace_of(&self, files: impl Iterator<Item = PathBuf>) -> Trace {
+        let mut examined = self.examined.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = Trace::default();
+        for file in files.filter(|_| self.compile.is_watching()) {
+            let one = examined.entry(file.into()).or_insert_with_key(|file| {
+                let mut trace = Trace::default();
+                trace.add_known(file.as_ref());
+                trace
+            });
+            all.merge(one.clone());
+        }
+        all
     }
 
     fn capture(&self, mut command: Command) -> Option<Outcome> {

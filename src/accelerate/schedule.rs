@@ -51,7 +51,7 @@ pub fn run(runner: &Runner, jobs: &[Step], slots: &Slots) -> Vec<Option<Outcome>
                 let work = move || {
                     let outcome = match is_made {
                         Some(is_made) => early::run(runner, job, is_made),
-                        None => precompile::run(runner, job),
+                        None => precompile::run(runner, job, &jobs[index + 1..]),
                     };
                     let _ = report.send((index, outcome));
                 };

@@ -18,7 +18,6 @@ use crate::accelerate::jobs::{self, DEPFILE, HEADER_LIST};
 use crate::accelerate::runner::{Outcome, Runner};
 use crate::clang::depfile::{self, Rule};
 use crate::clang::jobs::write_headers;
-use crate::sys::trace::Trace;
 
 /// Clang's names for what comes before the source.
 const BUILT_IN: [&str; 3] = ["<built-in>", "<command line>", "__gpushim_"];
@@ -34,13 +33,10 @@ pub struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    /// `None` if the pass must be compiled plainly.
-    pub fn run(&self) -> Option<Outcome> {
+    /// Also gives the headers that it read itself. `None` if the pass must be compiled plainly.
+    pub fn run(&self) -> Option<(Outcome, Vec<OsString>)> {
         let Self { runner, pass, entry, .. } = self;
-        let mut inputs = Trace::default();
-        if runner.compile.is_watching() {
-            entry.inputs.iter().for_each(|name| inputs.add_known(&pass.cwd.join(name)));
-        }
+        let inputs = runner.trace_of(entry.inputs.iter().map(|name| pass.cwd.join(name)));
         runner.compile.admits(&inputs).then_some(())?;
 
         let draft = tempfile::Builder::new().make_in(runner.scratch, |_| Ok(())).ok()?.into_temp_path();
@@ -52,7 +48,7 @@ impl Attempt<'_> {
         }
         let mut outcome = runner.plainly(&job)?;
         if outcome.was_stopped() {
-            return Some(outcome);
+            return Some((outcome, Vec::new()));
         }
         // Errors are left to a plain compile, for clang's exact words.
         (outcome.status.success() && self.is_worded_the_same(&outcome.stderr)).then_some(())?;
@@ -60,13 +56,13 @@ impl Attempt<'_> {
         (!pass.shows_precompiling || self.survey.is_about_code(&outcome.stderr, pass)).then_some(())?;
 
         let mut rule = survey::rule_in(&draft)?;
-        let own = self.own_files(&rule)?;
+        let mut own = self.own_files(&rule)?;
         (own.iter().all(|file| self.means_the_same(file.as_ref())) && !self.output_shows_the_entry()?)
             .then_some(())?;
         self.write_dependencies(&mut rule, &own)?;
         outcome.trace.forget_below(&entry.dir);
         outcome.trace.merge(inputs);
-        Some(outcome)
+        Some((outcome, own.split_off(1)))
     }
 
     /// The headers whose names a precompiled header gives otherwise than they were found by.
@@ -191,6 +187,10 @@ impl Attempt<'_> {
         let count =
             survey.listed.iter().rposition(|name| precompiled.contains(name)).map_or(0, |last| last + 1);
         let lead = &survey.listed[..count];
+        // Otherwise the surveyed text went on to list a header that this one does not have.
+        lead.iter()
+            .all(|name| precompiled.contains(name) || own.iter().any(|own| **own == **name))
+            .then_some(())?;
         if let Some(path) = jobs::value_of(&pass.job, DEPFILE) {
             // Clang lists these first.
             let is_extra = |arg: &&OsString| arg.as_encoded_bytes().starts_with(b"-fdepfile-entry=");

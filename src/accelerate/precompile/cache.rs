@@ -23,6 +23,11 @@ pub fn cache_dir() -> Option<PathBuf> {
     fs::create_dir_all(&dir).and_then(|()| dir.canonicalize()).ok().filter(|dir| dir.to_str().is_some())
 }
 
+/// For a file in the cache that stands for `parts`.
+pub fn name_of(parts: &impl std::fmt::Debug) -> String {
+    digest::name_of(format!("{parts:?}").as_bytes())
+}
+
 pub fn trim(cache: &Path) {
     Sweeper::new(false).trim([cache.to_owned()], LIMITS);
 }

@@ -1,45 +1,44 @@
 //! Decides how much of a source to precompile, and finds or builds that entry.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-
 use super::attempt::Attempt;
 use super::build::{Build, log};
-use super::cache::{self, Entry, EntryDir, Failure};
-use super::demand::{self, Count, Demand, Tally};
+use super::cache::{Entry, EntryDir, Failure};
+use super::demand::{self, Count, Demand};
+use super::entries::{Entries, setbacks_of, wants_of};
 use super::lead::Cut;
+use super::opening::Opening;
 use super::pass::Pass;
-use super::survey::Survey;
+use super::survey::{Origin, Survey};
+
 use crate::accelerate::jobs;
 use crate::accelerate::runner::{Outcome, Precompile, Runner};
 use crate::execute::Disk;
 use crate::model::invocation::Step;
-use crate::sys::digest;
-use crate::sys::identity::Identity;
+use crate::sys::file;
 
 /// After this many, an entry is left alone for a while.
 const SETBACKS: usize = 3;
+/// How much of a sibling is read for its opening.
+const START: usize = 16 << 10;
 
-pub fn run(runner: &Runner, job: &Step) -> Option<Outcome> {
-    let disk = Disk::default();
-    let is_wanted = runner.precompile != Precompile::Never && jobs::is_cc1(job);
-    let pass = is_wanted.then(|| Pass::of(job, &disk.caller().ok()?)).flatten();
-    let Some(pass) = pass.filter(|pass| runner.precompile == Precompile::Always || !pass.shows_precompiling)
-    else {
-        return runner.plainly(job);
-    };
-    let chooser = Chooser::new(runner, &pass);
-    let mut setbacks = vec![chooser.setbacks()];
-    match chooser.choose() {
+/// `later` are the compile's jobs after this one.
+pub fn run(runner: &Runner, job: &Step, later: &[Step]) -> Option<Outcome> {
+    let Some(pass) = pass_of(runner, job) else { return runner.plainly(job) };
+    let entries = Entries::new(runner, &pass);
+    let mut setbacks = vec![entries.setbacks()];
+    match (Chooser { entries: &entries, later }).choose() {
         Choice::Plain => return runner.plainly(job),
         Choice::Unsurveyable => {}
         Choice::Entry(survey, index, entry) => {
             let (cut, in_a_row) = (&survey.cuts[index], setbacks_of(&entry));
-            if let Some(outcome) =
+            if let Some((outcome, headers)) =
                 (Attempt { runner, pass: &pass, survey: &survey, cut, entry: &entry }).run()
             {
                 log("using", cut);
                 in_a_row.clear();
+                if survey.origin == Origin::Borrowed {
+                    entries.surveyor().review(&survey, &headers);
+                }
                 return Some(outcome);
             }
             log("compiling again without", cut);
@@ -48,14 +47,16 @@ pub fn run(runner: &Runner, job: &Step) -> Option<Outcome> {
     }
     let outcome = runner.plainly(job)?;
     if outcome.status.success() {
-        setbacks.iter().for_each(|tally| _ = tally.add(&chooser.call));
+        setbacks.iter().for_each(|tally| _ = tally.add(&entries.call));
     }
     Some(outcome)
 }
 
-/// The sources in a row that had to be compiled again without it.
-fn setbacks_of(entry: &Entry) -> Tally {
-    Tally(entry.dir.with_extension("plain"))
+/// `None` unless it may have precompiled headers.
+fn pass_of(runner: &Runner, job: &Step) -> Option<Pass> {
+    (runner.precompile != Precompile::Never && jobs::is_cc1(job)).then_some(())?;
+    Pass::of(job, &Disk::default().caller().ok()?)
+        .filter(|pass| runner.precompile == Precompile::Always || !pass.shows_precompiling)
 }
 
 enum Choice {
@@ -69,52 +70,28 @@ enum Choice {
 /// What earlier compiles say about this one.
 struct History {
     is_worked_on: bool,
-    peers: usize,
-    /// When this source was compiled without being counted.
-    unsurveyed: Option<i64>,
+    /// The sources that were compiled with the same flags, in order.
+    seen: Vec<String>,
 }
 
 struct Chooser<'a> {
-    runner: &'a Runner<'a>,
-    pass: &'a Pass,
-    cache: &'a Path,
-    /// Stands for the toolchain and the flags.
-    flags: String,
-    /// Stands for those, the source, and where its headers are sought.
-    call: String,
+    entries: &'a Entries<'a>,
+    later: &'a [Step],
 }
 
-impl<'a> Chooser<'a> {
-    fn new(runner: &'a Runner<'a>, pass: &'a Pass) -> Self {
-        let (profile, is_confined) = (runner.profile, runner.compile.is_confined());
-        let flags =
-            name_of(&(4, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
-        let lists_system_headers = pass.has_flag("-sys-header-deps");
-        let call = name_of(&(
-            &flags,
-            &pass.cwd,
-            &pass.source,
-            &pass.search,
-            &pass.prefix_maps,
-            lists_system_headers,
-        ));
-        Self { runner, pass, cache: runner.cache.unwrap_or(runner.scratch), flags, call }
-    }
-
+impl Chooser<'_> {
     fn choose(&self) -> Choice {
-        let memo = self.path(&self.call, "survey");
-        // Surveys take room too, also where no entry is ever built.
-        if self.call.starts_with("00") && !memo.exists() {
-            cache::trim(self.cache);
-        }
-        let history = match self.runner.precompile {
+        self.entries.trim_now_and_then();
+        let history = match self.entries.runner.precompile {
             Precompile::Always => None,
             _ => match self.history() {
                 None => return Choice::Plain,
                 history => history,
             },
         };
-        let Some(survey) = Survey::of(self.runner, self.pass, &memo) else { return Choice::Unsurveyable };
+        // One that is being worked on gains from an entry with all of its headers.
+        let may_borrow = history.as_ref().is_some_and(|history| !history.is_worked_on);
+        let Some(survey) = self.entries.surveyor().survey(may_borrow) else { return Choice::Unsurveyable };
         let chosen = match history {
             None => self.deepest_possible(&survey),
             Some(history) => self
@@ -126,15 +103,13 @@ impl<'a> Chooser<'a> {
 
     /// Counts this pass. `None` if it is spared even the survey, as a lone compile is.
     fn history(&self) -> Option<History> {
-        let latest = Tally(self.path(&name_of(&()), "seen")).add(&self.call).ok()?;
-        let seen = Tally(self.path(&self.flags, "seen"));
-        let last_time = Identity::of(&seen.0).ok().map(|tally| tally.modified);
-        let seen = seen.add(&self.call).ok()?;
-        (seen.all > 1 && self.setbacks().recent().all == 0).then_some(History {
-            is_worked_on: latest.is_repeat,
-            peers: seen.distinct,
-            unsurveyed: last_time.filter(|_| seen.all == 2 && seen.alike == 2),
-        })
+        let [latest, seen] = self.entries.seen().map(|tally| tally.add(&self.entries.call).ok());
+        let (latest, seen) = (latest?, seen?);
+        if seen.len() == 1 {
+            self.entries.uncounted(false);
+        }
+        (seen.len() > 1 && self.entries.setbacks().recent().all == 0)
+            .then(|| History { is_worked_on: Count::of(&latest).is_repeat, seen })
     }
 
     /// The same for a source whatever is in the cache, so that its bytes are too.
@@ -145,14 +120,15 @@ impl<'a> Chooser<'a> {
                 continue;
             }
             let build_privately = || {
-                let dir = tempfile::tempdir_in(self.runner.scratch)?.keep().canonicalize()?;
-                Build { runner: self.runner, pass: self.pass, survey, cut }.run(&dir)
+                let dir = tempfile::tempdir_in(self.entries.runner.scratch)?.keep().canonicalize()?;
+                Build { runner: self.entries.runner, pass: self.entries.pass, survey, cut }.run(&dir)
             };
-            let dir = self.dir(survey, cut);
-            let built = match self.open(&dir, cut).unwrap_or_else(|| self.build(&dir, survey, cut)) {
-                Err(Failure::Transient) => build_privately(),
-                built => built,
-            };
+            let dir = self.entries.dir(survey, cut);
+            let built =
+                match self.entries.open(&dir, cut).unwrap_or_else(|| self.entries.build(&dir, survey, cut)) {
+                    Err(Failure::Transient) => build_privately(),
+                    built => built,
+                };
             match built {
                 Ok(entry) => return Some((index, entry)),
                 Err(Failure::Transient) => return None,
@@ -169,8 +145,8 @@ impl<'a> Chooser<'a> {
             if !descent.reaches(cut) {
                 continue;
             }
-            let dir = self.dir(survey, cut);
-            match self.open(&dir, cut) {
+            let dir = self.entries.dir(survey, cut);
+            match self.entries.open(&dir, cut) {
                 None => unbuilt.push((index, cut, dir)),
                 Some(Err(failure)) => descent.pass(cut, failure),
                 Some(Ok(entry)) => {
@@ -183,90 +159,64 @@ impl<'a> Chooser<'a> {
         let whole = survey.cuts.last()?.size;
         let novelty = |cut: &Cut| (cut.size - have) as f64 / cut.size as f64;
         unbuilt.retain(|(_, cut, _)| Demand::is_worth_counting(novelty(cut)));
-        let tally = |dir: &EntryDir| Tally(dir.0.with_extension("wanted"));
+
+        let uncounted = self.entries.uncounted(survey.origin != Origin::Borrowed);
         let count = |(_, cut, dir): &(usize, &Cut, EntryDir)| {
-            if history.unsurveyed.is_some_and(|time| survey.is_older(cut, time)) {
-                let _ = tally(dir).add(&self.call);
+            if uncounted.is_some_and(|time| survey.is_older(cut, time)) {
+                let _ = wants_of(dir).add(&self.entries.call);
             }
-            tally(dir).add(&self.call).unwrap_or_default()
+            wants_of(dir).add(&self.entries.call).unwrap_or_default()
         };
         // Counted at every cut, also below the one that is built.
-        let counts: Vec<Count> = unbuilt.iter().map(count).collect();
-        for (at, ((index, cut, dir), wanted)) in unbuilt.iter().zip(counts).enumerate() {
-            // It would soon replace any smaller one.
-            if dir.is_being_filled() {
-                break;
-            }
-            let builds = Tally(self.path(&name_of(&(&self.flags, &self.pass.cwd, &cut.directives)), "built"));
+        let counts = Vec::from_iter(unbuilt.iter().map(count));
+        // They only hasten a first entry.
+        let siblings = if best.is_none() {
+            demand::siblings(&self.entries.pass.cwd.join(&self.entries.pass.source))
+        } else {
+            Vec::new()
+        };
+        let starts = siblings.iter().filter_map(|sibling| file::first_bytes(sibling, START).ok());
+        let shared = Vec::from_iter(starts.map(|start| survey.cuts_shared_with(&Opening::of(&start))));
+        for ((index, cut, dir), wanted) in unbuilt.iter().zip(counts) {
             let demand = Demand {
-                wanted,
+                wanted: Count::of(&wanted),
+                is_wanted_nearby: demand::is_nearby(&wanted, &history.seen),
                 novelty: novelty(cut),
                 coverage: cut.size as f64 / whole as f64,
-                builds: builds.recent().all,
+                builds: self.entries.builds(cut).recent().all,
                 is_worked_on: history.is_worked_on,
-                peers: history.peers,
-                siblings: demand::siblings(&self.pass.cwd.join(&self.pass.source)),
+                peers: Count::of(&history.seen).distinct,
+                siblings: siblings.len(),
+                foreseen: shared.iter().filter(|cuts| *cuts > index).count(),
             };
-            if !demand.justifies_building() {
-                continue;
+            if !dir.is_being_filled() {
+                match demand.justifies_building().then(|| self.entries.build_on_demand(dir, survey, *index)) {
+                    None | Some(Err(Failure::NotRepeatable)) => continue,
+                    Some(Ok(entry)) => return Some((*index, entry)),
+                    Some(Err(_)) => {}
+                }
             }
-            let entry = match self.build(dir, survey, cut) {
-                Err(Failure::NotRepeatable) => continue,
-                Err(Failure::Transient) => break,
-                built => built.ok(),
-            };
-            let _ = builds.add("");
-            // Those who wanted fewer headers may have wanted these too.
-            unbuilt[at..].iter().filter(|_| entry.is_some()).for_each(|(_, _, dir)| tally(dir).clear());
-            return entry.map(|entry| (*index, entry)).or(best);
+            if dir.is_being_filled() {
+                self.build_for_a_later_pass(cut);
+            }
+            // No smaller one is built, since this would soon replace it.
+            return dir.open().and_then(Result::ok).map(|entry| (*index, entry)).or(best);
         }
         best
     }
 
-    fn open(&self, dir: &EntryDir, cut: &Cut) -> Option<Result<Entry, Failure>> {
-        if self.unrepeatable(dir, cut).exists() { Some(Err(Failure::NotRepeatable)) } else { dir.open() }
-    }
-
-    /// A mark that is this source's alone, since others reach the same headers by other directives.
-    fn unrepeatable(&self, dir: &EntryDir, cut: &Cut) -> PathBuf {
-        self.path(&name_of(&(&dir.0, &cut.directives, &cut.quote_dirs, &self.pass.search)), "once")
-    }
-
-    fn build(&self, dir: &EntryDir, survey: &Survey, cut: &Cut) -> Result<Entry, Failure> {
-        let is_current = || survey.is_current(self.pass).then_some(()).ok_or(Failure::Transient);
-        is_current()?;
-        dir.fill(|| {
-            let built = Build { runner: self.runner, pass: self.pass, survey, cut }.run(&dir.0);
-            is_current().and(built)
+    /// While another compile builds `cut` for this pass, builds what both will want next. Each then finds the other's.
+    fn build_for_a_later_pass(&self, cut: &Cut) -> Option<()> {
+        self.later.iter().filter_map(|job| pass_of(self.entries.runner, job)).find_map(|pass| {
+            let entries = Entries::new(self.entries.runner, &pass);
+            let survey = entries.surveyor().survey(true)?;
+            let index = survey.cuts.iter().position(|other| other.directives == cut.directives)?;
+            let cut = &survey.cuts[index];
+            let dir = entries.dir(&survey, cut);
+            (entries.open(&dir, cut).is_none() && !dir.is_being_filled()).then_some(())?;
+            let _ = entries.build_on_demand(&dir, &survey, index);
+            Some(())
         })
-        .inspect_err(|failure| {
-            if *failure == Failure::NotRepeatable {
-                let _ = File::create(self.unrepeatable(dir, cut));
-            }
-        })
-    }
-
-    /// Search directories are left out of the name where they can be, so that a project's targets share an entry.
-    fn dir(&self, survey: &Survey, cut: &Cut) -> EntryDir {
-        let (pass, files) = (self.pass, survey.files_before(cut));
-        let cwd = files.clone().any(|file| !file.name.starts_with('/')).then_some(&pass.cwd);
-        let applies = |(old, _): &&(String, String)| files.clone().any(|file| file.name.starts_with(old));
-        let maps = Vec::from_iter(pass.prefix_maps.iter().filter(applies));
-        // Where the bytes show the entry, it must be the one that this source would have built.
-        let origin = pass.shows_precompiling.then_some((&cut.directives, &cut.quote_dirs, &pass.search));
-        let is_probing = files.clone().any(|file| !file.is_system && survey.probing.contains_key(&file.name));
-        let probed = (is_probing.then_some(&pass.search), survey.only_probed(cut));
-        let stamps = survey.stamps_before(cut);
-        EntryDir(self.cache.join(name_of(&(&self.flags, &cut.digest, stamps, cwd, maps, origin, probed))))
-    }
-
-    /// The times that this call had to be compiled again. It is then compiled plainly for a while.
-    fn setbacks(&self) -> Tally {
-        Tally(self.path(&self.call, "plain"))
-    }
-
-    fn path(&self, name: &str, extension: &str) -> PathBuf {
-        self.cache.join(name).with_extension(extension)
     }
 }
 
@@ -288,8 +238,4 @@ impl Descent {
             self.limit = Some(cut.size * 10 / (9 + self.failures.pow(2)));
         }
     }
-}
-
-fn name_of(parts: &impl std::fmt::Debug) -> String {
-    digest::name_of(format!("{parts:?}").as_bytes())
 }

@@ -15,6 +15,8 @@ const SEVERAL: usize = 8;
 const MOST: f64 = 0.8;
 /// A source is being worked on if it was among this many latest passes.
 const LATEST: usize = 8;
+/// If none of this many sources before it wanted the same, too few of those that follow will.
+const NEARBY: usize = 3;
 /// Headers that were precompiled this often within minutes are being worked on.
 const RESTLESS: usize = 2;
 /// They are precompiled again only for a build with this many sources.
@@ -28,6 +30,7 @@ const REMEMBERED: usize = 64;
 pub struct Demand {
     /// The compiles that would have used it.
     pub wanted: Count,
+    pub is_wanted_nearby: bool,
     /// The part of it that the source's best entry lacks. All of it has to be built.
     pub novelty: f64,
     /// The part of the source's leading headers that it has.
@@ -36,6 +39,8 @@ pub struct Demand {
     /// The sources in its directory, and those that were compiled with its flags.
     pub siblings: usize,
     pub peers: usize,
+    /// The siblings whose openings show that they will want it.
+    pub foreseen: usize,
     /// How often the same headers were precompiled within minutes.
     pub builds: usize,
 }
@@ -53,15 +58,25 @@ impl Demand {
         if self.builds >= RESTLESS {
             return is_earned && distinct >= LARGE_BUILD;
         }
-        let is_common = distinct > 1 && self.siblings >= SEVERAL && self.coverage >= MOST;
+        let is_foreseen = self.foreseen >= SEVERAL && self.peers > 1 && !self.is_worked_on;
+        let is_common =
+            (is_foreseen || self.is_wanted_nearby && self.siblings >= SEVERAL) && self.coverage >= MOST;
         let is_left_out = alike > 1 && self.peers >= SEVERAL;
         is_earned || alike > 1 && self.is_worked_on || self.novelty == 1.0 && (is_common || is_left_out)
     }
 }
 
-pub fn siblings(source: &Path) -> usize {
-    let is_alike = |name: &String| Path::new(name).extension() == source.extension();
-    source.parent().map_or(0, |parent| dir::names_in(parent).filter(is_alike).count())
+/// Whether one of the sources that were `seen` just before the last one `wanted` the same entry.
+pub fn is_nearby(wanted: &[String], seen: &[String]) -> bool {
+    let others = seen.iter().rev().filter(|name| Some(*name) != seen.last());
+    others.take(NEARBY).any(|name| wanted.contains(name))
+}
+
+/// The sources in its directory, with itself. Of many, only some.
+pub fn siblings(source: &Path) -> Vec<PathBuf> {
+    let all =
+        source.parent().into_iter().flat_map(|parent| dir::names_in(parent).map(|name| parent.join(name)));
+    all.filter(|path| path.extension() == source.extension() && path.is_file()).take(REMEMBERED).collect()
 }
 
 /// A file with a line for each time that something happened. A line that NFS or a race loses only delays a decision.
@@ -78,7 +93,7 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn of(names: &[&str]) -> Self {
+    pub fn of(names: &[String]) -> Self {
         let Some((last, earlier)) = names.split_last() else { return Self::default() };
         Self {
             all: names.len(),
@@ -90,18 +105,19 @@ impl Count {
 }
 
 impl Tally {
-    pub fn add(&self, name: &str) -> io::Result<Count> {
+    /// Gives a name for each time, up to this one.
+    pub fn add(&self, name: &str) -> io::Result<Vec<String>> {
         let name = digest::name_of(name.as_bytes());
         File::options().create(true).append(true).open(&self.0)?.write_all(format!("{name}\n").as_bytes())?;
         let text = fs::read_to_string(&self.0)?;
-        let mut names = Vec::from_iter(text.lines());
+        let mut names = Vec::from_iter(text.lines().map(String::from));
         // Other compiles may have added theirs since.
         names.truncate(names.iter().rposition(|other| *other == name).map_or(0, |own| own + 1));
         if names.len() > 2 * REMEMBERED {
             names.drain(..REMEMBERED);
             file::write_atomically(&self.0, (names.join("\n") + "\n").as_bytes())?;
         }
-        Ok(Count::of(&names))
+        Ok(names)
     }
 
     /// Nothing counts if the last time is more than a few minutes ago.
@@ -109,7 +125,7 @@ impl Tally {
         if sweep::is_idle(&self.0) {
             self.clear();
         }
-        Count::of(&Vec::from_iter(fs::read_to_string(&self.0).unwrap_or_default().lines()))
+        Count::of(&Vec::from_iter(fs::read_to_string(&self.0).unwrap_or_default().lines().map(String::from)))
     }
 
     pub fn clear(&self) {
@@ -123,8 +139,20 @@ mod tests {
 
     /// Each letter is a compile of that source.
     fn wanted_by(sources: &str, novelty: f64) -> Demand {
-        let wanted = Count::of(&Vec::from_iter(sources.split_inclusive(|_| true)));
-        Demand { wanted, novelty, coverage: 1.0, ..Demand::default() }
+        let names = names(sources);
+        let (wanted, is_wanted_nearby) = (Count::of(&names), is_nearby(&names, &names));
+        Demand { wanted, is_wanted_nearby, novelty, coverage: 1.0, ..Demand::default() }
+    }
+
+    fn names(sources: &str) -> Vec<String> {
+        sources.chars().map(String::from).collect()
+    }
+
+    #[test]
+    fn a_start_that_few_sources_have_is_not_hastened() {
+        let wanted = names("az");
+        assert!(is_nearby(&wanted, &names("abcz")) && !is_nearby(&wanted, &names("abcdz")));
+        assert!(!is_nearby(&names("zz"), &names("zz")));
     }
 
     #[test]
@@ -144,12 +172,11 @@ mod tests {
     }
 
     #[test]
-    fn a_second_full_build_makes_no_entry_for_each_source() {
-        assert!(Demand { is_worked_on: true, ..wanted_by("aa", 0.2) }.justifies_building());
-        assert!(!Demand { peers: 100, ..wanted_by("aa", 0.9) }.justifies_building());
-        // This source has flags of its own. The next has no entry at all, where its peers may.
-        assert!(!Demand { peers: 1, ..wanted_by("aa", 1.0) }.justifies_building());
-        assert!(Demand { peers: 100, ..wanted_by("aa", 1.0) }.justifies_building());
+    fn siblings_that_open_alike_hasten_it_only_in_a_build_of_several() {
+        let foreseen = Demand { foreseen: SEVERAL, peers: 2, ..wanted_by("a", 1.0) };
+        assert!(foreseen.justifies_building());
+        assert!(!Demand { is_worked_on: true, ..foreseen }.justifies_building());
+        assert!(!Demand { peers: 1, ..foreseen }.justifies_building());
     }
 
     #[test]
@@ -165,9 +192,9 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let tally = Tally(scratch.path().join("tally"));
         for index in 0..300 {
-            assert!(!tally.add(&index.to_string()).unwrap().is_repeat);
+            assert!(!Count::of(&tally.add(&index.to_string()).unwrap()).is_repeat);
         }
-        let count = tally.add("298").unwrap();
+        let count = Count::of(&tally.add("298").unwrap());
         assert!(count.is_repeat && (REMEMBERED..=2 * REMEMBERED).contains(&count.all), "{count:?}");
     }
 }

@@ -39,6 +39,8 @@ pub struct Cut {
     pub open: Vec<usize>,
     /// For the source and each of those, the first line that is wholly after the cut.
     pub next_lines: Vec<usize>,
+    /// The source's line after the `#include` that leads here, unless the lines before it ask for their numbers.
+    pub resumes_at: Option<usize>,
 }
 
 impl Cut {
@@ -182,6 +184,8 @@ struct State {
     /// Pragmas that have pushed a state. A precompiled header forgets their stacks.
     pushes: i64,
     texts: HashMap<String, Option<Vec<u8>>>,
+    /// The cuts that wait for their `resumes_at`.
+    unfinished: Vec<usize>,
 }
 
 struct Parser<'a> {
@@ -286,6 +290,9 @@ impl Parser<'_> {
                 }));
                 self.add_cut();
             }
+            if self.state.frames.len() == 1 {
+                self.state.unfinished.drain(..).for_each(|cut| self.lead.cuts[cut].resumes_at = Some(number));
+            }
         }
         let frame = self.state.frames.last_mut()?;
         frame.hasher.update(bytes);
@@ -298,9 +305,8 @@ impl Parser<'_> {
         if size < self.lead.cuts.last().map_or(0, |cut| cut.size) + STEP || self.state.pushes != 0 {
             return;
         }
-        if self.is_read_the_same_again().is_none() {
-            return;
-        }
+        let Some(used) = self.macros_used() else { return };
+        self.state.unfinished.extend((!used.contains(&hash("__LINE__"))).then_some(self.lead.cuts.len()));
         let frames = &self.state.frames;
         let mut cut =
             Cut { digest: digest_of(frames), size, entered: self.lead.files.len(), ..Cut::default() };
@@ -324,7 +330,8 @@ impl Parser<'_> {
 
     /// The real compile reads the open files with every precompiled macro already there. That changes
     /// nothing if no header changes a macro that those files may have used before including it.
-    fn is_read_the_same_again(&mut self) -> Option<()> {
+    /// Gives those macros, or `None` if one does.
+    fn macros_used(&mut self) -> Option<HashSet<u64>> {
         let State { frames, definitions, texts, .. } = &mut self.state;
         let mut used = HashSet::new();
         for (depth, frame) in frames.iter().enumerate() {
@@ -335,6 +342,8 @@ impl Parser<'_> {
             (!has_line_directive(&text)).then_some(())?;
             let mut note_up_to = |line: usize| {
                 let end = text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+                // After a last line that has no end, clang gives that line's number.
+                let end = if text[end..].contains('\n') { end } else { text.len() };
                 note_macros_used(&text[..end], frame, definitions, &mut used).map(|()| used.clone())
             };
             for included in included(std::slice::from_ref(frame)).filter(|it| it.directive.is_some()) {
@@ -345,7 +354,7 @@ impl Parser<'_> {
                 note_up_to(frame.line + 1)?;
             }
         }
-        Some(())
+        Some(used)
     }
 }
 

@@ -11,9 +11,12 @@ mod choose;
 mod declarations;
 pub mod deferred;
 mod demand;
+mod entries;
 pub mod lead;
+mod opening;
 mod pass;
 mod survey;
+mod surveyor;
 mod text;
 
 pub(super) use self::cache::cache_dir;

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::lead::{self, Cut};
+use super::opening::Opening;
 use super::pass::Pass;
 use super::text::{self, Probe};
 use crate::accelerate::jobs::DEPFILE;
@@ -25,6 +26,15 @@ use crate::sys::{digest, file};
 const CLOCKS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
 
 const PROBES: [&str; 2] = ["__has_include", "__has_include_next"];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Origin {
+    /// Something could change it unseen, so it holds for this compile alone.
+    Fleeting,
+    #[default]
+    Kept,
+    Borrowed,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Survey {
@@ -40,6 +50,12 @@ pub struct Survey {
     first_code: Option<usize>,
     /// The length and the digest of the source's lead. It has no length if it is the whole source.
     start: (Option<usize>, String),
+    /// The lines before the source's opening.
+    skipped: usize,
+    /// For each cut, the same for the part of the opening that leads to it, if that means the same in any source.
+    openings: Vec<Option<(Option<usize>, String)>>,
+    #[serde(skip)]
+    pub origin: Origin,
     sought: BTreeSet<String>,
     dirs: BTreeSet<PathBuf>,
     /// A digest of the files' stamps, and of which names are in which directories.
@@ -49,20 +65,44 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// `memo` is where it is kept.
-    pub fn of(runner: &Runner, pass: &Pass, memo: &Path) -> Option<Self> {
-        let recalled = || {
-            let mut json = Vec::new();
-            GzDecoder::new(File::open(memo).ok()?).read_to_end(&mut json).ok()?;
-            let mut survey: Self = serde_json::from_slice(&json).ok()?;
-            survey.stamps = survey.current_stamps(pass)?;
-            let start = start_of(&fs::read(&pass.source).ok()?, survey.start.0);
-            (start == survey.start && survey.current_state() == survey.state).then_some(survey)
-        };
-        recalled().or_else(|| Self::make(runner, pass, memo))
+    /// The one in `memo`, if it is this source's and still holds.
+    pub fn recall(pass: &Pass, source: &[u8], memo: &Path) -> Option<Self> {
+        Self::read(memo).filter(|survey| start_of(source, survey.start.0) == survey.start)?.checked(pass)
     }
 
-    fn make(runner: &Runner, pass: &Pass, memo: &Path) -> Option<Self> {
+    /// The one in `memo`, of another source in the same directory, with only the cuts that this source has too.
+    /// Also gives the size of the other's whole lead.
+    pub fn borrow(pass: &Pass, source: &[u8], memo: &Path) -> Option<(Self, u64)> {
+        let mut survey = Self::read(memo)?.checked(pass).filter(|survey| !survey.may_include_source(pass))?;
+        let (opening, whole) = (Opening::of(source), survey.cuts.last()?.size);
+        let shared = survey.cuts_shared_with(&opening);
+        survey.cuts.truncate(shared);
+        for line in survey.cuts.iter_mut().filter_map(|cut| cut.next_lines.first_mut()) {
+            *line = (*line + opening.skipped).saturating_sub(survey.skipped);
+        }
+        (survey.first_code, survey.origin) = (None, Origin::Borrowed);
+        Some((survey, whole))
+    }
+
+    /// How many of the cuts a source in the same directory is sure to have too.
+    pub fn cuts_shared_with(&self, opening: &Opening) -> usize {
+        let is_shared = |start: &(_, _)| start_of(opening.text, start.0) == *start;
+        self.openings.iter().take_while(|start| start.as_ref().is_some_and(is_shared)).count()
+    }
+
+    fn read(memo: &Path) -> Option<Self> {
+        let mut json = Vec::new();
+        GzDecoder::new(File::open(memo).ok()?).read_to_end(&mut json).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    fn checked(mut self, pass: &Pass) -> Option<Self> {
+        self.stamps = self.current_stamps(pass)?;
+        (self.current_state() == self.state).then_some(self)
+    }
+
+    /// Asks clang, and keeps the answer in `memo`.
+    pub fn make(runner: &Runner, pass: &Pass, memo: &Path) -> Option<Self> {
         let started = identity::now();
         let source = fs::read(&pass.source).ok()?;
         let scratch = tempfile::tempdir_in(runner.scratch).ok()?;
@@ -78,7 +118,15 @@ impl Survey {
 
         let length = lead.last_line.map(|last| source.split_inclusive(|byte| *byte == b'\n').take(last));
         let length = length.map(|lines| lines.map(<[_]>::len).sum()).filter(|length| *length < source.len());
+        let opening = Opening::of(&source);
+        let opening_of = |cut: &Cut| {
+            let length = opening.before(cut.resumes_at.filter(|_| source.ends_with(b"\n"))?).len();
+            Some(start_of(opening.text, Some(length)))
+        };
         let mut survey = Self {
+            skipped: opening.skipped,
+            openings: lead.cuts.iter().map(opening_of).collect(),
+            origin: Origin::Fleeting,
             cuts: lead.cuts,
             files: lead.files,
             listed: listed_in(&rules)?.into_iter().skip(1).collect(),
@@ -98,16 +146,25 @@ impl Survey {
         survey.state = survey.current_state();
         survey.is_settled = survey.files.iter().all(|file| changed_before(file, started))
             && fs::read(&pass.source).is_ok_and(|now| now == source);
+        if survey.may_include_source(pass) {
+            survey.openings.clear();
+        }
         if survey.is_settled && is_repeatable && !survey.may_list_twice(pass) && !survey.may_list_late(pass) {
+            survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
         Some(survey)
     }
 
-    fn keep(&self, memo: &Path) -> io::Result<()> {
+    pub fn keep(&self, memo: &Path) -> io::Result<()> {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
         io::Write::write_all(&mut encoder, &serde_json::to_vec(self)?)?;
         file::write_atomically(memo, &encoder.finish()?)
+    }
+
+    /// Clang reads a file otherwise if it is the source too.
+    fn may_include_source(&self, pass: &Pass) -> bool {
+        Identity::of(pass.source.as_ref()).ok().is_none_or(|source| self.stamps.contains(&source.stamp()))
     }
 
     /// Whether a header with a relative name may also be found by its absolute one, and that after the lead.
@@ -153,13 +210,16 @@ impl Survey {
         let (mut operators, mut searched, mut is_repeatable) = (Vec::from(PROBES.map(String::from)), 0, true);
         // Each round looks for the macros that the last found to stand for a probe.
         while searched < operators.len() {
+            let is_first = searched == 0;
             let round = operators[mem::replace(&mut searched, operators.len())..].to_vec();
             let headers = self.files.iter().map(|file| (Some(file), fs::read(&file.name)));
             let own = [flags.as_bytes(), lead].map(|text| (None, Ok(text.to_vec())));
             for (file, contents) in headers.chain(own) {
                 let contents = contents.ok()?;
-                is_repeatable &= !CLOCKS.iter().any(|clock| text::contains(&contents, clock))
-                    && !text::may_embed(&contents);
+                let changes_unseen = || {
+                    CLOCKS.iter().any(|clock| text::contains(&contents, clock)) || text::may_embed(&contents)
+                };
+                is_repeatable &= !(is_first && changes_unseen());
                 if !round.iter().any(|operator| text::contains(&contents, operator)) {
                     continue;
                 }

@@ -76,9 +76,9 @@ fn an_entry_waits_until_enough_sources_have_wanted_it() {
         };
         Vec::from_iter(numbers.flat_map(built))
     };
-    assert_eq!(builds(1..=8, "#include \"large.h\"\n"), ["3: \"large.h\""]);
-    // Half of this one is in the first.
-    assert_eq!(builds(11..=22, "#include \"large.h\"\n#include \"big.h\"\n"), ["21: \"large.h\" \"big.h\""]);
+    assert_eq!(builds(1..=8, "#include \"large.h\"\n"), ["2: \"large.h\""]);
+    // Half of this one is in the first, and only a compile shows that the sources now go further.
+    assert_eq!(builds(11..=22, "#include \"large.h\"\n#include \"big.h\"\n"), ["22: \"large.h\" \"big.h\""]);
 }
 
 #[apply(test!)]
@@ -97,6 +97,21 @@ fn no_smaller_entry_is_built_while_another_compile_builds_a_larger_one() {
     fs::rename(manifest, manifest.with_file_name("building")).unwrap();
     assert_eq!(builds("main"), "");
     assert_eq!(builds("a"), "\"large.h\"");
+}
+
+#[apply(test!)]
+fn while_another_compile_builds_for_the_gpu_this_one_builds_for_the_host() {
+    let project = project();
+    let both = BARE_HOST.replace("--offload-host-only", "main.hip");
+    let compile = || effects(&project, clangxx(&project, &both).env("GPUSHIM_JOBS", "1")).1;
+    effects(&project, &mut always(clangxx(&project, &format!("{both} --offload-device-only"))));
+    let [manifest] = &cached(&project, "manifest")[..] else { panic!("there is not exactly one entry") };
+    fs::rename(manifest, manifest.with_file_name("building")).unwrap();
+    assert!(compile().0.is_empty());
+    project.write("next.hip", "#include \"big.h\"\n");
+    let next = both.replace("main", "next");
+    let (_, log) = effects(&project, clangxx(&project, &next).env("GPUSHIM_JOBS", "1"));
+    assert_eq!((log.all("building"), log.used()), (vec![BIG], vec![BIG]));
 }
 
 #[apply(test!)]

@@ -33,6 +33,8 @@ const DIRECTIVES: &[&str] = &[
     "#define TEXT@ R\"(\n#include \"h%.h\"\n)\"",
 ];
 
+const COMMENTS: &[&str] = &["", "// %", "/* #define M% 1\n*/", "/* /* */", "// \\", "/**/ #define M% 2"];
+
 const DECLARATIONS: &[&str] = &[
     "#ifndef F%\n#define F%\n#endif",
     "namespace n { static int variable@ = on_host(); }",
@@ -102,10 +104,13 @@ impl Generator {
         }
     }
 
-    fn source(&mut self) -> String {
+    fn source(&mut self, lead: &str) -> String {
         let all = (0..HEADERS).map(|index| format!("#include <h{index}.h>\n")).collect::<String>();
-        let (lead, uses) = (self.some(DIRECTIVES, 4), self.some(USES, 2));
-        format!("{lead}{all}__attribute__((host, device)) int use(int result) {{ {uses} return result; }}\n")
+        let (top, uses) = (self.some(COMMENTS, 2), self.some(USES, 2));
+        let more = self.some(DIRECTIVES, 1);
+        format!(
+            "{top}{lead}{all}{more}__attribute__((host, device)) int use(int result) {{ {uses} return result; }}\n"
+        )
     }
 }
 
@@ -124,9 +129,13 @@ fn status_messages_depfile_and_bytes_are_the_same() {
         }
         let (flags, rules) = ([BARE_HOST, BARE_GPU][seed % 2], ["-MD -MP", "-MMD"][seed / 2 % 2]);
         let args = format!("{flags} {rules} -Wunused-variable -Wno-macro-redefined -DSEED={seed} -Iinclude");
-        // The later sources meet the entries of the earlier ones.
-        for index in 0..3 {
-            project.write(format!("{index}.hip"), generator.source());
+        // The later sources meet the entries of the earlier ones, and every second has the same lead as the one before.
+        let mut lead = String::new();
+        for index in 0..4 {
+            if index % 2 == 0 {
+                lead = generator.some(DIRECTIVES, 4);
+            }
+            project.write(format!("{index}.hip"), generator.source(&lead));
             let (effects, log) = compare(&project, 2, || clangxx(&project, &format!("{args} {index}.hip")));
 
             precompiled += log.used().len();

@@ -58,6 +58,17 @@ fn they_stop_at_what_the_headers_would_change() {
 }
 
 #[apply(test!)]
+fn a_macro_in_a_last_line_with_no_end_is_seen() {
+    let project = project();
+    let renaming = "#undef NAME\n#define NAME \"second.h\"\n";
+    project.write("first.h", format!("#pragma once\n{}{renaming}", filler("first")));
+    project.write("second.h", "int second = 1;\n");
+    project.write("name.h", "#ifndef NAME\n#define NAME \"first.h\"\n#endif\n");
+    project.write("main.hip", "#include \"name.h\"\n#include NAME");
+    same(&project, 2, &format!("{BARE_HOST} main.hip"));
+}
+
+#[apply(test!)]
 fn a_header_that_comes_to_be_found_first_is_seen() {
     let project = project();
     let top = "#if __has_include(<options/wide.h>)\n#define WIDE\n#endif\n#include <common.h>";

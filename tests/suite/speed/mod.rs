@@ -1,6 +1,7 @@
 //! The speed-ups change nothing but time. The oracle is clang's own driver, which runs when both are off.
 
 mod always;
+mod borrowing;
 mod cache;
 mod generated;
 mod identity;

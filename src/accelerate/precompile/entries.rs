@@ -1,0 +1,143 @@
+//! What the cache holds for one pass: its entries, surveys and tallies, and what each is named after.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::build::Build;
+use super::cache::{self, Entry, EntryDir, Failure, name_of};
+use super::demand::Tally;
+use super::lead::Cut;
+use super::pass::Pass;
+use super::survey::Survey;
+use super::surveyor::Surveyor;
+use crate::accelerate::runner::Runner;
+use crate::sys::identity::Identity;
+
+pub struct Entries<'a> {
+    pub runner: &'a Runner<'a>,
+    pub pass: &'a Pass,
+    cache: &'a Path,
+    /// Stands for the toolchain and the flags.
+    flags: String,
+    /// Stands for those, and for where headers are sought and how they are named.
+    setting: String,
+    /// Stands for that and the source.
+    pub call: String,
+}
+
+impl<'a> Entries<'a> {
+    pub fn new(runner: &'a Runner<'a>, pass: &'a Pass) -> Self {
+        let (profile, is_confined) = (runner.profile, runner.compile.is_confined());
+        let flags =
+            name_of(&(5, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
+        let lists_system_headers = pass.has_flag("-sys-header-deps");
+        let setting = name_of(&(&flags, &pass.cwd, &pass.search, &pass.prefix_maps, lists_system_headers));
+        let call = name_of(&(&setting, &pass.source));
+        Self { runner, pass, cache: runner.cache.unwrap_or(runner.scratch), flags, setting, call }
+    }
+
+    pub fn surveyor(&self) -> Surveyor<'_> {
+        Surveyor {
+            runner: self.runner,
+            pass: self.pass,
+            own: self.path(&self.call, "survey"),
+            setting: &self.setting,
+        }
+    }
+
+    /// Search directories are left out of the name where they can be, so that a project's targets share an entry.
+    pub fn dir(&self, survey: &Survey, cut: &Cut) -> EntryDir {
+        let (pass, files) = (self.pass, survey.files_before(cut));
+        let cwd = files.clone().any(|file| !file.name.starts_with('/')).then_some(&pass.cwd);
+        let applies = |(old, _): &&(String, String)| files.clone().any(|file| file.name.starts_with(old));
+        let maps = Vec::from_iter(pass.prefix_maps.iter().filter(applies));
+        // Where the bytes show the entry, it must be the one that this source would have built.
+        let origin = pass.shows_precompiling.then_some((&cut.directives, &cut.quote_dirs, &pass.search));
+        let is_probing = files.clone().any(|file| !file.is_system && survey.probing.contains_key(&file.name));
+        let probed = (is_probing.then_some(&pass.search), survey.only_probed(cut));
+        let stamps = survey.stamps_before(cut);
+        EntryDir(self.cache.join(name_of(&(&self.flags, &cut.digest, stamps, cwd, maps, origin, probed))))
+    }
+
+    pub fn open(&self, dir: &EntryDir, cut: &Cut) -> Option<Result<Entry, Failure>> {
+        if self.unrepeatable(dir, cut).exists() { Some(Err(Failure::NotRepeatable)) } else { dir.open() }
+    }
+
+    /// A mark that is this source's alone, since others reach the same headers by other directives.
+    fn unrepeatable(&self, dir: &EntryDir, cut: &Cut) -> PathBuf {
+        self.path(&name_of(&(&dir.0, &cut.directives, &cut.quote_dirs, &self.pass.search)), "once")
+    }
+
+    pub fn build(&self, dir: &EntryDir, survey: &Survey, cut: &Cut) -> Result<Entry, Failure> {
+        let is_current = || survey.is_current(self.pass).then_some(()).ok_or(Failure::Transient);
+        is_current()?;
+        dir.fill(|| {
+            let built = Build { runner: self.runner, pass: self.pass, survey, cut }.run(&dir.0);
+            is_current().and(built)
+        })
+        .inspect_err(|failure| {
+            if *failure == Failure::NotRepeatable {
+                let _ = File::create(self.unrepeatable(dir, cut));
+            }
+        })
+    }
+
+    pub fn build_on_demand(&self, dir: &EntryDir, survey: &Survey, index: usize) -> Result<Entry, Failure> {
+        let built = self.build(dir, survey, &survey.cuts[index]);
+        if matches!(built, Ok(_) | Err(Failure::Unsuitable)) {
+            let _ = self.builds(&survey.cuts[index]).add("");
+        }
+        // Those who wanted fewer headers may have wanted these too.
+        built.inspect(|_| {
+            survey.cuts[..=index].iter().for_each(|cut| wants_of(&self.dir(survey, cut)).clear())
+        })
+    }
+
+    /// The times that any version of its headers was precompiled.
+    pub fn builds(&self, cut: &Cut) -> Tally {
+        Tally(self.path(&name_of(&(&self.flags, &self.pass.cwd, &cut.directives)), "built"))
+    }
+
+    /// The times that this call had to be compiled again. It is then compiled plainly for a while.
+    pub fn setbacks(&self) -> Tally {
+        Tally(self.path(&self.call, "plain"))
+    }
+
+    /// When this source was last compiled without a survey of its own, so that not all its wants were counted.
+    /// Gives that only once, to a compile that has one.
+    pub fn uncounted(&self, is_surveyed: bool) -> Option<i64> {
+        let mark = self.path(&self.call, "uncounted");
+        if !is_surveyed {
+            let _ = File::create(mark);
+            return None;
+        }
+        let time = Identity::of(&mark).ok()?.modified;
+        fs::remove_file(mark).ok().and(Some(time))
+    }
+
+    /// The latest passes with any flags, and those with these.
+    pub fn seen(&self) -> [Tally; 2] {
+        [&name_of(&()), &self.flags].map(|name| Tally(self.path(name, "seen")))
+    }
+
+    /// Surveys take room too, also where no entry is ever built.
+    pub fn trim_now_and_then(&self) {
+        if self.call.starts_with("00") && !self.surveyor().own.exists() {
+            cache::trim(self.cache);
+        }
+    }
+
+    fn path(&self, name: &str, extension: &str) -> PathBuf {
+        self.cache.join(name).with_extension(extension)
+    }
+}
+
+/// The sources in a row that had to be compiled again without it.
+pub fn setbacks_of(entry: &Entry) -> Tally {
+    Tally(entry.dir.with_extension("plain"))
+}
+
+/// The compiles that would have used it.
+pub fn wants_of(dir: &EntryDir) -> Tally {
+    Tally(dir.0.with_extension("wanted"))
+}
