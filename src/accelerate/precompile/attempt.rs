@@ -103,12 +103,16 @@ impl Attempt<'_> {
             && [&self.pass.source].into_iter().chain(open).zip(&self.cut.next_lines).all(is_after)
     }
 
+    /// What the entry adds to a depfile. `-MMD` leaves out a system header's own includes.
+    fn listed_inputs(&self) -> &[String] {
+        let is_whole = self.pass.has_flag("-sys-header-deps");
+        if is_whole { &self.entry.inputs } else { &self.entry.user_inputs }
+    }
+
     /// The source, and then each file that the job read itself.
     fn own_files(&self, rule: &Rule) -> Option<Vec<OsString>> {
         let source = depfile_name(&self.pass.source);
-        // `-MMD` leaves out a system header's own includes, until another file names them.
-        let listed = HashSet::<_>::from_iter(&self.survey.listed);
-        let inputs = self.entry.inputs.iter().filter(|name| listed.contains(name));
+        let inputs = self.listed_inputs().iter();
         let precompiled: HashSet<_> =
             inputs.flat_map(|name| [name.clone(), self.pass.absolute(name)]).collect();
         // Clang lists a precompiled header's files first, and so hides that one is included by that name too.
@@ -122,7 +126,26 @@ impl Attempt<'_> {
                 && !Path::new(name).starts_with(&self.entry.dir)
         };
         let own = Vec::from_iter(from_source.filter(is_own).cloned());
-        (own.first()? == source && !self.may_be_renamed(&own[1..])).then_some(own)
+        (own.first()? == source && !self.may_be_renamed(&own[1..]) && !self.may_name_absolutely(&own))
+            .then_some(own)
+    }
+
+    /// Whether one of these files may include a precompiled header by the name that the entry stores and hides.
+    fn may_name_absolutely(&self, own: &[OsString]) -> bool {
+        let stored =
+            Vec::from_iter(self.renamed().filter(|(name, _)| !name.starts_with('/')).map(|(_, it)| it));
+        let spells_one = |text: &[u8]| {
+            let mut places = memmem::find_iter(text, self.pass.cwd.as_os_str().as_encoded_bytes());
+            places.any(|at| stored.iter().any(|name| text[at..].starts_with(name.as_bytes())))
+        };
+        let is_above_one = |header: &OsString| {
+            let dir = Path::new(header).parent().filter(|dir| dir.is_absolute());
+            dir.is_some_and(|dir| stored.iter().any(|name| Path::new(name).starts_with(dir)))
+        };
+        !stored.is_empty()
+            && (own[1..].iter().any(is_above_one)
+                || self.pass.shared.iter().any(|flag| spells_one(flag.as_encoded_bytes()))
+                || own.iter().any(|file| fs::read(file).map_or(true, |text| spells_one(&text))))
     }
 
     /// Older clangs go on to call a precompiled header's directory by its absolute name.
@@ -182,15 +205,15 @@ impl Attempt<'_> {
 
     /// Writes the depfile and the list of headers as a plain compile would have.
     fn write_dependencies(&self, rule: &mut Rule, own: &[OsString]) -> Option<()> {
-        let Self { pass, survey, entry, .. } = self;
-        let precompiled: HashSet<_> = entry.inputs.iter().collect();
+        let Self { pass, survey, .. } = self;
+        let precompiled = HashSet::<_>::from_iter(self.listed_inputs());
         let count =
             survey.listed.iter().rposition(|name| precompiled.contains(name)).map_or(0, |last| last + 1);
         let lead = &survey.listed[..count];
-        // Otherwise the surveyed text went on to list a header that this one does not have.
-        lead.iter()
-            .all(|name| precompiled.contains(name) || own.iter().any(|own| **own == **name))
-            .then_some(())?;
+        // The survey may be of other text, and the entry of other directives. It gives only the order.
+        let listed = HashSet::<_>::from_iter(lead);
+        let is_read = |name: &String| precompiled.contains(name) || own.iter().any(|own| **own == **name);
+        (lead.iter().all(is_read) && precompiled.is_subset(&listed)).then_some(())?;
         if let Some(path) = jobs::value_of(&pass.job, DEPFILE) {
             // Clang lists these first.
             let is_extra = |arg: &&OsString| arg.as_encoded_bytes().starts_with(b"-fdepfile-entry=");

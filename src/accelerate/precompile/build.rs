@@ -108,7 +108,9 @@ impl Build<'_> {
         put_in_source_order(&output)?;
 
         flags.extend(["-include-pch".into(), output.into()]);
-        let (plain, has_linker_options) = self.trial(&[], scratch.path())?;
+        let listing = [DEPFILE.into(), rules.clone().into(), "-MT".into(), "x".into()];
+        let (plain, has_linker_options) = self.trial(&listing, scratch.path())?;
+        let user_inputs = survey::listed_in(&rules).ok_or(Failure::Unsuitable)?.into_iter().skip(1).collect();
         let (ours, keeps_them) = self.trial(&flags, scratch.path())?;
         self.require(ours == plain, "their own definitions would not come out the same")?;
         if has_linker_options && !keeps_them {
@@ -123,6 +125,7 @@ impl Build<'_> {
             dir: dir.into(),
             flags: flags.iter().map(|flag| flag.to_string_lossy().into()).collect(),
             inputs,
+            user_inputs,
             trapped,
             moves_types,
             ruled_out_by: open_classes.flat_map(|(_, signs)| signs).collect(),

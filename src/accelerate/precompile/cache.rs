@@ -39,6 +39,8 @@ pub struct Entry {
     pub flags: Vec<String>,
     /// The files that went into it, as a depfile names them.
     pub inputs: Vec<String>,
+    /// Those that `-MMD` lists.
+    pub user_inputs: Vec<String>,
     /// The headers that clang reads from a copy, which has traps.
     pub trapped: Vec<String>,
     /// Whether a lambda or an unnamed class goes by another position than in a plain compile.

@@ -4,7 +4,7 @@ use super::attempt::Attempt;
 use super::build::{Build, log};
 use super::cache::{Entry, EntryDir, Failure};
 use super::demand::{self, Count, Demand};
-use super::entries::{Entries, setbacks_of, wants_of};
+use super::entries::{Entries, Past, setbacks_of, wants_of};
 use super::lead::Cut;
 use super::opening::Opening;
 use super::pass::Pass;
@@ -69,6 +69,7 @@ enum Choice {
 
 /// What earlier compiles say about this one.
 struct History {
+    past: Past,
     is_worked_on: bool,
     /// The sources that were compiled with the same flags, in order.
     seen: Vec<String>,
@@ -89,8 +90,7 @@ impl Chooser<'_> {
                 history => history,
             },
         };
-        // One that is being worked on gains from an entry with all of its headers.
-        let may_borrow = history.as_ref().is_some_and(|history| !history.is_worked_on);
+        let may_borrow = history.as_ref().is_some_and(|history| history.past == Past::New);
         let Some(survey) = self.entries.surveyor().survey(may_borrow) else { return Choice::Unsurveyable };
         let chosen = match history {
             None => self.deepest_possible(&survey),
@@ -105,11 +105,15 @@ impl Chooser<'_> {
     fn history(&self) -> Option<History> {
         let [latest, seen] = self.entries.seen().map(|tally| tally.add(&self.entries.call).ok());
         let (latest, seen) = (latest?, seen?);
+        let past = self.entries.past();
         if seen.len() == 1 {
-            self.entries.uncounted(false);
+            self.entries.note(false);
         }
-        (seen.len() > 1 && self.entries.setbacks().recent().all == 0)
-            .then(|| History { is_worked_on: Count::of(&latest).is_repeat, seen })
+        (seen.len() > 1 && !self.entries.is_set_back()).then(|| History {
+            past,
+            is_worked_on: Count::of(&latest).is_repeat,
+            seen,
+        })
     }
 
     /// The same for a source whatever is in the cache, so that its bytes are too.
@@ -160,12 +164,14 @@ impl Chooser<'_> {
         let novelty = |cut: &Cut| (cut.size - have) as f64 / cut.size as f64;
         unbuilt.retain(|(_, cut, _)| Demand::is_worth_counting(novelty(cut)));
 
-        let uncounted = self.entries.uncounted(survey.origin != Origin::Borrowed);
+        if history.past != Past::Counted {
+            self.entries.note(survey.origin != Origin::Borrowed);
+        }
         let count = |(_, cut, dir): &(usize, &Cut, EntryDir)| {
-            if uncounted.is_some_and(|time| survey.is_older(cut, time)) {
-                let _ = wants_of(dir).add(&self.entries.call);
-            }
-            wants_of(dir).add(&self.entries.call).unwrap_or_default()
+            let add = || wants_of(dir).add(&self.entries.call).unwrap_or_default();
+            let wanted = add();
+            let was_wanted = matches!(history.past, Past::Uncounted(time) if survey.is_older(cut, time));
+            if was_wanted && Count::of(&wanted).alike == 1 { add() } else { wanted }
         };
         // Counted at every cut, also below the one that is built.
         let counts = Vec::from_iter(unbuilt.iter().map(count));
@@ -209,7 +215,7 @@ impl Chooser<'_> {
     fn build_for_a_later_pass(&self, cut: &Cut) -> Option<()> {
         self.later.iter().filter_map(|job| pass_of(self.entries.runner, job)).find_map(|pass| {
             let entries = Entries::new(self.entries.runner, &pass);
-            let survey = entries.surveyor().survey(true)?;
+            let survey = entries.surveyor().survey(entries.past() == Past::New)?;
             let index = survey.cuts.iter().position(|other| other.directives == cut.directives)?;
             let cut = &survey.cuts[index];
             let dir = entries.dir(&survey, cut);

@@ -12,6 +12,19 @@ use super::survey::Survey;
 use super::surveyor::Surveyor;
 use crate::accelerate::runner::Runner;
 use crate::sys::identity::Identity;
+use crate::sys::sweep;
+
+/// A second compile can double a source's time. So one that needed it is tried again only after this many builds.
+const SPARED: usize = 9;
+
+/// How a source was last compiled.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Past {
+    New,
+    /// At this time, and with no survey of its own. So not all the entries that it wanted were counted.
+    Uncounted(i64),
+    Counted,
+}
 
 pub struct Entries<'a> {
     pub runner: &'a Runner<'a>,
@@ -98,21 +111,37 @@ impl<'a> Entries<'a> {
         Tally(self.path(&name_of(&(&self.flags, &self.pass.cwd, &cut.directives)), "built"))
     }
 
-    /// The times that this call had to be compiled again. It is then compiled plainly for a while.
+    /// The times that this call had to be compiled again.
     pub fn setbacks(&self) -> Tally {
         Tally(self.path(&self.call, "plain"))
     }
 
-    /// When this source was last compiled without a survey of its own, so that not all its wants were counted.
-    /// Gives that only once, to a compile that has one.
-    pub fn uncounted(&self, is_surveyed: bool) -> Option<i64> {
-        let mark = self.path(&self.call, "uncounted");
-        if !is_surveyed {
-            let _ = File::create(mark);
-            return None;
+    /// Whether it is to be compiled plainly, since it would most likely have to be compiled again.
+    pub fn is_set_back(&self) -> bool {
+        let (setbacks, spared) = (self.setbacks(), Tally(self.path(&self.call, "spared")));
+        let Ok(last) = Identity::of(&setbacks.0) else { return false };
+        let is_unchanged =
+            Identity::of(self.pass.source.as_ref()).is_ok_and(|source| source.modified < last.modified);
+        let holds = !sweep::is_idle(&setbacks.0)
+            || is_unchanged && spared.add("").is_ok_and(|times| times.len() <= SPARED);
+        if !holds {
+            setbacks.clear();
+            spared.clear();
         }
-        let time = Identity::of(&mark).ok()?.modified;
-        fs::remove_file(mark).ok().and(Some(time))
+        holds
+    }
+
+    pub fn past(&self) -> Past {
+        match Identity::of(&self.path(&self.call, "past")) {
+            Err(_) => Past::New,
+            Ok(mark) if mark.size == 0 => Past::Uncounted(mark.modified),
+            Ok(_) => Past::Counted,
+        }
+    }
+
+    /// For the next compile's `past`.
+    pub fn note(&self, is_counted: bool) {
+        let _ = fs::write(self.path(&self.call, "past"), if is_counted { "counted" } else { "" });
     }
 
     /// The latest passes with any flags, and those with these.
@@ -122,7 +151,7 @@ impl<'a> Entries<'a> {
 
     /// Surveys take room too, also where no entry is ever built.
     pub fn trim_now_and_then(&self) {
-        if self.call.starts_with("00") && !self.surveyor().own.exists() {
+        if self.call.starts_with("00") && self.past() == Past::New {
             cache::trim(self.cache);
         }
     }

@@ -12,7 +12,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::text::{has_line_directive, is_word_char, spliced, without_comments, words};
+use super::text::{
+    has_line_directive, has_mistyped_doc_comment, is_word_char, spliced, without_comments, words,
+};
 
 const ECHO: &str = " /* clang -E -dI */";
 
@@ -39,7 +41,7 @@ pub struct Cut {
     pub open: Vec<usize>,
     /// For the source and each of those, the first line that is wholly after the cut.
     pub next_lines: Vec<usize>,
-    /// The source's line after the `#include` that leads here, unless the lines before it ask for their numbers.
+    /// The source's line after the `#include` that leads here, unless `__LINE__` may come before it.
     pub resumes_at: Option<usize>,
 }
 
@@ -365,7 +367,7 @@ fn note_macros_used(
     definitions: &HashMap<String, String>,
     used: &mut HashSet<u64>,
 ) -> Option<()> {
-    (!text.contains("??/")).then_some(())?;
+    (!text.contains("??/") && !has_mistyped_doc_comment(text.as_bytes())).then_some(())?;
     let text = spliced(text.as_bytes());
     let directives =
         included(std::slice::from_ref(frame)).filter_map(|it| it.directive.as_ref()).chain(&frame.echo);

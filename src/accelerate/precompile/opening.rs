@@ -1,7 +1,7 @@
 //! A source's *opening* is its text after the comments at its top. Sources in one directory that have the same
 //! opening, byte for byte, start with the same headers. So what clang said of one holds for the others.
 
-use super::text::contains;
+use super::text::{contains, has_mistyped_doc_comment};
 
 pub struct Opening<'a> {
     /// The whole lines before it.
@@ -58,7 +58,9 @@ fn after_comment(text: &[u8]) -> Option<&[u8]> {
             && !line.contains("??")
             && line.chars().all(|c| c == '\t' || !c.is_control())
     };
-    str::from_utf8(inside).ok()?.lines().all(is_plain).then_some(after)
+    (str::from_utf8(inside).ok()?.lines().all(is_plain)
+        && !has_mistyped_doc_comment(&text[..text.len() - after.len()]))
+    .then_some(after)
 }
 
 #[cfg(test)]
@@ -75,7 +77,8 @@ mod tests {
 
     #[test]
     fn a_comment_in_doubt_is_part_of_it() {
-        let comments: [&[u8]; 10] = [
+        let comments: [&[u8]; 11] = [
+            b"//< a\n",
             b"// a \\\n",
             b"// a \\ \r\n",
             b"// a ??/\n",

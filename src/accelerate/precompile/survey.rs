@@ -40,7 +40,7 @@ pub enum Origin {
 pub struct Survey {
     pub cuts: Vec<Cut>,
     pub files: Vec<lead::File>,
-    /// What a plain compile lists in its depfile after the source.
+    /// What the surveyed text listed in its depfile after the source. Only the start holds for another text.
     pub listed: Vec<String>,
     /// The files that ask `__has_include`, each with the names that it asks for.
     pub probing: BTreeMap<String, BTreeSet<String>>,
@@ -149,7 +149,7 @@ impl Survey {
         if survey.may_include_source(pass) {
             survey.openings.clear();
         }
-        if survey.is_settled && is_repeatable && !survey.may_list_twice(pass) && !survey.may_list_late(pass) {
+        if survey.is_settled && is_repeatable && !survey.may_list_twice(pass) {
             survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
@@ -177,12 +177,6 @@ impl Survey {
             .filter(|file| !file.name.starts_with('/'))
             .map(|file| pass.absolute(&file.name));
         relative.any(|name| dirs.iter().any(|dir| Path::new(&name).starts_with(dir)))
-    }
-
-    /// Whether a header that was left out as a system header is listed after all, perhaps after the lead.
-    fn may_list_late(&self, pass: &Pass) -> bool {
-        let is_listed = |file: &lead::File| self.listed.iter().any(|name| name == depfile_name(&file.name));
-        !pass.has_flag("-sys-header-deps") && self.files.iter().any(|file| file.is_system && is_listed(file))
     }
 
     /// Whether these messages place nothing in the source's lead. A header's start with the way to it.

@@ -24,6 +24,7 @@ pub struct Surveyor<'a> {
 }
 
 impl Surveyor<'_> {
+    /// Only a new source `may_borrow`, since that could hide for good that a better entry is wanted.
     /// `None` if the preprocessor fails, or warns in the source's lead.
     pub fn survey(&self, may_borrow: bool) -> Option<Survey> {
         let source = fs::read(&self.pass.source).ok()?;
@@ -38,7 +39,7 @@ impl Surveyor<'_> {
         if may_borrow && is_enough { Some(borrowed) } else { Survey::make(self.runner, self.pass, &self.own) }
     }
 
-    /// After a compile with the `borrowed` survey, which read these `headers` itself.
+    /// After a compile with the `borrowed` survey, whose depfile has these `headers` besides its entry's.
     /// If the survey lacks many, the next sources should look as far as this one goes.
     pub fn review(&self, borrowed: &Survey, headers: &[OsString]) {
         let known = borrowed.cuts.last().into_iter().flat_map(|cut| borrowed.files_before(cut));
@@ -52,8 +53,8 @@ impl Surveyor<'_> {
 
     fn make_and_lend(&self) -> Option<Survey> {
         let survey = Survey::make(self.runner, self.pass, &self.own)?;
-        if let Some(source) = fs::read(&self.pass.source).ok().filter(|_| survey.origin == Origin::Kept) {
-            let _ = survey.keep(&self.lent(&source));
+        if let Ok(lent) = fs::read(&self.pass.source).map(|source| self.lent(&source)) {
+            let _ = if survey.origin == Origin::Kept { survey.keep(&lent) } else { fs::remove_file(lent) };
         }
         Some(survey)
     }

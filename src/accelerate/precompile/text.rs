@@ -58,6 +58,11 @@ pub fn names_types(text: &[u8]) -> bool {
     contains(text, TYPE_NAMES) && spliced(text).lines().any(names)
 }
 
+/// `-Wdocumentation` warns of these, but not in a job that only preprocesses.
+pub fn has_mistyped_doc_comment(text: &[u8]) -> bool {
+    contains(text, "/*<") || memmem::find_iter(text, "//<").any(|at| !text[..at].ends_with(b"/"))
+}
+
 pub fn contains(text: &[u8], part: impl AsRef<[u8]>) -> bool {
     memmem::find(text, part.as_ref()).is_some()
 }

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::{BARE_HOST, Effects, Log, clangxx, compare, filler};
+use super::{BARE_HOST, Effects, Log, clangxx, compare, filler, same};
 use crate::support::project::{Project, files_below};
 
 const COMMON: &str = "#include \"common.h\"\n";
@@ -75,6 +75,34 @@ fn the_same_lines_may_mean_something_else_in_another_place() {
     assert!(compile(&project, 1, "other/lender.hip", &text).1.used().is_empty());
     project.write("common.h", "typedef char Number;\n");
     assert!(compile(&project, 1, "later.hip", &text).1.used().is_empty());
+}
+
+#[apply(test!)]
+fn its_depfile_has_no_header_that_only_the_lender_lists_and_each_that_it_probes_for() {
+    for (probed, rules) in [("<x.h>", "-MMD"), ("\"lender.hip\"", "-MD")] {
+        let project = Project::new();
+        project.write("system/x.h", "");
+        project.write(
+            "common.h",
+            format!("#pragma once\n#if __has_include({probed})\n#endif\n{}", filler("common")),
+        );
+        project.write("lender.hip", format!("{COMMON}#include \"system/x.h\"\n"));
+        project.write("other.hip", format!("{COMMON}int other;\n"));
+        sleep(Duration::from_millis(30));
+        let args = |name| format!("{BARE_HOST} -isystem system {rules} {name}.hip");
+        assert_eq!(same(&project, 2, &args("lender")).all("building").len(), 1);
+        same(&project, 1, &args("other"));
+    }
+}
+
+#[apply(test!)]
+fn only_a_first_compile_borrows() {
+    let text = format!("{COMMON}int source;\n");
+    let project = project(&text);
+    for expected in [1, 11] {
+        (0..10).for_each(|number| _ = compile(&project, 1, &format!("{number}.hip"), &text));
+        assert_eq!(surveys(&project), expected);
+    }
 }
 
 #[apply(test!)]

@@ -7,7 +7,8 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::{BARE_HOST, Log, always, cached, clangxx, effects, filler, same};
-use crate::support::project::Project;
+use crate::support::project::{Project, files_below};
+use crate::support::small::backdate;
 use crate::support::workspace::Run;
 
 const BIG: &str = "\"big.h\"";
@@ -152,6 +153,25 @@ fn an_entry_that_keeps_costing_a_second_compile_is_left_alone() {
         !log.all("compiling again without").is_empty()
     };
     assert_eq!([0, 1, 2, 3].map(is_compiled_twice), [true, true, true, false]);
+}
+
+#[apply(test!)]
+fn a_source_that_cost_a_second_compile_is_tried_again_once_edited_or_after_several_builds() {
+    let project = project();
+    project.write("big.h", format!("#pragma once\n{}static void unused() {{}}\n", filler("big")));
+    project.write("main.hip", "#include \"big.h\"\n");
+    let args = format!("{BARE_HOST} -Wall main.hip");
+    same(&project, 2, &args);
+    let is_tried_an_hour_later = || {
+        let files = files_below(&project.home().join(".cache/gpushim/precompiled"));
+        let marks =
+            files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "plain"));
+        marks.for_each(|mark| backdate(mark, 1));
+        !effects(&project, &mut clangxx(&project, &args)).1.all("compiling again without").is_empty()
+    };
+    assert!(is_tried_an_hour_later());
+    backdate(&project.path("main.hip"), 2);
+    assert_eq!((1..=10).find(|_| is_tried_an_hour_later()), Some(10));
 }
 
 #[apply(test!)]

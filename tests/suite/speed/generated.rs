@@ -5,7 +5,7 @@ use std::env;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use super::{BARE_GPU, BARE_HOST, clangxx, compare, filler};
+use super::{BARE_GPU, BARE_HOST, clangxx, compare, filler, same};
 use crate::support::profiles;
 use crate::support::project::Project;
 use crate::support::workspace::Workspace;
@@ -63,12 +63,36 @@ struct Generator {
 }
 
 impl Generator {
+    fn new(seed: u8) -> Self {
+        Self { random: TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]), unique: 0 }
+    }
+
+    fn one<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+        choices[self.random.random_range(0..choices.len())]
+    }
+
+    /// Lines that include or probe for some of `headers`, each by one of the names that it has from any directory.
+    fn references(&mut self, headers: &[(&str, String)], most: usize) -> String {
+        let mut text = String::new();
+        for _ in 0..self.random.random_range(0..=most).min(headers.len()) {
+            let (dir, header) = &headers[self.random.random_range(0..headers.len())];
+            let name = match (self.random.random_range(0..3), *dir) {
+                (0, _) | (_, "src") => format!("\"../{dir}/{header}\""),
+                (1, "user" | "system") => format!("<{header}>"),
+                _ => format!("\"{header}\""),
+            };
+            let line =
+                self.one(&["#include @\n", "#include @\n", "#include @\n", "#if __has_include(@)\n#endif\n"]);
+            text += &line.replace('@', &name);
+        }
+        text
+    }
+
     fn some(&mut self, choices: &[&str], most: usize) -> String {
         let mut text = String::new();
         for _ in 0..self.random.random_range(0..=most) {
             self.unique += 1;
-            let choice =
-                choices[self.random.random_range(0..choices.len())].replace('@', &self.unique.to_string());
+            let choice = self.one(choices).replace('@', &self.unique.to_string());
             for (index, part) in choice.split('%').enumerate() {
                 text += &if index == 0 {
                     part.into()
@@ -115,14 +139,17 @@ impl Generator {
 }
 
 /// `GPUSHIM_TEST_SEEDS` asks for more than are run by default.
+fn seeds() -> u8 {
+    env::var("GPUSHIM_TEST_SEEDS").map_or(9, |count| count.parse().unwrap())
+}
+
 #[apply(test!)]
 fn status_messages_depfile_and_bytes_are_the_same() {
-    let seeds = env::var("GPUSHIM_TEST_SEEDS").map_or(9, |count| count.parse().unwrap());
+    let seeds = seeds();
     let profiles = [profiles::debian(), profiles::llvm19(), profiles::llvm22()];
     let (mut precompiled, mut refused) = (0, 0);
     for seed in 0..seeds {
-        let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
-        let (mut generator, seed) = (Generator { random, unique: 0 }, usize::from(seed));
+        let (mut generator, seed) = (Generator::new(seed), usize::from(seed));
         let project = Project::with(Workspace::new(), &profiles[seed % 3]);
         for index in 0..HEADERS {
             project.write(format!("include/h{index}.h"), generator.header(index));
@@ -146,4 +173,36 @@ fn status_messages_depfile_and_bytes_are_the_same() {
         precompiled >= usize::from(seeds) / 2 && refused >= usize::from(seeds) / 2,
         "{precompiled} {refused}"
     );
+}
+
+#[apply(test!)]
+fn the_depfile_is_the_same_whatever_the_names_that_headers_are_found_by() {
+    let profiles = [profiles::debian(), profiles::llvm19(), profiles::llvm22()];
+    let mut precompiled = 0;
+    for seed in 0..seeds() {
+        let mut generator = Generator::new(seed);
+        let project = Project::with(Workspace::new(), &profiles[usize::from(seed) % 3]);
+        let place = |index| (generator.one(&["src", "user", "system", "quoted"]), format!("h{index}.h"));
+        let headers = Vec::from_iter((0..7).map(place));
+        for (index, (dir, name)) in headers.iter().enumerate() {
+            let text = generator.references(&headers[index + 1..], 3) + &filler(&format!("h{index}"));
+            let guard = format!("#ifndef H{index}\n#define H{index}\n{text}#endif\n");
+            project
+                .write(format!("{dir}/{name}"), generator.one(&[&guard, &format!("#pragma once\n{text}")]));
+        }
+        let root = format!("{}/", project.dir().display());
+        let [user, system, quoted, src] = [(); 4].map(|()| generator.one(&["", "", "./", &root]));
+        let rules = generator.one(&["-MD", "-MMD", "-MMD -MP"]);
+        let args = format!(
+            "{BARE_HOST} {rules} -I{user}user -isystem {system}system -iquote {quoted}quoted {src}src"
+        );
+        let opening = generator.references(&headers, 2) + &generator.references(&headers, 2);
+        for index in 0..4 {
+            let [lead, rest] = [(); 2].map(|()| generator.references(&headers, 2));
+            project.write(format!("src/{index}.hip"), format!("{opening}{lead}int code;\n{rest}"));
+            let runs = if index == 0 { 2 } else { 1 };
+            precompiled += same(&project, runs, &format!("{args}/{index}.hip")).used().len();
+        }
+    }
+    assert!(precompiled >= usize::from(seeds()), "{precompiled}");
 }

@@ -131,6 +131,23 @@ fn a_header_that_is_included_later_by_another_name_is_in_the_depfile() {
 }
 
 #[apply(test!)]
+fn a_header_that_a_later_edit_names_by_its_absolute_path_is_in_the_depfile() {
+    let project = project();
+    let [common, outer] =
+        ["include/common.h", "outer.h"].map(|name| format!("\"{}\"", project.path(name).display()));
+    project.write("outer.h", "#include \"include/common.h\"\n");
+    for (index, name) in [&*common, &outer, "NAME"].into_iter().enumerate() {
+        let macro_value = if name == "NAME" { &*common } else { "" };
+        let args = format!("{BARE_HOST} -DCASE={index} -DNAME={macro_value} main.hip -MD");
+        for end in [String::new(), format!("#include {name}\n")] {
+            project
+                .write("main.hip", format!("#include \"include/common.h\"\nint a;\nint b;\nint c;\n{end}"));
+            same(&project, 2, &args);
+        }
+    }
+}
+
+#[apply(test!)]
 fn a_later_header_beside_a_precompiled_one_keeps_its_name() {
     let project = project();
     project.write("include/late.h", "#include \"detail.h\"\n");
@@ -219,6 +236,12 @@ fn a_warning_before_a_header_that_silences_it_is_printed() {
         "#pragma once\n#pragma GCC diagnostic ignored \"-Wcpp\"\n#include <common.h>\n",
     );
     assert_eq!(used(&project, 2, "#warning old\n#include <quiet.h>"), "");
+    let silencing = "#pragma clang diagnostic ignored \"-Wdocumentation\"";
+    project.write("silent.h", format!("#pragma once\n{}{silencing}\n", filler("silent")));
+    project.write("main.hip", "//< Mistyped.\n#include \"silent.h\"\n");
+    let (effects, _) =
+        compare(&project, 2, || clangxx(&project, &format!("{BARE_HOST} -Wdocumentation main.hip")));
+    assert!(effects.stderr.contains("Doxygen"));
 }
 
 #[apply(test!)]
