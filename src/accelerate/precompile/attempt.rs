@@ -142,7 +142,9 @@ impl Attempt<'_> {
             let dir = Path::new(header).parent().filter(|dir| dir.is_absolute());
             dir.is_some_and(|dir| stored.iter().any(|name| Path::new(name).starts_with(dir)))
         };
+        // Such a survey is made for each compile, and has the name.
         !stored.is_empty()
+            && !self.survey.may_list_twice(self.pass)
             && (own[1..].iter().any(is_above_one)
                 || self.pass.shared.iter().any(|flag| spells_one(flag.as_encoded_bytes()))
                 || own.iter().any(|file| fs::read(file).map_or(true, |text| spells_one(&text))))

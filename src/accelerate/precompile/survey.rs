@@ -168,7 +168,7 @@ impl Survey {
     }
 
     /// Whether a header with a relative name may also be found by its absolute one, and that after the lead.
-    fn may_list_twice(&self, pass: &Pass) -> bool {
+    pub fn may_list_twice(&self, pass: &Pass) -> bool {
         let dirs = pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&pass.source).parent());
         let dirs = Vec::from_iter(dirs.filter(|dir| dir.is_absolute()));
         let mut relative = self
