@@ -11,8 +11,9 @@ use memchr::memmem;
 use super::cache::Entry;
 use super::deferred;
 use super::lead::Cut;
+use super::listing::{self, depfile_name};
 use super::pass::{self, Pass};
-use super::survey::{self, Survey, depfile_name};
+use super::survey::Survey;
 use super::text;
 use crate::accelerate::jobs::{self, DEPFILE, HEADER_LIST};
 use crate::accelerate::runner::{Outcome, Runner};
@@ -55,11 +56,12 @@ impl Attempt<'_> {
         // A fresh survey would have refused the entry, and the bytes must not depend on whether it was kept.
         (!pass.shows_precompiling || self.survey.is_about_code(&outcome.stderr, pass)).then_some(())?;
 
-        let mut rule = survey::rule_in(&draft)?;
-        let mut own = self.own_files(&rule)?;
+        let mut rule = listing::rule_in(&draft)?;
+        let lead = self.listed_lead()?;
+        let mut own = self.own_files(&rule, lead)?;
         (own.iter().all(|file| self.means_the_same(file.as_ref())) && !self.output_shows_the_entry()?)
             .then_some(())?;
-        self.write_dependencies(&mut rule, &own)?;
+        self.write_dependencies(&mut rule, lead, &own)?;
         outcome.trace.forget_below(&entry.dir);
         outcome.trace.merge(inputs);
         Some((outcome, own.split_off(1)))
@@ -109,10 +111,19 @@ impl Attempt<'_> {
         if is_whole { &self.entry.inputs } else { &self.entry.user_inputs }
     }
 
+    /// How a plain compile's depfile starts. The entry may be of other flags, and have other second names.
+    fn listed_lead(&self) -> Option<&[String]> {
+        let lead = self.survey.listed_before(self.cut, self.pass, self.listed_inputs());
+        let listed = HashSet::<_>::from_iter(lead);
+        let mut left_out = self.listed_inputs().iter().filter(|name| !listed.contains(name));
+        left_out.all(|name| self.survey.is_read_before(self.cut, name)).then_some(lead)
+    }
+
     /// The source, and then each file that the job read itself.
-    fn own_files(&self, rule: &Rule) -> Option<Vec<OsString>> {
+    fn own_files(&self, rule: &Rule, lead: &[String]) -> Option<Vec<OsString>> {
         let source = depfile_name(&self.pass.source);
-        let inputs = self.listed_inputs().iter();
+        let listed = HashSet::<_>::from_iter(lead);
+        let inputs = self.listed_inputs().iter().filter(|name| listed.contains(name));
         let precompiled: HashSet<_> =
             inputs.flat_map(|name| [name.clone(), self.pass.absolute(name)]).collect();
         // Clang lists a precompiled header's files first, and so hides that one is included by that name too.
@@ -142,12 +153,22 @@ impl Attempt<'_> {
             let dir = Path::new(header).parent().filter(|dir| dir.is_absolute());
             dir.is_some_and(|dir| stored.iter().any(|name| Path::new(name).starts_with(dir)))
         };
+        // One of those may have the name in a macro.
+        let users = self
+            .survey
+            .files_before(self.cut)
+            .filter(|file| !file.is_system)
+            .map(|file| Path::new(&file.name));
         // Such a survey is made for each compile, and has the name.
         !stored.is_empty()
             && !self.survey.may_list_twice(self.pass)
             && (own[1..].iter().any(is_above_one)
                 || self.pass.shared.iter().any(|flag| spells_one(flag.as_encoded_bytes()))
-                || own.iter().any(|file| fs::read(file).map_or(true, |text| spells_one(&text))))
+                || own
+                    .iter()
+                    .map(Path::new)
+                    .chain(users)
+                    .any(|file| fs::read(file).map_or(true, |text| spells_one(&text))))
     }
 
     /// Older clangs go on to call a precompiled header's directory by its absolute name.
@@ -206,16 +227,9 @@ impl Attempt<'_> {
     }
 
     /// Writes the depfile and the list of headers as a plain compile would have.
-    fn write_dependencies(&self, rule: &mut Rule, own: &[OsString]) -> Option<()> {
+    fn write_dependencies(&self, rule: &mut Rule, lead: &[String], own: &[OsString]) -> Option<()> {
         let Self { pass, survey, .. } = self;
-        let precompiled = HashSet::<_>::from_iter(self.listed_inputs());
-        let count =
-            survey.listed.iter().rposition(|name| precompiled.contains(name)).map_or(0, |last| last + 1);
-        let lead = &survey.listed[..count];
-        // The survey may be of other text, and the entry of other directives. It gives only the order.
-        let listed = HashSet::<_>::from_iter(lead);
-        let is_read = |name: &String| precompiled.contains(name) || own.iter().any(|own| **own == **name);
-        (lead.iter().all(is_read) && precompiled.is_subset(&listed)).then_some(())?;
+
         if let Some(path) = jobs::value_of(&pass.job, DEPFILE) {
             // Clang lists these first.
             let is_extra = |arg: &&OsString| arg.as_encoded_bytes().starts_with(b"-fdepfile-entry=");

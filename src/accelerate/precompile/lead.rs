@@ -12,9 +12,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::text::{
-    has_line_directive, has_mistyped_doc_comment, is_word_char, spliced, without_comments, words,
-};
+use super::text::{has_line_directive, is_word_char, spliced, without_comments, words};
 
 const ECHO: &str = " /* clang -E -dI */";
 
@@ -367,7 +365,7 @@ fn note_macros_used(
     definitions: &HashMap<String, String>,
     used: &mut HashSet<u64>,
 ) -> Option<()> {
-    (!text.contains("??/") && !has_mistyped_doc_comment(text.as_bytes())).then_some(())?;
+    (!text.contains("??/")).then_some(())?;
     let text = spliced(text.as_bytes());
     let directives =
         included(std::slice::from_ref(frame)).filter_map(|it| it.directive.as_ref()).chain(&frame.echo);

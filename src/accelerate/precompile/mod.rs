@@ -13,6 +13,7 @@ pub mod deferred;
 mod demand;
 mod entries;
 pub mod lead;
+mod listing;
 mod opening;
 mod pass;
 mod survey;

@@ -30,6 +30,7 @@ pub struct Pass {
     /// function, so they are turned off for sources that cannot tell.
     pub has_modules: bool,
     pub warns_of_private_fields: bool,
+    pub warns_of_doc_comments: bool,
 }
 
 impl Pass {
@@ -56,10 +57,12 @@ impl Pass {
             kept.extend(arg.argv.iter().cloned());
         }
         let search = Vec::from_iter(searched.iter().flat_map(|arg| arg.argv.clone()));
-        let is_warning = |arg: &Arg| {
-            let text = arg.argv[0].to_string_lossy();
-            let name = text.strip_prefix("-Werror=").or(text.strip_prefix("-W"));
-            name.is_some_and(|name| PRIVATE_FIELD_WARNINGS.contains(&name))
+        let warns_of = |groups: &[&str]| {
+            line.args.iter().any(|arg| {
+                let text = arg.argv[0].to_string_lossy();
+                let name = text.strip_prefix("-Werror=").or(text.strip_prefix("-W"));
+                name.is_some_and(|name| groups.contains(&name))
+            })
         };
         Some(Self {
             job: Step::new(&job.program, [kept, search.clone(), vec![source.clone()]].concat()),
@@ -72,7 +75,8 @@ impl Pass {
             is_for_gpu: line.has("-fcuda-is-device"),
             shows_precompiling: line.any(Property::ShowsPrecompile),
             has_modules: line.has("-fno-implicit-modules") && !line.has("-fno-cxx-modules"),
-            warns_of_private_fields: line.args.iter().any(is_warning),
+            warns_of_private_fields: warns_of(&PRIVATE_FIELD_WARNINGS),
+            warns_of_doc_comments: warns_of(&["documentation"]),
         })
     }
 

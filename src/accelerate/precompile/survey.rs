@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::lead::{self, Cut};
+use super::listing::listed_in;
 use super::opening::Opening;
 use super::pass::Pass;
 use super::text::{self, Probe};
 use crate::accelerate::jobs::DEPFILE;
 use crate::accelerate::runner::Runner;
-use crate::clang::depfile::{self, Rule};
+
 use crate::sys::identity::{self, Identity};
 use crate::sys::{digest, file};
 
@@ -42,6 +43,9 @@ pub struct Survey {
     pub files: Vec<lead::File>,
     /// What the surveyed text listed in its depfile after the source. Only the start holds for another text.
     pub listed: Vec<String>,
+    /// Whether it cannot be told where that start ends. The survey is then not kept, and all of the list holds.
+    #[serde(skip)]
+    pub is_listing_unclear: bool,
     /// The files that ask `__has_include`, each with the names that it asks for.
     pub probing: BTreeMap<String, BTreeSet<String>>,
     /// Whether no file changed while it was read.
@@ -61,7 +65,7 @@ pub struct Survey {
     /// A digest of the files' stamps, and of which names are in which directories.
     state: String,
     #[serde(skip)]
-    stamps: Vec<String>,
+    pub stamps: Vec<String>,
 }
 
 impl Survey {
@@ -130,6 +134,7 @@ impl Survey {
             cuts: lead.cuts,
             files: lead.files,
             listed: listed_in(&rules)?.into_iter().skip(1).collect(),
+            is_listing_unclear: false,
             probing: BTreeMap::new(),
             is_settled: false,
             first_code: lead.last_line.map(|line| line.saturating_sub(1)),
@@ -141,7 +146,9 @@ impl Survey {
         };
         // With the headers' pragmas already in force, a warning in the lead could be lost.
         survey.is_about_code(&outcome.stderr, pass).then_some(())?;
-        let is_repeatable = survey.note_searches(pass, &source[..length.unwrap_or(source.len())], profile)?;
+        let lead = &source[..length.unwrap_or(source.len())];
+        (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(lead)).then_some(())?;
+        let is_repeatable = survey.note_searches(pass, lead, profile)?;
         survey.stamps = survey.current_stamps(pass)?;
         survey.state = survey.current_state();
         survey.is_settled = survey.files.iter().all(|file| changed_before(file, started))
@@ -149,7 +156,8 @@ impl Survey {
         if survey.may_include_source(pass) {
             survey.openings.clear();
         }
-        if survey.is_settled && is_repeatable && !survey.may_list_twice(pass) {
+        survey.is_listing_unclear = survey.cuts.iter().any(|cut| survey.has_second_name_at(cut, pass));
+        if survey.is_settled && is_repeatable && !survey.may_list_twice(pass) && !survey.is_listing_unclear {
             survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
@@ -162,21 +170,18 @@ impl Survey {
         file::write_atomically(memo, &encoder.finish()?)
     }
 
+    /// In the lines that the real compile reads again.
+    fn has_mistyped_doc_comment(&self, lead: &[u8]) -> bool {
+        let open = BTreeSet::from_iter(self.cuts.iter().flat_map(|cut| &cut.open));
+        let has_one = |index: &usize| {
+            fs::read(&self.files[*index].name).map_or(true, |text| text::has_mistyped_doc_comment(&text))
+        };
+        text::has_mistyped_doc_comment(lead) || open.into_iter().any(has_one)
+    }
+
     /// Clang reads a file otherwise if it is the source too.
     fn may_include_source(&self, pass: &Pass) -> bool {
         Identity::of(pass.source.as_ref()).ok().is_none_or(|source| self.stamps.contains(&source.stamp()))
-    }
-
-    /// Whether a header with a relative name may also be found by its absolute one, and that after the lead.
-    pub fn may_list_twice(&self, pass: &Pass) -> bool {
-        let dirs = pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&pass.source).parent());
-        let dirs = Vec::from_iter(dirs.filter(|dir| dir.is_absolute()));
-        let mut relative = self
-            .files
-            .iter()
-            .filter(|file| !file.name.starts_with('/'))
-            .map(|file| pass.absolute(&file.name));
-        relative.any(|name| dirs.iter().any(|dir| Path::new(&name).starts_with(dir)))
     }
 
     /// Whether these messages place nothing in the source's lead. A header's start with the way to it.
@@ -274,21 +279,6 @@ impl Survey {
         precompiled(cut).map(|index| &self.files[index])
     }
 
-    /// The files that those only ask for. A depfile lists them, although they leave no text.
-    pub fn only_probed(&self, cut: &Cut) -> BTreeSet<&str> {
-        let probed =
-            Vec::from_iter(self.files_before(cut).filter_map(|file| self.probing.get(&file.name)).flatten());
-        let is_probed =
-            |listed: &&str| probed.iter().any(|name| listed.ends_with(name.trim_start_matches("./")));
-        let is_entered =
-            |listed: &&str| self.files_before(cut).any(|file| depfile_name(&file.name) == *listed);
-        self.listed
-            .iter()
-            .map(String::as_str)
-            .filter(|listed| is_probed(listed) && !is_entered(listed))
-            .collect()
-    }
-
     /// Whether none of them has changed since `time`.
     pub fn is_older(&self, cut: &Cut, time: i64) -> bool {
         self.files_before(cut).all(|file| changed_before(file, time))
@@ -310,23 +300,4 @@ fn precompiled(cut: &Cut) -> impl Iterator<Item = usize> + Clone {
 
 fn start_of(source: &[u8], length: Option<usize>) -> (Option<usize>, String) {
     (length, digest::of_bytes(length.and_then(|length| source.get(..length)).unwrap_or(source)))
-}
-
-/// As a depfile has it.
-pub fn depfile_name(mut name: &str) -> &str {
-    while let Some(rest) = name.strip_prefix("./") {
-        name = rest.trim_start_matches('/');
-    }
-    name
-}
-
-/// The rule of a depfile that has one, if writing it again would give the same text.
-pub fn rule_in(depfile: &Path) -> Option<Rule> {
-    let text = fs::read(depfile).ok()?;
-    depfile::parse(&text).filter(|rules| depfile::write(rules) == text)?.pop()
-}
-
-/// That rule's prerequisites.
-pub fn listed_in(depfile: &Path) -> Option<Vec<String>> {
-    rule_in(depfile)?.prerequisites.into_iter().map(|name| name.into_string().ok()).collect()
 }

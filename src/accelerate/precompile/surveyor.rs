@@ -6,9 +6,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::cache::name_of;
+use super::listing::depfile_name;
 use super::opening::Opening;
 use super::pass::Pass;
-use super::survey::{Origin, Survey, depfile_name};
+use super::survey::{Origin, Survey};
 use crate::accelerate::runner::Runner;
 
 /// With less than this part of a source's headers, a better entry could save more than a survey costs.

@@ -77,7 +77,7 @@ impl Generator {
         for _ in 0..self.random.random_range(0..=most).min(headers.len()) {
             let (dir, header) = &headers[self.random.random_range(0..headers.len())];
             let name = match (self.random.random_range(0..3), *dir) {
-                (0, _) | (_, "src") => format!("\"../{dir}/{header}\""),
+                (0, _) => format!("\"../{dir}/{header}\""),
                 (1, "user" | "system") => format!("<{header}>"),
                 _ => format!("\"{header}\""),
             };
@@ -191,10 +191,13 @@ fn the_depfile_is_the_same_whatever_the_names_that_headers_are_found_by() {
                 .write(format!("{dir}/{name}"), generator.one(&[&guard, &format!("#pragma once\n{text}")]));
         }
         let root = format!("{}/", project.dir().display());
-        let [user, system, quoted, src] = [(); 4].map(|()| generator.one(&["", "", "./", &root]));
+        let [user, system, quoted, src] =
+            [(); 4].map(|()| generator.one(&["", "./", "src/../", &root, &root]));
         let rules = generator.one(&["-MD", "-MMD", "-MMD -MP"]);
+        // As CMake names a target's own directory.
+        let own = format!("-I{src}src/.");
         let args = format!(
-            "{BARE_HOST} {rules} -I{user}user -isystem {system}system -iquote {quoted}quoted {src}src"
+            "{BARE_HOST} {rules} {own} -I{user}user -isystem {system}system -iquote {quoted}quoted {src}src"
         );
         let opening = generator.references(&headers, 2) + &generator.references(&headers, 2);
         for index in 0..4 {

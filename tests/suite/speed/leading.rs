@@ -32,7 +32,7 @@ fn they_go_through_macros_conditionals_and_a_sources_own_header() {
     assert_eq!(used(&project, 2, "#include <common.h>"), "<common.h>");
     // These share that entry.
     for top in [
-        "// For COMMON.\n#  include \"own.h\" // COMMON",
+        "// For COMMON.\n#  include \"own.h\" //<COMMON>",
         "#define UNRELATED 1\n#if UNRELATED\n#include \"own.h\"\n#endif",
     ] {
         assert_eq!(used(&project, 1, top), "\"common.h\"", "{top}");
@@ -143,6 +143,22 @@ fn a_header_that_a_later_edit_names_by_its_absolute_path_is_in_the_depfile() {
             project
                 .write("main.hip", format!("#include \"include/common.h\"\nint a;\nint b;\nint c;\n{end}"));
             same(&project, 2, &args);
+        }
+    }
+}
+
+#[apply(test!)]
+fn a_skipped_headers_second_name_is_in_the_depfile_of_each_target() {
+    for last in ["", "#include \"last.h\"\n"] {
+        let project = Project::with(Workspace::new(), profiles::llvm19());
+        project.write("config.h", "#pragma once\n");
+        project.write("core/last.h", "#pragma once\n");
+        project.write("core/big.h", format!("#pragma once\n#include \"config.h\"\n{last}{}", filler("big")));
+        let source = project.write("main.hip", "#include \"config.h\"\n#include \"core/big.h\"\n");
+        for spelling in [".", "core/..", ""] {
+            let args =
+                format!("{BARE_HOST} -I{}/{spelling} -MD {}", project.dir().display(), source.display());
+            assert_eq!(same(&project, 3, &args).used().len(), 1, "{spelling} {last}");
         }
     }
 }

@@ -1,0 +1,90 @@
+//! Which part of a survey's depfile the precompiled headers account for. Clang lists each name that it
+//! enters, skips or probes for, when it first meets it, and marks no place in the list.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::lead::Cut;
+use super::pass::Pass;
+use super::survey::Survey;
+use crate::clang::depfile::{self, Rule};
+use crate::sys::identity::Identity;
+
+impl Survey {
+    /// How this source's depfile starts, up to `cut` at least. `inputs` has what the headers there probe for.
+    pub fn listed_before(&self, cut: &Cut, pass: &Pass, inputs: &[String]) -> &[String] {
+        let entered = self.count_entered(cut, pass);
+        let probed =
+            self.listed[entered..].iter().take_while(|name| self.is_listing_unclear || inputs.contains(name));
+        &self.listed[..entered + probed.count()]
+    }
+
+    /// How much of the list there is when the last file before `cut` has been entered.
+    fn count_entered(&self, cut: &Cut, pass: &Pass) -> usize {
+        let is_whole = pass.has_flag("-sys-header-deps");
+        let entered = self.files[..cut.entered].iter().filter(|file| is_whole || !file.is_system);
+        let entered = BTreeSet::from_iter(entered.map(|file| depfile_name(&file.name)));
+        self.listed.iter().rposition(|name| entered.contains(name.as_str())).map_or(0, |last| last + 1)
+    }
+
+    /// A header that is skipped is listed too if it has another name, and nothing says on which side of `cut`.
+    pub fn has_second_name_at(&self, cut: &Cut, pass: &Pass) -> bool {
+        let probed = self.only_probed(cut);
+        let next = self.listed[self.count_entered(cut, pass)..]
+            .iter()
+            .find(|name| !probed.contains(name.as_str()) || self.is_read_before(cut, name));
+        next.is_some_and(|name| self.is_read_before(cut, name))
+    }
+
+    /// Whether `name` is any name of a file that is entered before `cut`.
+    pub fn is_read_before(&self, cut: &Cut, name: &str) -> bool {
+        Identity::of(name.as_ref()).is_ok_and(|file| self.stamps[..cut.entered].contains(&file.stamp()))
+    }
+
+    /// Whether a header with a relative name may also be found by its absolute one, and that after the lead.
+    pub fn may_list_twice(&self, pass: &Pass) -> bool {
+        let dirs = pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&pass.source).parent());
+        let dirs = Vec::from_iter(dirs.filter(|dir| dir.is_absolute()));
+        let mut relative = self
+            .files
+            .iter()
+            .filter(|file| !file.name.starts_with('/'))
+            .map(|file| pass.absolute(&file.name));
+        relative.any(|name| dirs.iter().any(|dir| Path::new(&name).starts_with(dir)))
+    }
+
+    /// The files that those only ask for. A depfile lists them, although they leave no text.
+    pub fn only_probed(&self, cut: &Cut) -> BTreeSet<&str> {
+        let probed =
+            Vec::from_iter(self.files_before(cut).filter_map(|file| self.probing.get(&file.name)).flatten());
+        let is_probed =
+            |listed: &&str| probed.iter().any(|name| listed.ends_with(name.trim_start_matches("./")));
+        let is_entered =
+            |listed: &&str| self.files_before(cut).any(|file| depfile_name(&file.name) == *listed);
+        self.listed
+            .iter()
+            .map(String::as_str)
+            .filter(|listed| is_probed(listed) && !is_entered(listed))
+            .collect()
+    }
+}
+
+/// As a depfile has it.
+pub fn depfile_name(mut name: &str) -> &str {
+    while let Some(rest) = name.strip_prefix("./") {
+        name = rest.trim_start_matches('/');
+    }
+    name
+}
+
+/// The rule of a depfile that has one, if writing it again would give the same text.
+pub fn rule_in(depfile: &Path) -> Option<Rule> {
+    let text = fs::read(depfile).ok()?;
+    depfile::parse(&text).filter(|rules| depfile::write(rules) == text)?.pop()
+}
+
+/// That rule's prerequisites.
+pub fn listed_in(depfile: &Path) -> Option<Vec<String>> {
+    rule_in(depfile)?.prerequisites.into_iter().map(|name| name.into_string().ok()).collect()
+}
