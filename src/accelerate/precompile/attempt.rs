@@ -113,10 +113,11 @@ impl Attempt<'_> {
 
     /// How a plain compile's depfile starts. The entry may be of other flags, and have other second names.
     fn listed_lead(&self) -> Option<&[String]> {
-        let lead = self.survey.listed_before(self.cut, self.pass, self.listed_inputs());
+        let listing = self.survey.listing(self.pass);
+        let lead = listing.before(self.cut, self.listed_inputs());
         let listed = HashSet::<_>::from_iter(lead);
         let mut left_out = self.listed_inputs().iter().filter(|name| !listed.contains(name));
-        left_out.all(|name| self.survey.is_read_before(self.cut, name)).then_some(lead)
+        left_out.all(|name| listing.is_read_before(self.cut, name)).then_some(lead)
     }
 
     /// The source, and then each file that the job read itself.
@@ -161,7 +162,7 @@ impl Attempt<'_> {
             .map(|file| Path::new(&file.name));
         // Such a survey is made for each compile, and has the name.
         !stored.is_empty()
-            && !self.survey.may_list_twice(self.pass)
+            && !self.survey.listing(self.pass).may_list_twice()
             && (own[1..].iter().any(is_above_one)
                 || self.pass.shared.iter().any(|flag| spells_one(flag.as_encoded_bytes()))
                 || own

@@ -48,6 +48,11 @@ impl Cut {
         self.directives.iter().filter_map(|line| line.strip_prefix("#include "))
     }
 
+    /// The indices of the files that are precompiled.
+    pub fn precompiled(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.entered).filter(|index| !self.open.contains(index))
+    }
+
     /// Its directives, as the text of a header.
     pub fn text(&self) -> String {
         self.directives.iter().map(|line| format!("{line}\n")).collect()

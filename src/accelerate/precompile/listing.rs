@@ -1,37 +1,46 @@
 //! Which part of a survey's depfile the precompiled headers account for. Clang lists each name that it
 //! enters, skips or probes for, when it first meets it, and marks no place in the list.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::lead::Cut;
+use super::lead::{Cut, File};
 use super::pass::Pass;
-use super::survey::Survey;
 use crate::clang::depfile::{self, Rule};
 use crate::sys::identity::Identity;
 
-impl Survey {
+/// Its fields are the survey's.
+pub struct Listing<'a> {
+    pub pass: &'a Pass,
+    pub listed: &'a [String],
+    pub is_unclear: bool,
+    pub files: &'a [File],
+    pub stamps: &'a [String],
+    pub probing: &'a BTreeMap<String, BTreeSet<String>>,
+}
+
+impl<'a> Listing<'a> {
     /// How this source's depfile starts, up to `cut` at least. `inputs` has what the headers there probe for.
-    pub fn listed_before(&self, cut: &Cut, pass: &Pass, inputs: &[String]) -> &[String] {
-        let entered = self.count_entered(cut, pass);
+    pub fn before(&self, cut: &Cut, inputs: &[String]) -> &'a [String] {
+        let entered = self.count_entered(cut);
         let probed =
-            self.listed[entered..].iter().take_while(|name| self.is_listing_unclear || inputs.contains(name));
+            self.listed[entered..].iter().take_while(|name| self.is_unclear || inputs.contains(name));
         &self.listed[..entered + probed.count()]
     }
 
     /// How much of the list there is when the last file before `cut` has been entered.
-    fn count_entered(&self, cut: &Cut, pass: &Pass) -> usize {
-        let is_whole = pass.has_flag("-sys-header-deps");
+    fn count_entered(&self, cut: &Cut) -> usize {
+        let is_whole = self.pass.has_flag("-sys-header-deps");
         let entered = self.files[..cut.entered].iter().filter(|file| is_whole || !file.is_system);
         let entered = BTreeSet::from_iter(entered.map(|file| depfile_name(&file.name)));
         self.listed.iter().rposition(|name| entered.contains(name.as_str())).map_or(0, |last| last + 1)
     }
 
     /// A header that is skipped is listed too if it has another name, and nothing says on which side of `cut`.
-    pub fn has_second_name_at(&self, cut: &Cut, pass: &Pass) -> bool {
+    pub fn has_second_name_at(&self, cut: &Cut) -> bool {
         let probed = self.only_probed(cut);
-        let next = self.listed[self.count_entered(cut, pass)..]
+        let next = self.listed[self.count_entered(cut)..]
             .iter()
             .find(|name| !probed.contains(name.as_str()) || self.is_read_before(cut, name));
         next.is_some_and(|name| self.is_read_before(cut, name))
@@ -43,25 +52,30 @@ impl Survey {
     }
 
     /// Whether a header with a relative name may also be found by its absolute one, and that after the lead.
-    pub fn may_list_twice(&self, pass: &Pass) -> bool {
-        let dirs = pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&pass.source).parent());
+    pub fn may_list_twice(&self) -> bool {
+        let dirs = self.pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&self.pass.source).parent());
         let dirs = Vec::from_iter(dirs.filter(|dir| dir.is_absolute()));
         let mut relative = self
             .files
             .iter()
             .filter(|file| !file.name.starts_with('/'))
-            .map(|file| pass.absolute(&file.name));
+            .map(|file| self.pass.absolute(&file.name));
         relative.any(|name| dirs.iter().any(|dir| Path::new(&name).starts_with(dir)))
     }
 
-    /// The files that those only ask for. A depfile lists them, although they leave no text.
-    pub fn only_probed(&self, cut: &Cut) -> BTreeSet<&str> {
-        let probed =
-            Vec::from_iter(self.files_before(cut).filter_map(|file| self.probing.get(&file.name)).flatten());
+    /// The files that the precompiled headers only probe for. A depfile lists them, although they leave no text.
+    pub fn only_probed(&self, cut: &Cut) -> BTreeSet<&'a str> {
+        let probed = Vec::from_iter(
+            cut.precompiled()
+                .map(|index| &self.files[index])
+                .filter_map(|file| self.probing.get(&file.name))
+                .flatten(),
+        );
         let is_probed =
             |listed: &&str| probed.iter().any(|name| listed.ends_with(name.trim_start_matches("./")));
-        let is_entered =
-            |listed: &&str| self.files_before(cut).any(|file| depfile_name(&file.name) == *listed);
+        let is_entered = |listed: &&str| {
+            cut.precompiled().map(|index| &self.files[index]).any(|file| depfile_name(&file.name) == *listed)
+        };
         self.listed
             .iter()
             .map(String::as_str)

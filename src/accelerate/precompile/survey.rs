@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::lead::{self, Cut};
-use super::listing::listed_in;
+use super::listing::{Listing, listed_in};
 use super::opening::Opening;
 use super::pass::Pass;
 use super::text::{self, Probe};
@@ -45,7 +45,7 @@ pub struct Survey {
     pub listed: Vec<String>,
     /// Whether it cannot be told where that start ends. The survey is then not kept, and all of the list holds.
     #[serde(skip)]
-    pub is_listing_unclear: bool,
+    is_listing_unclear: bool,
     /// The files that ask `__has_include`, each with the names that it asks for.
     pub probing: BTreeMap<String, BTreeSet<String>>,
     /// Whether no file changed while it was read.
@@ -65,7 +65,7 @@ pub struct Survey {
     /// A digest of the files' stamps, and of which names are in which directories.
     state: String,
     #[serde(skip)]
-    pub stamps: Vec<String>,
+    stamps: Vec<String>,
 }
 
 impl Survey {
@@ -156,8 +156,13 @@ impl Survey {
         if survey.may_include_source(pass) {
             survey.openings.clear();
         }
-        survey.is_listing_unclear = survey.cuts.iter().any(|cut| survey.has_second_name_at(cut, pass));
-        if survey.is_settled && is_repeatable && !survey.may_list_twice(pass) && !survey.is_listing_unclear {
+        survey.is_listing_unclear =
+            survey.cuts.iter().any(|cut| survey.listing(pass).has_second_name_at(cut));
+        if survey.is_settled
+            && is_repeatable
+            && !survey.listing(pass).may_list_twice()
+            && !survey.is_listing_unclear
+        {
             survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
@@ -270,13 +275,18 @@ impl Survey {
         hex::encode(hasher.finalize())
     }
 
+    pub fn listing<'a>(&'a self, pass: &'a Pass) -> Listing<'a> {
+        let Self { listed, files, stamps, probing, .. } = self;
+        Listing { pass, listed, is_unclear: self.is_listing_unclear, files, stamps, probing }
+    }
+
     pub fn is_current(&self, pass: &Pass) -> bool {
         self.is_settled && self.current_stamps(pass).as_ref() == Some(&self.stamps)
     }
 
     /// The files that are precompiled at `cut`.
     pub fn files_before<'a>(&'a self, cut: &'a Cut) -> impl Iterator<Item = &'a lead::File> + Clone {
-        precompiled(cut).map(|index| &self.files[index])
+        cut.precompiled().map(|index| &self.files[index])
     }
 
     /// Whether none of them has changed since `time`.
@@ -286,16 +296,15 @@ impl Survey {
 
     /// Their stamps, and clang's.
     pub fn stamps_before(&self, cut: &Cut) -> String {
-        precompiled(cut).map(|index| &*self.stamps[index]).chain(self.stamps.last().map(|it| &**it)).collect()
+        cut.precompiled()
+            .map(|index| &*self.stamps[index])
+            .chain(self.stamps.last().map(|it| &**it))
+            .collect()
     }
 }
 
 fn changed_before(file: &lead::File, time: i64) -> bool {
     Identity::of(file.name.as_ref()).is_ok_and(|identity| identity.changed_before(time))
-}
-
-fn precompiled(cut: &Cut) -> impl Iterator<Item = usize> + Clone {
-    (0..cut.entered).filter(|index| !cut.open.contains(index))
 }
 
 fn start_of(source: &[u8], length: Option<usize>) -> (Option<usize>, String) {
