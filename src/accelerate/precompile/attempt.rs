@@ -107,8 +107,7 @@ impl Attempt<'_> {
 
     /// What the entry adds to a depfile. `-MMD` leaves out a system header's own includes.
     fn listed_inputs(&self) -> &[String] {
-        let is_whole = self.pass.has_flag("-sys-header-deps");
-        if is_whole { &self.entry.inputs } else { &self.entry.user_inputs }
+        if self.pass.lists_system_headers { &self.entry.inputs } else { &self.entry.user_inputs }
     }
 
     /// How a plain compile's depfile starts. The entry may be of other flags, and have other second names.

@@ -15,7 +15,7 @@ use super::ast::Position;
 use super::cache::{Entry, Failure};
 use super::deferred::{self, Findings};
 use super::lead::{self, Cut};
-use super::listing::listed_in;
+use super::listing::headers_in;
 use super::pass::{self, Pass};
 use super::survey::Survey;
 use super::text;
@@ -103,7 +103,7 @@ impl Build<'_> {
         let last: [&dyn AsRef<OsStr>; 9] =
             [&"-emit-pch", &"-sys-header-deps", &"-MT", &"x", &DEPFILE, &rules, &"-o", &output, &header];
         self.succeeding(&self.command(&first, &last), "they do not compile alone")?;
-        let read = listed_in(&rules).ok_or(Failure::Unsuitable)?;
+        let read = headers_in(&rules).ok_or(Failure::Unsuitable)?;
         let read = read.iter().filter(|name| !Path::new(name).starts_with(dir));
         self.require(read.eq(&inputs), "the copies with traps are not found in their place")?;
         put_in_source_order(&output)?;
@@ -111,7 +111,7 @@ impl Build<'_> {
         flags.extend(["-include-pch".into(), output.into()]);
         let listing = [DEPFILE.into(), rules.clone().into(), "-MT".into(), "x".into()];
         let (plain, has_linker_options) = self.trial(&listing, scratch.path())?;
-        let user_inputs = listed_in(&rules).ok_or(Failure::Unsuitable)?.into_iter().skip(1).collect();
+        let user_inputs = headers_in(&rules).ok_or(Failure::Unsuitable)?;
         let (ours, keeps_them) = self.trial(&flags, scratch.path())?;
         self.require(ours == plain, "their own definitions would not come out the same")?;
         if has_linker_options && !keeps_them {
@@ -158,7 +158,7 @@ impl Build<'_> {
         if !outcome.status.success() || !is_the_same || !lead::does_nothing_between(reader()?, MARK) {
             return Err(Failure::NotRepeatable);
         }
-        Ok(listed_in(&rules).ok_or(Failure::Unsuitable)?.into_iter().skip(1).collect())
+        headers_in(&rules).ok_or(Failure::Unsuitable)
     }
 
     /// Gives whether the headers may work with the names of types.
@@ -279,7 +279,6 @@ impl Build<'_> {
 
     fn succeeding(&self, job: &Step, otherwise: &str) -> Result<Outcome, Failure> {
         let outcome = ended(self.runner.aside(job, "/dev/null".as_ref()))?;
-
         let messages = String::from_utf8_lossy(&outcome.stderr);
         let error = messages.lines().find(|line| line.contains("error: ")).unwrap_or_default();
         self.require(outcome.status.success(), &format!("{otherwise}: {error}"))?;

@@ -9,7 +9,6 @@ use super::lead::Cut;
 use super::opening::Opening;
 use super::pass::Pass;
 use super::survey::{Origin, Survey};
-
 use crate::accelerate::jobs;
 use crate::accelerate::runner::{Outcome, Precompile, Runner};
 use crate::execute::Disk;
@@ -73,6 +72,13 @@ struct History {
     is_worked_on: bool,
     /// The sources that were compiled with the same flags, in order.
     seen: Vec<String>,
+}
+
+/// A cut that has no entry, with its index and the entry's place.
+struct Unbuilt<'a> {
+    index: usize,
+    cut: &'a Cut,
+    dir: EntryDir,
 }
 
 struct Chooser<'a> {
@@ -142,32 +148,42 @@ impl Chooser<'_> {
         None
     }
 
-    /// Takes the deepest entry there is, unless enough compiles have wanted a deeper one.
-    fn deepest_worthwhile(&self, survey: &Survey, history: &History) -> Option<(usize, Entry)> {
-        let (mut descent, mut unbuilt, mut best) = (Descent::default(), Vec::new(), None);
+    /// The deepest entry there is, and the cuts beyond it that nobody has tried, deepest first.
+    fn deepest_built<'s>(&self, survey: &'s Survey) -> (Option<(usize, Entry)>, Vec<Unbuilt<'s>>) {
+        let (mut descent, mut unbuilt) = (Descent::default(), Vec::new());
         for (index, cut) in survey.cuts.iter().enumerate().rev() {
             if !descent.reaches(cut) {
                 continue;
             }
             let dir = self.entries.dir(survey, cut);
             match self.entries.open(&dir, cut) {
-                None => unbuilt.push((index, cut, dir)),
+                None => unbuilt.push(Unbuilt { index, cut, dir }),
                 Some(Err(failure)) => descent.pass(cut, failure),
-                Some(Ok(entry)) => {
-                    best = Some((index, entry));
-                    break;
-                }
+                Some(Ok(entry)) => return (Some((index, entry)), unbuilt),
             }
         }
+        (None, unbuilt)
+    }
+
+    /// For each source in this one's directory, how many of the cuts it is sure to have too.
+    fn cuts_of_siblings(&self, survey: &Survey) -> Vec<usize> {
+        let shared = |start: Vec<u8>| survey.cuts_shared_with(&Opening::of(&start));
+        let siblings = demand::siblings(&self.entries.pass.cwd.join(&self.entries.pass.source));
+        siblings.iter().map(|sibling| file::first_bytes(sibling, START).map_or(0, shared)).collect()
+    }
+
+    /// Takes the deepest entry there is, unless enough compiles have wanted a deeper one.
+    fn deepest_worthwhile(&self, survey: &Survey, history: &History) -> Option<(usize, Entry)> {
+        let (best, mut unbuilt) = self.deepest_built(survey);
         let have = best.as_ref().map_or(0, |(index, _)| survey.cuts[*index].size);
         let whole = survey.cuts.last()?.size;
         let novelty = |cut: &Cut| (cut.size - have) as f64 / cut.size as f64;
-        unbuilt.retain(|(_, cut, _)| Demand::is_worth_counting(novelty(cut)));
+        unbuilt.retain(|it| Demand::is_worth_counting(novelty(it.cut)));
 
         if history.past != Past::Counted {
             self.entries.note(survey.origin != Origin::Borrowed);
         }
-        let count = |(_, cut, dir): &(usize, &Cut, EntryDir)| {
+        let count = |Unbuilt { cut, dir, .. }: &Unbuilt| {
             let add = || wants_of(dir).add(&self.entries.call).unwrap_or_default();
             let wanted = add();
             let was_wanted = matches!(history.past, Past::Uncounted(time) if survey.is_older(cut, time));
@@ -176,14 +192,9 @@ impl Chooser<'_> {
         // Counted at every cut, also below the one that is built.
         let counts = Vec::from_iter(unbuilt.iter().map(count));
         // They only hasten a first entry.
-        let siblings = if best.is_none() {
-            demand::siblings(&self.entries.pass.cwd.join(&self.entries.pass.source))
-        } else {
-            Vec::new()
-        };
-        let starts = siblings.iter().filter_map(|sibling| file::first_bytes(sibling, START).ok());
-        let shared = Vec::from_iter(starts.map(|start| survey.cuts_shared_with(&Opening::of(&start))));
-        for ((index, cut, dir), wanted) in unbuilt.iter().zip(counts) {
+        let is_first = best.is_none() && !unbuilt.is_empty();
+        let siblings = if is_first { self.cuts_of_siblings(survey) } else { Vec::new() };
+        for (Unbuilt { index, cut, dir }, wanted) in unbuilt.iter().zip(counts) {
             let demand = Demand {
                 wanted: Count::of(&wanted),
                 is_wanted_nearby: demand::is_nearby(&wanted, &history.seen),
@@ -193,7 +204,7 @@ impl Chooser<'_> {
                 is_worked_on: history.is_worked_on,
                 peers: Count::of(&history.seen).distinct,
                 siblings: siblings.len(),
-                foreseen: shared.iter().filter(|cuts| *cuts > index).count(),
+                foreseen: siblings.iter().filter(|cuts| *cuts > index).count(),
             };
             if !dir.is_being_filled() {
                 match demand.justifies_building().then(|| self.entries.build_on_demand(dir, survey, *index)) {

@@ -43,8 +43,9 @@ impl<'a> Entries<'a> {
         let (profile, is_confined) = (runner.profile, runner.compile.is_confined());
         let flags =
             name_of(&(5, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
-        let lists_system_headers = pass.has_flag("-sys-header-deps");
-        let setting = name_of(&(&flags, &pass.cwd, &pass.search, &pass.prefix_maps, lists_system_headers));
+
+        let setting =
+            name_of(&(&flags, &pass.cwd, &pass.search, &pass.prefix_maps, pass.lists_system_headers));
         let call = name_of(&(&setting, &pass.source));
         Self { runner, pass, cache: runner.cache.unwrap_or(runner.scratch), flags, setting, call }
     }

@@ -53,6 +53,11 @@ impl Cut {
         (0..self.entered).filter(|index| !self.open.contains(index))
     }
 
+    /// Those files, of the lead's.
+    pub fn files_in<'a>(&'a self, files: &'a [File]) -> impl Iterator<Item = &'a File> + Clone {
+        self.precompiled().map(|index| &files[index])
+    }
+
     /// Its directives, as the text of a header.
     pub fn text(&self) -> String {
         self.directives.iter().map(|line| format!("{line}\n")).collect()
@@ -153,7 +158,6 @@ struct Frame {
     /// Its place among the lead's files.
     index: Option<usize>,
     line: usize,
-
     can_have_cuts: bool,
     /// Of all that it has given so far.
     hasher: Sha256,

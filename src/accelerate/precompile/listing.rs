@@ -31,8 +31,8 @@ impl<'a> Listing<'a> {
 
     /// How much of the list there is when the last file before `cut` has been entered.
     fn count_entered(&self, cut: &Cut) -> usize {
-        let is_whole = self.pass.has_flag("-sys-header-deps");
-        let entered = self.files[..cut.entered].iter().filter(|file| is_whole || !file.is_system);
+        let is_listed = |file: &&File| self.pass.lists_system_headers || !file.is_system;
+        let entered = self.files[..cut.entered].iter().filter(is_listed);
         let entered = BTreeSet::from_iter(entered.map(|file| depfile_name(&file.name)));
         self.listed.iter().rposition(|name| entered.contains(name.as_str())).map_or(0, |last| last + 1)
     }
@@ -65,17 +65,11 @@ impl<'a> Listing<'a> {
 
     /// The files that the precompiled headers only probe for. A depfile lists them, although they leave no text.
     pub fn only_probed(&self, cut: &Cut) -> BTreeSet<&'a str> {
-        let probed = Vec::from_iter(
-            cut.precompiled()
-                .map(|index| &self.files[index])
-                .filter_map(|file| self.probing.get(&file.name))
-                .flatten(),
-        );
+        let files = cut.files_in(self.files);
+        let probed = Vec::from_iter(files.clone().filter_map(|file| self.probing.get(&file.name)).flatten());
         let is_probed =
             |listed: &&str| probed.iter().any(|name| listed.ends_with(name.trim_start_matches("./")));
-        let is_entered = |listed: &&str| {
-            cut.precompiled().map(|index| &self.files[index]).any(|file| depfile_name(&file.name) == *listed)
-        };
+        let is_entered = |listed: &&str| files.clone().any(|file| depfile_name(&file.name) == *listed);
         self.listed
             .iter()
             .map(String::as_str)
@@ -98,7 +92,7 @@ pub fn rule_in(depfile: &Path) -> Option<Rule> {
     depfile::parse(&text).filter(|rules| depfile::write(rules) == text)?.pop()
 }
 
-/// That rule's prerequisites.
-pub fn listed_in(depfile: &Path) -> Option<Vec<String>> {
-    rule_in(depfile)?.prerequisites.into_iter().map(|name| name.into_string().ok()).collect()
+/// That rule's prerequisites after the first, which is the job's source.
+pub fn headers_in(depfile: &Path) -> Option<Vec<String>> {
+    rule_in(depfile)?.prerequisites.into_iter().skip(1).map(|name| name.into_string().ok()).collect()
 }

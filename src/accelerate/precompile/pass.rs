@@ -24,6 +24,8 @@ pub struct Pass {
     /// `-fmacro-prefix-map`, as old and new prefix.
     pub prefix_maps: Vec<(String, String)>,
     pub is_for_gpu: bool,
+    /// In its depfile, as `-MD` does and `-MMD` does not.
+    pub lists_system_headers: bool,
     /// The output would differ from a plain compile's in its bytes.
     pub shows_precompiling: bool,
     /// C++20 turns them on. Clang then takes a host and a GPU overload in a precompiled header for one
@@ -73,6 +75,7 @@ impl Pass {
             dirs: searched.iter().map(|arg| arg.path().into()).collect(),
             prefix_maps,
             is_for_gpu: line.has("-fcuda-is-device"),
+            lists_system_headers: line.has("-sys-header-deps"),
             shows_precompiling: line.any(Property::ShowsPrecompile),
             has_modules: line.has("-fno-implicit-modules") && !line.has("-fno-cxx-modules"),
             warns_of_private_fields: warns_of(&PRIVATE_FIELD_WARNINGS),

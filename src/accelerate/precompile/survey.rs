@@ -13,13 +13,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::lead::{self, Cut};
-use super::listing::{Listing, listed_in};
+use super::listing::{Listing, headers_in};
 use super::opening::Opening;
 use super::pass::Pass;
 use super::text::{self, Probe};
 use crate::accelerate::jobs::DEPFILE;
 use crate::accelerate::runner::Runner;
-
 use crate::sys::identity::{self, Identity};
 use crate::sys::{digest, file};
 
@@ -112,7 +111,7 @@ impl Survey {
         let scratch = tempfile::tempdir_in(runner.scratch).ok()?;
         let [output, rules] = ["output", "rules"].map(|name| scratch.path().join(name));
         let mut flags = pass.precompiled_flags();
-        flags.extend(pass.has_flag("-sys-header-deps").then(|| "-sys-header-deps".into()));
+        flags.extend(pass.lists_system_headers.then(|| "-sys-header-deps".into()));
         let job =
             pass.command(&flags, &[&"-E", &"-dD", &"-dI", &DEPFILE, &rules, &"-MT", &"x", &pass.source]);
         let outcome = runner.aside(&job, &output).filter(|outcome| outcome.status.success())?;
@@ -133,7 +132,7 @@ impl Survey {
             origin: Origin::Fleeting,
             cuts: lead.cuts,
             files: lead.files,
-            listed: listed_in(&rules)?.into_iter().skip(1).collect(),
+            listed: headers_in(&rules)?,
             is_listing_unclear: false,
             probing: BTreeMap::new(),
             is_settled: false,
@@ -286,7 +285,7 @@ impl Survey {
 
     /// The files that are precompiled at `cut`.
     pub fn files_before<'a>(&'a self, cut: &'a Cut) -> impl Iterator<Item = &'a lead::File> + Clone {
-        cut.precompiled().map(|index| &self.files[index])
+        cut.files_in(&self.files)
     }
 
     /// Whether none of them has changed since `time`.
