@@ -134,7 +134,7 @@ static TABLE: &[Flag] = &[
 
     // Diagnostics, depfiles and other outputs.
     flag(&[Joined("-W"), Bare("-w")]).with(&[KeepsCode, FrontEndOnly]),
-    flag(&[Joined("-Wsystem-headers"), Bare("-Wunused-macros"), Bare("-Weverything")]).with(&[KeepsCode, FrontEndOnly, NoPrecompile]),
+    flag(&[Joined("-Wsystem-headers"), Bare("-Wunused-macros"), Bare("-Wmax-tokens"), Bare("-Weverything")]).with(&[KeepsCode, FrontEndOnly, NoPrecompile]),
     flag(&[Joined("-R")]).with(&[KeepsCode, NoPrecompile]),
     flag(&[Bare("-Qunused-arguments"), Bare("-pipe"), Joined("-fdiagnostics-"), Joined("-fno-diagnostics-")]).with(&[KeepsCode]),
     flag(&[Bare("-fcolor-diagnostics"), Bare("-fno-color-diagnostics"), Joined("-fmessage-length=")]).with(&[KeepsCode, PerFile]),
@@ -223,6 +223,8 @@ static TABLE: &[Flag] = &[
     // Headers would be found, or reported on, in ways that precompiling does not follow.
     flag(&[Joined("-i"), Joined("-fms-"), Joined("-fopenmp-"), Joined("-fplugin")]).with(&[NoPrecompile]),
     flag(&[Joined("-header-include"), Joined("-remap-file"), Bare("-fgpu-defer-diag"), Bare("-fcxx-modules")]).with(&[NoPrecompile]),
+    // These work with what clang has seen in the headers, and does not store.
+    flag(&[Bare("-fgpu-allow-device-init"), Bare("-foffload-implicit-host-device-templates"), Joined("-fmax-tokens")]).with(&[NoPrecompile]),
     // The driver gives the first to C++20 and later.
     flag(&[Bare("-fno-implicit-modules")]),
     flag(&[Bare("-fno-cxx-modules")]),

@@ -26,6 +26,8 @@ pub struct Node<'a> {
     pub id: u64,
     /// The class of a member that is defined outside it.
     pub parent: Option<u64>,
+    /// An earlier declaration of the same thing.
+    pub previous: Option<u64>,
     /// All that follows its positions.
     pub details: &'a str,
     /// Where a block or a class starts, or where a variable's name does.
@@ -45,6 +47,12 @@ impl<'a> Node<'a> {
 
     pub fn type_name(&self) -> &'a str {
         self.details.split('\'').nth(1).unwrap_or_default()
+    }
+
+    /// Whether it is itself constant, and not only what it points to.
+    pub fn is_const(&self) -> bool {
+        let plain = self.details.rsplit('\'').nth(1).unwrap_or_default();
+        plain.ends_with("*const") || plain.starts_with("const ") && !plain.ends_with(['*', '&'])
     }
 
     /// The name of the class that it is an object or an array of, without scope or template arguments.
@@ -100,7 +108,7 @@ impl Reader {
         };
         node.id = next_address("").unwrap_or_default();
         node.parent = next_address("parent ");
-        next_address("prev ");
+        node.previous = next_address("prev ");
         if let Some(range) = rest.strip_prefix('<').and_then(|range| self.position(range)) {
             node.start = (kind == "CompoundStmt" || kind == "CXXRecordDecl").then(|| self.last.clone());
             let end = range.strip_prefix(", ").and_then(|end| self.position(end)).unwrap_or(range);

@@ -1,9 +1,10 @@
 //! Runs a pass with an entry, and keeps the result only if a plain compile would have given the same.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
@@ -23,6 +24,9 @@ use crate::clang::jobs::write_headers;
 /// Clang's names for what comes before the source.
 const BUILT_IN: [&str; 3] = ["<built-in>", "<command line>", "__gpushim_"];
 
+/// Whether clang gives these warnings depends on what it has seen before, which a precompiled header forgets.
+const FROM_HISTORY: [&str; 2] = ["could not pop", "is a keyword in"];
+
 const CHUNK: u64 = 1 << 20;
 
 pub struct Attempt<'a> {
@@ -37,7 +41,9 @@ impl Attempt<'_> {
     /// Also gives the headers that it read itself. `None` if the pass must be compiled plainly.
     pub fn run(&self) -> Option<(Outcome, Vec<OsString>)> {
         let Self { runner, pass, entry, .. } = self;
-        let inputs = runner.trace_of(entry.inputs.iter().map(|name| pass.cwd.join(name)));
+        let lead = self.listed_lead()?;
+        let read = BTreeSet::from_iter(entry.inputs.iter().chain(lead));
+        let inputs = runner.trace_of(read.into_iter().map(|name| pass.cwd.join(name)));
         runner.compile.admits(&inputs).then_some(())?;
 
         let draft = tempfile::Builder::new().make_in(runner.scratch, |_| Ok(())).ok()?.into_temp_path();
@@ -57,7 +63,6 @@ impl Attempt<'_> {
         (!pass.shows_precompiling || self.survey.is_about_code(&outcome.stderr, pass)).then_some(())?;
 
         let mut rule = listing::rule_in(&draft)?;
-        let lead = self.listed_lead()?;
         let mut own = self.own_files(&rule, lead)?;
         (own.iter().all(|file| self.means_the_same(file.as_ref())) && !self.output_shows_the_entry()?)
             .then_some(())?;
@@ -79,7 +84,8 @@ impl Attempt<'_> {
         let headers =
             self.renamed().map(|(name, _)| name).chain(self.entry.trapped.iter().map(|name| &**name));
         let mut names = headers.filter_map(|name| Path::new(name).file_name()?.to_str());
-        let mut ours = BUILT_IN.map(OsStr::new).into_iter().chain([self.entry.dir.as_os_str()]);
+        let mut ours =
+            BUILT_IN.iter().chain(&FROM_HISTORY).map(OsStr::new).chain([self.entry.dir.as_os_str()]);
         stderr.is_empty()
             || self.is_about_later_lines(&String::from_utf8_lossy(stderr))
                 && !ours.any(|sign| text::contains(stderr, sign.as_encoded_bytes()))
@@ -137,20 +143,29 @@ impl Attempt<'_> {
                 && !Path::new(name).starts_with(&self.entry.dir)
         };
         let own = Vec::from_iter(from_source.filter(is_own).cloned());
-        (own.first()? == source && !self.may_be_renamed(&own[1..]) && !self.may_name_absolutely(&own))
-            .then_some(own)
+        let headers = own.split_first().filter(|(first, _)| *first == source)?.1;
+        (!self.may_be_renamed(headers)
+            && !self.is_beside_the_overlay(headers)
+            && !self.may_name_absolutely(&own))
+        .then_some(own)
     }
 
     /// Whether one of these files may include a precompiled header by the name that the entry stores and hides.
     fn may_name_absolutely(&self, own: &[OsString]) -> bool {
-        let stored =
-            Vec::from_iter(self.renamed().filter(|(name, _)| !name.starts_with('/')).map(|(_, it)| it));
+        let stored = Vec::from_iter(self.renamed().map(|(_, it)| it));
+        let is_above_all = |dir: &&Path| stored.iter().all(|name| Path::new(name).starts_with(dir));
+        let Some(common) = stored.first().and_then(|first| Path::new(first).ancestors().find(is_above_all))
+        else {
+            return false;
+        };
         let spells_one = |text: &[u8]| {
-            let mut places = memmem::find_iter(text, self.pass.cwd.as_os_str().as_encoded_bytes());
+            let mut places = memmem::find_iter(text, common.as_os_str().as_encoded_bytes());
             places.any(|at| stored.iter().any(|name| text[at..].starts_with(name.as_bytes())))
         };
         let is_above_one = |header: &OsString| {
-            let dir = Path::new(header).parent().filter(|dir| dir.is_absolute());
+            let dir = Path::new(header)
+                .parent()
+                .filter(|_| self.pass.is_stored_as_it_is(&header.to_string_lossy()));
             dir.is_some_and(|dir| stored.iter().any(|name| Path::new(name).starts_with(dir)))
         };
         // One of those may have the name in a macro.
@@ -160,8 +175,7 @@ impl Attempt<'_> {
             .filter(|file| !file.is_system)
             .map(|file| Path::new(&file.name));
         // Such a survey is made for each compile, and has the name.
-        !stored.is_empty()
-            && !self.survey.listing(self.pass).may_list_twice()
+        !self.survey.listing(self.pass).may_list_twice()
             && (own[1..].iter().any(is_above_one)
                 || self.pass.shared.iter().any(|flag| spells_one(flag.as_encoded_bytes()))
                 || own
@@ -182,6 +196,18 @@ impl Attempt<'_> {
         users.any(|name| name.ancestors().any(|dir| dirs.contains(dir)))
     }
 
+    /// Older clangs call a directory by the first name that they met, unless an overlay hides that two are one.
+    fn is_beside_the_overlay(&self, headers: &[OsString]) -> bool {
+        let name = |file: &Path| pass::as_overlaid(&self.pass.cwd.join(file));
+        let trapped = Vec::from_iter(self.entry.trapped.iter().map(|file| name(file.as_ref())));
+        let overlaid = HashSet::<_>::from_iter(trapped.iter().flat_map(|file| file.ancestors().skip(1)));
+        let dirs =
+            HashSet::<_>::from_iter(headers.iter().filter_map(|file| Some(name(Path::new(file).parent()?))));
+        let inode = |dir: &Path| dir.metadata().ok().map(|found| (found.dev(), found.ino()));
+        let inodes = HashSet::<_>::from_iter(overlaid.iter().filter_map(|dir| inode(dir)));
+        dirs.iter().any(|dir| !overlaid.contains(&**dir) && inode(dir).is_some_and(|it| inodes.contains(&it)))
+    }
+
     fn means_the_same(&self, file: &Path) -> bool {
         let Self { runner, pass, entry, .. } = self;
         if !entry.trapped.is_empty() && pass::has_parent_of_symlink(file) {
@@ -194,14 +220,10 @@ impl Attempt<'_> {
             return true;
         }
         let Ok(contents) = fs::read(file) else { return false };
-        let is_there = |sign: &String| {
-            let (word, rest) = sign.split_at(sign.find("::").unwrap_or(sign.len()));
-            text::around(&contents, word)
-                .any(|(_, after)| after.trim_ascii_start().starts_with(rest.as_bytes()))
-        };
+
         !(pass.has_modules && text::may_see_modules(&contents)
             || entry.moves_types && text::names_types(&contents)
-            || entry.ruled_out_by.iter().any(is_there))
+            || entry.ruled_out_by.iter().any(|sign| text::has_sign(&contents, sign)))
     }
 
     /// `__PRETTY_FUNCTION__` names a lambda by its file and column, and a macro may quote a trapped function.

@@ -1,6 +1,6 @@
 //! Precompiles the headers before a cut, and has clang show that the result stands for them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 
 use super::ast::Position;
 use super::cache::{Entry, Failure};
-use super::deferred::{self, Findings};
+use super::deferred;
+use super::findings::Findings;
 use super::lead::{self, Cut};
 use super::listing::headers_in;
 use super::pass::{self, Pass};
@@ -32,7 +33,8 @@ const MARK: &str = "__gpushim_mark";
 const NO_LINKER_OPTIONS: &str = "!llvm.linker.options = !{}";
 
 /// Pragmas whose effect a precompiled header forgets, and that `PROBE` would not show.
-const FORGOTTEN: [&str; 4] = ["redefine_extname", "clang final", "clang deprecated", "restrict_expansion"];
+const FORGOTTEN: [(&str, &str); 4] =
+    [("", "redefine_extname"), ("clang", "final"), ("clang", "deprecated"), ("clang", "restrict_expansion")];
 
 /// Follows the headers in a trial compile. It has one of each thing that clang numbers or orders.
 const PROBE: &str = r#"
@@ -50,6 +52,17 @@ __attribute__((host, device)) float __gpushim_arithmetic(float __a, float __b) {
 int __gpushim_initialized = *__gpushim_probe();
 "#;
 
+/// Fails if the macro `@` is still pushed, which a precompiled header forgets.
+const POP: &str = r#"
+#undef @
+#define @ 24301
+#pragma pop_macro("@")
+#if @ + 0 != 24301
+#error a pushed macro would be forgotten
+#endif
+#undef @
+"#;
+
 /// A real source would use or define these, and a precompiled header keeps them for that verdict.
 const LEFT_TO_THE_SOURCE: [&str; 7] = [
     "-Wno-unused-function",
@@ -64,6 +77,14 @@ const LEFT_TO_THE_SOURCE: [&str; 7] = [
 /// What clang says when the fault is not the headers'.
 const MISHAPS: [&str; 4] = ["No space left", "quota exceeded", "IO failure", "unable to open output"];
 
+/// What the headers' text shows.
+struct Text {
+    /// They may work with the names of types.
+    names_types: bool,
+    /// The macros that they may push.
+    pushed: BTreeSet<String>,
+}
+
 pub struct Build<'a> {
     pub runner: &'a Runner<'a>,
     pub pass: &'a Pass,
@@ -76,20 +97,18 @@ impl Build<'_> {
         let scratch = tempfile::tempdir_in(self.runner.scratch)?;
         let inputs = self.check_inclusion(scratch.path())?;
         log("building", self.cut);
-        let names_types = self.check_text()?;
-        let Findings { traps, untrappable, open_classes, unnamed_types, shares_lambda_numbers } =
-            self.find_deferred(scratch.path())?;
-        self.require(untrappable.is_empty(), "a generated constructor may call the other side")?;
-        self.require(!shares_lambda_numbers, "the count of their lambdas would be forgotten")?;
+        let Text { names_types, pushed } = self.check_text()?;
+        let Findings { refusal, traps, mut completing, unnamed_types } =
+            self.read_syntax_tree(scratch.path())?;
+        self.require(refusal.is_none(), refusal.unwrap_or_default())?;
+        completing.retain(|_| self.pass.warns_of_private_fields);
+        self.check_macros(&completing)?;
 
-        let is_users =
-            |name: &String| self.survey.files.iter().any(|file| file.name == *name && !file.is_system);
         let is_after_trap = |at: &Position| {
             traps.keys().any(|trap| trap < at && (&trap.file, trap.line) == (&at.file, at.line))
         };
-        let is_moved = |at: &Position| {
-            self.pass.absolute(&at.file) != at.file || is_after_trap(at) && is_users(&at.file)
-        };
+        let is_moved =
+            |at: &Position| self.pass.absolute(&at.file) != at.file || is_after_trap(at) && self.is_users(at);
         let moves_types = unnamed_types.iter().any(is_moved);
         self.require(!(moves_types && names_types), "a lambda's type would get another name")?;
 
@@ -110,17 +129,14 @@ impl Build<'_> {
 
         flags.extend(["-include-pch".into(), output.into()]);
         let listing = [DEPFILE.into(), rules.clone().into(), "-MT".into(), "x".into()];
-        let (plain, has_linker_options) = self.trial(&listing, scratch.path())?;
+        let (plain, has_linker_options) = self.trial(&listing, &pushed, scratch.path())?;
         let user_inputs = headers_in(&rules).ok_or(Failure::Unsuitable)?;
-        let (ours, keeps_them) = self.trial(&flags, scratch.path())?;
+        let (ours, keeps_them) = self.trial(&flags, &pushed, scratch.path())?;
         self.require(ours == plain, "their own definitions would not come out the same")?;
         if has_linker_options && !keeps_them {
             flags.extend(self.linker_options(dir, scratch.path())?);
         }
 
-        let open_classes = open_classes
-            .into_iter()
-            .filter(|(at, _)| self.pass.warns_of_private_fields && is_users(&at.file));
         let own = dir::list(dir)?.into_iter().filter(|name| name.contains('.')).map(|name| dir.join(name));
         Ok(Entry {
             dir: dir.into(),
@@ -129,7 +145,7 @@ impl Build<'_> {
             user_inputs,
             trapped,
             moves_types,
-            ruled_out_by: open_classes.flat_map(|(_, signs)| signs).collect(),
+            ruled_out_by: completing,
             stamps: own
                 .map(|path| Identity::of(&path).map(|it| (path, it.stamp())))
                 .collect::<Result<_, _>>()?,
@@ -161,9 +177,24 @@ impl Build<'_> {
         headers_in(&rules).ok_or(Failure::Unsuitable)
     }
 
-    /// Gives whether the headers may work with the names of types.
-    fn check_text(&self) -> Result<bool, Failure> {
-        let (mut pushes, mut takes_file_names, mut names_types) = (0, false, false);
+    fn is_users(&self, at: &Position) -> bool {
+        self.survey.files.iter().any(|file| file.name == at.file && !file.is_system)
+    }
+
+    /// A source that defines a member through a header's macro would show none of these `signs`.
+    fn check_macros(&self, signs: &[String]) -> Result<(), Failure> {
+        let members = Vec::from_iter(signs.iter().filter(|sign| sign.starts_with("::")));
+        for file in self.survey.files_before(self.cut).filter(|file| !file.is_system && !members.is_empty()) {
+            let contents = text::spliced(&fs::read(&file.name)?);
+            let mut directives = contents.lines().filter(|line| line.trim_start().starts_with('#'));
+            let defines = |line: &str| members.iter().any(|sign| text::has_sign(line.as_bytes(), sign));
+            self.require(!directives.any(defines), "an unused private field could go unreported")?;
+        }
+        Ok(())
+    }
+
+    fn check_text(&self) -> Result<Text, Failure> {
+        let (mut pushed, mut takes_file_names, mut names_types) = (BTreeSet::new(), false, false);
         for file in self.survey.files_before(self.cut) {
             let contents = fs::read(&file.name)?;
             self.require(
@@ -175,23 +206,26 @@ impl Build<'_> {
                 .any(|it| text::contains(&contents, it));
             names_types |= text::names_types(&contents);
             if !Path::new(&file.name).starts_with(&self.runner.profile.dir) {
-                let count = |word| text::around(&contents, word).count() as i64;
-                pushes += count("push_macro") - count("pop_macro");
-                let is_forgotten = FORGOTTEN.iter().any(|pragma| text::contains(&contents, pragma));
+                for name in text::pushed_macros(&contents) {
+                    self.require(name.is_some(), "they push a macro whose name is computed")?;
+                    pushed.extend(name);
+                }
+                let is_forgotten =
+                    FORGOTTEN.iter().any(|(before, word)| text::follows(&contents, before, word));
                 self.require(!is_forgotten, "a pragma would be forgotten")?;
                 self.require(!text::may_embed(&contents), "they may embed a file")?;
                 let sees_modules = self.pass.has_modules && text::may_ask_for_modules(&contents);
                 self.require(!sees_modules, "they may ask whether there are modules")?;
             }
         }
-        self.require(pushes == 0, "a pushed macro would be forgotten")?;
+
         let is_renamed = |name: &str| self.pass.mapped(&self.pass.absolute(name)) != self.pass.mapped(name);
         let renames = self.survey.files_before(self.cut).any(|file| is_renamed(&file.name));
         self.require(!(takes_file_names && renames), "source locations would get other file names")?;
-        Ok(names_types)
+        Ok(Text { names_types, pushed })
     }
 
-    fn find_deferred(&self, scratch: &Path) -> Result<Findings, Failure> {
+    fn read_syntax_tree(&self, scratch: &Path) -> Result<Findings, Failure> {
         let [source, dump] = ["dumped", "dump"].map(|name| scratch.join(name));
         // The fatal error keeps clang from instantiating what a precompiled header leaves to the source.
         fs::write(&source, format!("{}#include </{MARK}>\n", self.cut.text()))?;
@@ -202,7 +236,9 @@ impl Build<'_> {
         let is_only_ours =
             lines.lines().count() == 1 && lines.contains(MARK) && outcome.status.code() == Some(1);
         self.require(is_only_ours, "they cause a diagnostic")?;
-        let findings = deferred::find(BufReader::new(File::open(&dump)?), self.pass.is_for_gpu)?;
+        let (reader, Pass { is_for_gpu, is_relocatable, .. }) =
+            (BufReader::new(File::open(&dump)?), self.pass);
+        let findings = Findings::read(reader, *is_for_gpu, *is_relocatable, |at| self.is_users(at))?;
         fs::remove_file(dump)?;
         Ok(findings)
     }
@@ -227,6 +263,8 @@ impl Build<'_> {
                 lines.take(line.saturating_sub(1)).map(<[_]>::len).sum::<usize>() + column + there.len() - 1;
             let is_there = copy.get(..after).is_some_and(|before| before.ends_with(there.as_bytes()));
             self.require(is_there, "there is no place for a trap")?;
+            let moved = copy[after..].split(|byte| *byte == b'\n').next().unwrap_or_default();
+            self.require(!text::may_take_column(moved), "a trap would change a column's number")?;
             copy.splice(after..after, trap.bytes());
         }
         if copies.is_empty() {
@@ -257,9 +295,15 @@ impl Build<'_> {
 
     /// The digest of a trial source's IR, before anything is optimised away, and whether it has
     /// `NO_LINKER_OPTIONS` besides.
-    fn trial(&self, flags: &[OsString], scratch: &Path) -> Result<(String, bool), Failure> {
+    fn trial(
+        &self,
+        flags: &[OsString],
+        pushed: &BTreeSet<String>,
+        scratch: &Path,
+    ) -> Result<(String, bool), Failure> {
         let (source, output) = (scratch.join("trial"), scratch.join("trial.ll"));
-        fs::write(&source, self.cut.text() + PROBE)?;
+        let pops = String::from_iter(pushed.iter().map(|name| POP.replace('@', name)));
+        fs::write(&source, self.cut.text() + PROBE + &pops)?;
         let mut job = self.command(flags, &[&"-emit-llvm", &"-disable-llvm-passes", &"-o", &output, &source]);
         job.args.extend(LEFT_TO_THE_SOURCE.map(Into::into));
         while let Some(at) = job.args.iter().position(|arg| arg == "-mlink-builtin-bitcode") {

@@ -45,7 +45,7 @@ pub struct Entry {
     pub trapped: Vec<String>,
     /// Whether a lambda or an unnamed class goes by another position than in a plain compile.
     pub moves_types: bool,
-    /// A source that has one of these words, followed by `::` where that is given, is compiled plainly.
+    /// A source that has one of these signs is compiled plainly.
     pub ruled_out_by: Vec<String>,
     /// Of its own files.
     pub stamps: Vec<(PathBuf, String)>,

@@ -1,9 +1,9 @@
-//! Gathers from clang's syntax tree which side each function is on, and what it refers to.
+//! Gathers from clang's syntax tree what each function refers to, and what belongs to the other side.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, BufRead};
 
-use super::ast::{self, Node, Position, Reader};
+use super::ast::{self, Node};
+use super::scopes::{self, Decl, Kind, NAMED_BY_TYPEDEF, Visitor};
 use super::text::words;
 
 /// What clang defers in a function for both sides, beside references to the other side.
@@ -27,7 +27,7 @@ const ON_HOST: Unsupported = Unsupported {
 };
 
 /// What some code refers to. Constructors and destructors are only known by their classes' names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Uses {
     pub functions: Vec<u64>,
     pub others: Vec<u64>,
@@ -42,94 +42,17 @@ pub struct Uses {
     pub has_default_initializer: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Kind {
-    Function,
-    Constructor,
-    Destructor,
-    Class,
-    Template,
-    TemplateParameter,
-    Parameter,
-    Field,
-    Variable,
-    Lambda,
-    /// A lambda's body, which is printed a second time.
-    Repeat,
-    #[default]
-    Other,
-}
-
-#[derive(Default)]
-pub struct Decl {
-    pub kind: Kind,
-    depth: usize,
-    id: u64,
-    pub name: String,
-    signature: String,
-    /// Of a member, or the closure of a lambda.
-    pub class: u64,
-    /// The function that it is inside.
-    enclosing: Option<u64>,
-    is_dependent: bool,
-    has_pattern: bool,
-    is_host: bool,
-    is_device: bool,
-    pub is_kernel: bool,
-    /// Implicit or defaulted, and with no side given.
-    pub is_generated: bool,
-    /// Implicit or defaulted, whatever its side.
-    is_defaulted: bool,
-    /// Constructors, destructors and assignments.
-    is_special: bool,
-    pub is_virtual: bool,
-    is_pure: bool,
-    initializer: Initializer,
-    is_trivial: bool,
-    is_referenced: bool,
-    is_static: bool,
-    is_inline: bool,
-    pub start: Option<Position>,
-    /// A function's body, or a class's fields and bases with their initializers.
-    pub uses: Uses,
-    pub default_arguments: Uses,
-    captures_reference: bool,
-    is_in_private_part: bool,
-    private_fields: Vec<u64>,
-    friends: Option<Vec<String>>,
-}
-
-/// What a static variable's initializer has.
-#[derive(Default)]
-struct Initializer {
-    is_constant: bool,
-    has_variable: bool,
-    has_load: bool,
-    callees: Vec<u64>,
-}
-
-impl Decl {
-    fn is_function(&self) -> bool {
-        matches!(self.kind, Kind::Function | Kind::Constructor | Kind::Destructor)
-    }
-
-    /// Clang infers such a function's side from its class's members.
-    pub fn is_inferred(&self) -> bool {
-        self.is_generated && self.is_special
-    }
-
-    pub fn is_on(&self, gpu: bool) -> bool {
-        match (self.is_kernel, self.is_host, self.is_device) {
-            (true, ..) => true,
-            (_, false, false) => self.is_generated || !gpu,
-            (_, is_host, is_device) => {
-                if gpu {
-                    is_device
-                } else {
-                    is_host
-                }
-            }
-        }
+impl Uses {
+    fn add(&mut self, more: Self) {
+        self.functions.extend(more.functions);
+        self.others.extend(more.others);
+        self.constructed.extend(more.constructed);
+        self.destroyed.extend(more.destroyed);
+        self.listed.extend(more.listed);
+        self.has_unsupported |= more.has_unsupported;
+        self.has_new |= more.has_new;
+        self.has_default_argument |= more.has_default_argument;
+        self.has_default_initializer |= more.has_default_initializer;
     }
 }
 
@@ -139,7 +62,7 @@ pub struct Forbidden {
     pub ids: HashSet<u64>,
     /// The signatures, by the class's name.
     pub constructors: HashMap<String, Vec<String>>,
-    destructors: HashSet<String>,
+    pub destructors: HashSet<String>,
 }
 
 impl Forbidden {
@@ -153,6 +76,14 @@ impl Forbidden {
             Kind::Constructor => self.constructors.entry(name).or_default().push(function.signature.clone()),
             Kind::Destructor => drop(self.destructors.insert(name)),
             _ => {}
+        }
+    }
+
+    fn name_by_typedef(&mut self, name: &str) {
+        let signatures = self.constructors.get(NAMED_BY_TYPEDEF).cloned();
+        self.constructors.extend(signatures.map(|signatures| (name.into(), signatures)));
+        if self.destructors.contains(NAMED_BY_TYPEDEF) {
+            self.destructors.insert(name.into());
         }
     }
 
@@ -174,37 +105,10 @@ impl Forbidden {
     }
 }
 
-#[derive(Default)]
-pub struct Declarations {
-    pub is_for_gpu: bool,
-    open: Vec<Decl>,
-    /// This side's, unless they are dependent or have nothing to judge.
-    pub functions: Vec<Decl>,
-    pub classes: HashMap<u64, Class>,
-    dependent_classes: HashSet<u64>,
-    pub declared: HashSet<u64>,
-    pub other_side: Forbidden,
-    /// Variables that are the host's unless the function around them is the GPU's.
-    pub host_variables: Vec<(u64, Option<u64>)>,
-    pub members_used: HashSet<u64>,
-    pub open_classes: Vec<(Position, Vec<String>, Vec<u64>)>,
-    /// The names of a class, and of a base whose constructors it has.
-    pub inherited_constructors: Vec<(String, String)>,
-    pub kernels: HashSet<u64>,
-    pure_functions: HashSet<u64>,
-    /// Clang refers to `operator delete` without saying so. This is whether one is the other side's alone.
-    pub has_wrong_member_delete: bool,
-    pub has_own_global_delete: bool,
-    /// Variables that are initialized at run time, but only emitted if used.
-    pub late_variables: Vec<(Position, String)>,
-    pub unnamed_types: Vec<Position>,
-    /// The closures outside functions, each with whether it is at file scope.
-    pub scoped_closures: Vec<(u64, bool)>,
-    /// The closures of lambdas that are no part of a type, each with whether it is in an inline variable.
-    pub written_closures: HashMap<u64, bool>,
-    /// The next node is what a `delete` destroys.
-    is_deleting: bool,
-    has_trivial_abi: bool,
+pub struct Function {
+    pub decl: Decl,
+    pub uses: Uses,
+    pub default_arguments: Uses,
 }
 
 #[derive(Default)]
@@ -215,195 +119,135 @@ pub struct Class {
     pub captures_from: Option<u64>,
 }
 
-impl Declarations {
-    pub fn read(mut dump: impl BufRead, is_for_gpu: bool) -> io::Result<Self> {
-        let (mut reader, mut line) = (Reader::default(), Vec::new());
-        let mut all = Self { is_for_gpu, ..Self::default() };
-        while dump.read_until(b'\n', &mut line)? > 0 {
-            if let Some(node) = reader.node(String::from_utf8_lossy(&line).trim_end()) {
-                all.visit(&node);
-            }
-            line.clear();
-        }
-        all.close_down_to(0);
-        Ok(all)
-    }
+pub struct Base {
+    pub of: String,
+    pub name: String,
+    pub is_virtual: bool,
+}
 
-    fn visit(&mut self, node: &Node) {
-        self.close_down_to(node.depth);
-        if node.kind == "MemberExpr" && !self.open.iter().any(|decl| decl.is_defaulted) {
-            self.members_used.extend(node.target());
-        }
-        if self.open.last().is_some_and(|decl| decl.kind == Kind::Repeat) {
-            return;
-        }
-        self.has_trivial_abi |= node.kind == "TrivialABIAttr";
-        self.note_in_parent(node);
-        self.open_decl(node);
-        if self.open.last().is_some_and(|decl| !decl.is_dependent) {
-            self.note_uses(node);
-            self.note_initializer(node);
-        }
-    }
+/// What has been seen of an open declaration.
+#[derive(Default)]
+struct Seen {
+    /// A function's body, or a class's fields and bases with their initializers.
+    uses: Uses,
+    default_arguments: Uses,
+    captures_reference: bool,
+}
 
-    fn note_in_parent(&mut self, node: &Node) {
-        let Some(parent) = self.open.last_mut() else { return };
-        let is_child = node.depth == parent.depth + 2;
+#[derive(Default)]
+pub struct Declarations {
+    pub is_for_gpu: bool,
+    seen: Vec<Seen>,
+    /// This side's, unless they are dependent or have nothing to judge.
+    pub functions: Vec<Function>,
+    pub classes: HashMap<u64, Class>,
+    pub bases: Vec<Base>,
+    pub declared: HashSet<u64>,
+    pub other_side: Forbidden,
+    /// Variables that are the host's unless the function around them is the GPU's.
+    pub host_variables: Vec<(u64, Option<u64>)>,
+    /// The names of a class, and of a base whose constructors it has.
+    pub inherited_constructors: Vec<(String, String)>,
+    pub kernels: HashSet<u64>,
+    /// Clang refers to `operator delete` without saying so. This is whether one is the other side's alone.
+    pub has_wrong_member_delete: bool,
+    pub has_own_global_delete: bool,
+    /// The functions and variables that are template arguments, by their own names and by their specializations'
+    /// addresses. Where they are used, the tree has only one of those words.
+    template_arguments: HashMap<String, Vec<u64>>,
+    last_typedef: String,
+    /// The next node is what a `delete` destroys.
+    is_deleting: bool,
+    /// The next node is a template's argument.
+    is_in_argument: bool,
+    has_trivial_abi: bool,
+}
+
+impl Visitor for Declarations {
+    fn visit(&mut self, node: &Node, open: &[Decl]) {
+        self.seen.resize_with(open.len(), Seen::default);
+        self.declared.extend(scopes::opened_by(node, open).filter(|it| it.is_function()).map(|it| it.id));
         match node.kind {
-            "CUDAHostAttr" | "CUDADeviceAttr" if is_child => {
-                *if node.kind == "CUDAHostAttr" { &mut parent.is_host } else { &mut parent.is_device } = true;
-                parent.is_generated &= node.details.contains("Implicit");
+            "TrivialABIAttr" => self.has_trivial_abi = true,
+            "TypedefDecl" | "TypeAliasDecl" => {
+                words(node.head()).last().unwrap_or_default().clone_into(&mut self.last_typedef)
             }
-            "CUDAConstantAttr" | "CUDASharedAttr" | "HIPManagedAttr" if is_child => parent.is_device = true,
-            "PureAttr" | "ConstAttr" if is_child => parent.is_pure = true,
-            "FriendDecl" if is_child => {
-                parent.friends.get_or_insert_default().extend(node.class().map(|class| class.name))
+            "CXXRecord" if node.details == "''" => self.other_side.name_by_typedef(&self.last_typedef),
+            _ => {}
+        }
+        self.note_in_parent(node, open);
+        if open.last().is_some_and(|decl| !decl.is_dependent) {
+            self.note_uses(node, open);
+        }
+    }
+
+    fn close(&mut self, decl: &Decl, open: &[Decl]) {
+        let Some(seen) = self.seen.pop().filter(|_| !decl.is_dependent) else { return };
+        if decl.is_function() {
+            self.close_function(decl, seen, open);
+        } else if decl.kind == Kind::Variable && decl.is_static && !decl.is_device && self.is_for_gpu {
+            self.host_variables.push((decl.id, decl.enclosing));
+        } else if decl.kind == Kind::Class {
+            let captures_from = decl.enclosing.filter(|_| seen.captures_reference);
+            let Uses { functions, others, destroyed, .. } = &seen.uses;
+            if captures_from.is_some() || functions.len() + others.len() + destroyed.len() > 0 {
+                self.classes
+                    .insert(decl.id, Class { name: decl.name.clone(), members: seen.uses, captures_from });
             }
-            "FunctionDecl" | "CXXMethodDecl"
-                if node.depth == parent.depth + 4 && parent.kind == Kind::Class =>
-            {
-                parent
-                    .friends
-                    .iter_mut()
-                    .for_each(|friends| friends.extend(words(node.head()).last().map(Into::into)))
+        }
+    }
+}
+
+impl Declarations {
+    pub fn new(is_for_gpu: bool) -> Self {
+        Self { is_for_gpu, ..Self::default() }
+    }
+
+    fn note_in_parent(&mut self, node: &Node, open: &[Decl]) {
+        let is_argument = node.kind == "TemplateArgument" && node.details.starts_with("decl");
+        let is_argument = std::mem::replace(&mut self.is_in_argument, is_argument);
+        let Some((index, is_child)) = scopes::around(node, open) else { return };
+        let parent = &open[index];
+        match node.kind {
+            _ if is_argument => {
+                for word in [node.type_name().into(), format!("{:#x}", parent.id)] {
+                    self.template_arguments.entry(word).or_default().push(node.id);
+                }
             }
             "constructed" | "nominated" if parent.kind == Kind::Class => {
                 self.inherited_constructors.push((parent.name.clone(), node.type_name().into()))
             }
-            "CUDAGlobalAttr" if is_child => parent.is_kernel = true,
-            // A function's `try` has the block as its child.
-            "CompoundStmt" if parent.is_function() && parent.start.is_none() => {
-                parent.start = node.start.clone()
-            }
-            "AccessSpecDecl" if is_child => parent.is_in_private_part = node.details.ends_with("private"),
             "FieldDecl" if is_child => {
-                parent.private_fields.extend(parent.is_in_private_part.then_some(node.id));
-                parent.captures_reference |= node.details.ends_with("&'");
+                self.seen[index].captures_reference |=
+                    node.details.ends_with("&'") || node.details.contains("(&)")
             }
             "CXXThisExpr" if is_child && parent.kind == Kind::Lambda => {
                 self.classes.entry(parent.class).or_default().captures_from = parent.enclosing;
             }
+            _ if is_base(node) && !parent.is_dependent => self.bases.extend(node.class().map(|base| Base {
+                of: parent.name.clone(),
+                name: base.name,
+                is_virtual: node.kind == "virtual",
+            })),
             _ => {}
         }
     }
 
-    fn open_decl(&mut self, node: &Node) {
-        let parent = self.open.last().filter(|parent| parent.depth + 2 == node.depth);
-        let kind = match node.kind {
-            "FunctionDecl" | "CXXMethodDecl" | "CXXConversionDecl" => Kind::Function,
-            "CXXConstructorDecl" => Kind::Constructor,
-            "CXXDestructorDecl" => Kind::Destructor,
-            "CXXRecordDecl"
-            | "ClassTemplateSpecializationDecl"
-            | "ClassTemplatePartialSpecializationDecl" => Kind::Class,
-            "FunctionTemplateDecl" | "ClassTemplateDecl" => Kind::Template,
-            "NonTypeTemplateParmDecl" | "TemplateTypeParmDecl" => Kind::TemplateParameter,
-            "ParmVarDecl" => Kind::Parameter,
-            "FieldDecl" => Kind::Field,
-            "VarDecl" | "VarTemplateSpecializationDecl" | "DecompositionDecl" => Kind::Variable,
-            "LambdaExpr" => Kind::Lambda,
-            "CompoundStmt" if parent.is_some_and(|parent| parent.kind == Kind::Lambda) => Kind::Repeat,
-            _ => return,
-        };
-        let mut decl = Decl { kind, depth: node.depth, id: node.id, ..Decl::default() };
-        decl.enclosing = self.open.iter().rfind(|decl| decl.is_function()).map(|function| function.id);
-        let class = self.open.iter().rfind(|decl| decl.kind == Kind::Class).map(|class| class.id);
-        decl.class = node.parent.or(class).unwrap_or_default();
-        decl.is_dependent = node.kind.contains("Partial")
-            || node.parent.is_some_and(|class| self.dependent_classes.contains(&class));
-        if let Some(parent) = self.open.last_mut() {
-            // A template's first function or class is its pattern, and the rest are instantiations.
-            let can_be_pattern = parent.kind == Kind::Template && (decl.is_function() || kind == Kind::Class);
-            let is_pattern = can_be_pattern && !std::mem::replace(&mut parent.has_pattern, true);
-            decl.is_dependent |= parent.is_dependent || is_pattern;
-            if parent.kind == Kind::Lambda && kind == Kind::Class {
-                parent.class = node.id;
-            }
-        }
-        if kind == Kind::Class {
-            self.dependent_classes.extend(decl.is_dependent.then_some(node.id));
-            let mut tagged =
-                words(node.details).skip_while(|word| !matches!(*word, "struct" | "class" | "union"));
-            decl.is_in_private_part = tagged.next() == Some("class");
-            decl.name = tagged.next().unwrap_or_default().into();
-            decl.start = node.start.clone();
-            if decl.name == "definition" {
-                self.note_unnamed(node, &decl);
-            }
-        } else if decl.is_function() {
-            self.declared.insert(node.id);
-            let head = node.head();
-            let name = head.split_once('~').map_or(words(head).last(), |(_, name)| words(name).next());
-            let is_unnamed = head.contains('(') && kind != Kind::Function;
-            decl.name = name.filter(|_| !is_unnamed).unwrap_or(ast::UNNAMED).into();
-            decl.is_referenced = words(head).any(|word| word == "used" || word == "referenced");
-            let signature = node.type_name();
-            let end =
-                [" noexcept", " throw", " __attribute__"].iter().filter_map(|it| signature.find(it)).min();
-            decl.signature = format!("'{}", &signature[..end.unwrap_or(signature.len())]);
-            decl.is_trivial = node.has_flag("trivial");
-            decl.is_defaulted = words(head).any(|word| word == "implicit") || node.has_flag("default");
-            decl.is_generated = decl.is_defaulted;
-            decl.is_special = kind != Kind::Function || head.trim_end().ends_with(" operator=");
-            decl.is_virtual = node.has_flag("virtual");
-        } else if kind == Kind::Variable {
-            decl.name = words(node.head()).last().unwrap_or_default().into();
-            decl.start = node.start.clone();
-            decl.initializer.is_constant = node.has_flag("constexpr") || node.has_flag("constinit");
-            decl.is_inline = node.has_flag("inline");
-            decl.is_static = decl.enclosing.is_none() || node.has_flag("static") || node.has_flag("extern");
-            decl.enclosing = decl.enclosing.filter(|_| !node.has_flag("extern"));
-        }
-        self.open.push(decl);
-    }
-
-    /// Clang lists a closure twice: in its lambda, and in the scope that it belongs to.
-    fn note_unnamed(&mut self, node: &Node, class: &Decl) {
-        self.unnamed_types.extend(node.start.clone());
-        if self.open.last().is_some_and(|parent| parent.kind == Kind::Lambda) {
-            if self.open.iter().all(|decl| decl.kind != Kind::TemplateParameter) {
-                self.written_closures.insert(class.id, self.open.iter().any(|decl| decl.is_inline));
-            }
-        } else if class.enclosing.is_none() && words(node.details).any(|word| word == "implicit") {
-            self.scoped_closures.push((class.id, node.depth == 1));
-        }
-    }
-
-    fn note_initializer(&mut self, node: &Node) {
-        let outermost = self.open.iter_mut().rfind(|decl| decl.kind == Kind::Variable || decl.is_function());
-        let Some(Decl { kind: Kind::Variable, enclosing: None, initializer, .. }) = outermost else { return };
-        let is_evaluated = !node.details.contains("non_odr_use_");
-        match node.kind {
-            "DeclRefExpr" if is_evaluated && node.details.contains(" Var 0x") => {
-                initializer.has_variable = true;
-                initializer.has_load |= node.details.ends_with("&'");
-            }
-            "DeclRefExpr"
-                if node.details.contains(" Function 0x") || node.details.contains(" CXXMethod 0x") =>
-            {
-                initializer.callees.extend(node.target())
-            }
-            "CXXConstructExpr" => initializer.has_load = true,
-            _ => initializer.has_load |= node.details.contains("<LValueToRValue>"),
-        }
-    }
-
-    fn note_uses(&mut self, node: &Node) {
+    fn note_uses(&mut self, node: &Node, open: &[Decl]) {
         let is_deleted = std::mem::replace(&mut self.is_deleting, node.kind == "CXXDeleteExpr");
         let owns = |decl: &Decl| decl.is_function() || decl.kind == Kind::Class;
-        let Some(at) = self.open.iter().rposition(owns).filter(|at| self.open[*at].id != node.id) else {
-            return;
-        };
-        let inside = self.open.get(at + 1).map(|decl| (decl.kind, decl.id));
-        let owner = &mut self.open[at];
-        let is_base =
-            node.kind.ends_with("public") || matches!(node.kind, "private" | "protected" | "virtual");
-        let uses = match inside {
+        let Some(at) = open.iter().rposition(owns).filter(|at| open[*at].id != node.id) else { return };
+        let (owner, is_base) = (&mut self.seen[at], is_base(node));
+        let uses = match open.get(at + 1).map(|decl| (decl.kind, decl.id)) {
             Some((Kind::Parameter, id)) if id != node.id => &mut owner.default_arguments,
             Some((Kind::Field, _)) => &mut owner.uses,
-            _ if owner.kind == Kind::Class && !is_base => return,
+            _ if open[at].kind == Kind::Class && !is_base => return,
             _ => &mut owner.uses,
         };
+        if !self.template_arguments.is_empty() {
+            uses.others
+                .extend(words(node.details).filter_map(|word| self.template_arguments.get(word)).flatten());
+        }
 
         let is_evaluated = !node.details.contains("non_odr_use_");
         match node.kind {
@@ -452,54 +296,31 @@ impl Declarations {
                     || self.is_for_gpu && node.details.split('[').skip(1).any(is_variable_length));
     }
 
-    fn close_down_to(&mut self, depth: usize) {
-        while let Some(mut decl) = self.open.pop_if(|decl| decl.depth >= depth) {
-            if decl.is_dependent {
-                continue;
-            } else if decl.is_function() {
-                let class = self.open.last().filter(|class| class.kind == Kind::Class);
-
-                if decl.name == "delete" {
-                    let is_own = decl.is_on(self.is_for_gpu) && !decl.is_generated;
-                    self.has_wrong_member_delete |= class.is_some() && !is_own && decl.is_referenced;
-                    self.has_own_global_delete |= class.is_none() && (is_own || !self.is_for_gpu);
-                }
-                self.kernels.extend((decl.is_kernel && self.is_for_gpu).then_some(decl.id));
-                self.pure_functions.extend(decl.is_pure.then_some(decl.id));
-                let defaults = &decl.default_arguments;
-                let has_defaults =
-                    defaults.functions.len() + defaults.others.len() + defaults.constructed.len() > 0;
-                if !decl.is_on(self.is_for_gpu) {
-                    self.other_side.add(&decl);
-                } else if (decl.start.is_some() || has_defaults) && (self.is_for_gpu || !decl.is_kernel) {
-                    decl.uses.has_unsupported |=
-                        ON_GPU.types.iter().any(|name| self.is_for_gpu && decl.signature.contains(name));
-                    self.functions.push(decl);
-                }
-            } else if decl.kind == Kind::Variable && decl.is_static && !decl.is_device && self.is_for_gpu {
-                self.host_variables.push((decl.id, decl.enclosing));
-            } else if decl.kind == Kind::Variable && !self.is_for_gpu {
-                // With any other call, clang emits it in its turn or works out its value.
-                let Initializer { is_constant, has_variable, has_load, callees } = decl.initializer;
-                let is_pure = callees.iter().all(|id| self.pure_functions.contains(id));
-                if !is_constant && is_pure && (has_variable && has_load || !callees.is_empty()) {
-                    self.late_variables.push((decl.start.unwrap_or_default(), decl.name));
-                }
-            } else if decl.kind == Kind::Class {
-                if let Some(start) = decl.start.filter(|_| !decl.private_fields.is_empty()) {
-                    let signs = match decl.friends {
-                        Some(friends) => [friends, vec![decl.name.clone()]].concat(),
-                        None => vec![format!("{}::", decl.name)],
-                    };
-                    self.open_classes.push((start, signs, decl.private_fields));
-                }
-                let captures_from = decl.enclosing.filter(|_| decl.captures_reference);
-                let Uses { functions, others, destroyed, .. } = &decl.uses;
-                if captures_from.is_some() || functions.len() + others.len() + destroyed.len() > 0 {
-                    self.classes
-                        .insert(decl.id, Class { name: decl.name, members: decl.uses, captures_from });
-                }
-            }
+    fn close_function(&mut self, decl: &Decl, seen: Seen, open: &[Decl]) {
+        let Seen { mut uses, default_arguments, .. } = seen;
+        let is_member = open.last().is_some_and(|class| class.kind == Kind::Class);
+        if decl.name == "delete" {
+            let is_own = decl.is_on(self.is_for_gpu) && !decl.is_generated;
+            self.has_wrong_member_delete |= is_member && !is_own && decl.is_referenced;
+            self.has_own_global_delete |= !is_member && (is_own || !self.is_for_gpu);
+        }
+        self.kernels.extend((decl.is_kernel && self.is_for_gpu).then_some(decl.id));
+        // Clang also holds a lambda's default arguments against the function that it is in.
+        if let Some(enclosing) = open.iter().rposition(Decl::is_function) {
+            self.seen[enclosing].uses.add(default_arguments.clone());
+        }
+        let Uses { functions, others, constructed, .. } = &default_arguments;
+        let has_defaults = functions.len() + others.len() + constructed.len() > 0;
+        if !decl.is_on(self.is_for_gpu) {
+            self.other_side.add(decl);
+        } else if (decl.start.is_some() || has_defaults) && (self.is_for_gpu || !decl.is_kernel) {
+            uses.has_unsupported |=
+                ON_GPU.types.iter().any(|name| self.is_for_gpu && decl.signature.contains(name));
+            self.functions.push(Function { decl: decl.clone(), uses, default_arguments });
         }
     }
+}
+
+fn is_base(node: &Node) -> bool {
+    node.kind.ends_with("public") || matches!(node.kind, "private" | "protected" | "virtual")
 }

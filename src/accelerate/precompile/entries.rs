@@ -42,7 +42,7 @@ impl<'a> Entries<'a> {
     pub fn new(runner: &'a Runner<'a>, pass: &'a Pass) -> Self {
         let (profile, is_confined) = (runner.profile, runner.compile.is_confined());
         let flags =
-            name_of(&(5, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
+            name_of(&(6, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
 
         let setting =
             name_of(&(&flags, &pass.cwd, &pass.search, &pass.prefix_maps, pass.lists_system_headers));
@@ -68,7 +68,7 @@ impl<'a> Entries<'a> {
         // Where the bytes show the entry, it must be the one that this source would have built.
         let origin = pass.shows_precompiling.then_some((&cut.directives, &cut.quote_dirs, &pass.search));
         let is_probing = files.clone().any(|file| !file.is_system && survey.probing.contains_key(&file.name));
-        let probed = (is_probing.then_some(&pass.search), survey.listing(pass).only_probed(cut));
+        let probed = (is_probing.then_some(&pass.search), survey.probed_before(cut));
         let stamps = survey.stamps_before(cut);
         EntryDir(self.cache.join(name_of(&(&self.flags, &cut.digest, stamps, cwd, maps, origin, probed))))
     }

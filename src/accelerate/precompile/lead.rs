@@ -235,7 +235,7 @@ impl Parser<'_> {
                 frame.echo = Some(directive.into());
             }
             Line::Code(code) => {
-                // HIP's own headers leave a push open, which no source pops.
+                // HIP's own headers leave a push open. A source that pops it is warned, and so compiled again.
                 for word in code
                     .strip_prefix("#pragma")
                     .filter(|_| !frame.name.starts_with(self.profile))

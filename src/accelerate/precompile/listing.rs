@@ -51,20 +51,22 @@ impl<'a> Listing<'a> {
         Identity::of(name.as_ref()).is_ok_and(|file| self.stamps[..cut.entered].contains(&file.stamp()))
     }
 
-    /// Whether a header with a relative name may also be found by its absolute one, and that after the lead.
+    /// Whether a header may also be found by the name that an entry stores for it, and that after the lead.
     pub fn may_list_twice(&self) -> bool {
-        let dirs = self.pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&self.pass.source).parent());
-        let dirs = Vec::from_iter(dirs.filter(|dir| dir.is_absolute()));
-        let mut relative = self
-            .files
+        let Self { pass, files, .. } = self;
+        let dirs = pass
+            .dirs
             .iter()
-            .filter(|file| !file.name.starts_with('/'))
-            .map(|file| self.pass.absolute(&file.name));
-        relative.any(|name| dirs.iter().any(|dir| Path::new(&name).starts_with(dir)))
+            .filter(|dir| pass.is_stored_as_it_is(&dir.to_string_lossy()))
+            .map(PathBuf::as_path);
+        let source_dir = Path::new(&pass.source).parent().filter(|_| pass.is_stored_as_it_is(&pass.source));
+        let dirs = Vec::from_iter(dirs.chain(source_dir));
+        let mut renamed = files.iter().filter(|file| !pass.is_stored_as_it_is(&file.name));
+        renamed.any(|file| dirs.iter().any(|dir| Path::new(&pass.absolute(&file.name)).starts_with(dir)))
     }
 
     /// The files that the precompiled headers only probe for. A depfile lists them, although they leave no text.
-    pub fn only_probed(&self, cut: &Cut) -> BTreeSet<&'a str> {
+    fn only_probed(&self, cut: &Cut) -> BTreeSet<&'a str> {
         let files = cut.files_in(self.files);
         let probed = Vec::from_iter(files.clone().filter_map(|file| self.probing.get(&file.name)).flatten());
         let is_probed =

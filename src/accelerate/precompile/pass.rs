@@ -24,6 +24,7 @@ pub struct Pass {
     /// `-fmacro-prefix-map`, as old and new prefix.
     pub prefix_maps: Vec<(String, String)>,
     pub is_for_gpu: bool,
+    pub is_relocatable: bool,
     /// In its depfile, as `-MD` does and `-MMD` does not.
     pub lists_system_headers: bool,
     /// The output would differ from a plain compile's in its bytes.
@@ -75,6 +76,7 @@ impl Pass {
             dirs: searched.iter().map(|arg| arg.path().into()).collect(),
             prefix_maps,
             is_for_gpu: line.has("-fcuda-is-device"),
+            is_relocatable: line.has("-fgpu-rdc"),
             lists_system_headers: line.has("-sys-header-deps"),
             shows_precompiling: line.any(Property::ShowsPrecompile),
             has_modules: line.has("-fno-implicit-modules") && !line.has("-fno-cxx-modules"),
@@ -111,13 +113,15 @@ impl Pass {
     pub fn absolute(&self, name: &str) -> String {
         PathBuf::from_iter(self.cwd.join(name).components()).to_string_lossy().into()
     }
+
+    /// It is not if it is relative, or has `.` or `//`.
+    pub fn is_stored_as_it_is(&self, name: &str) -> bool {
+        self.absolute(name) == name.strip_suffix('/').unwrap_or(name)
+    }
 }
 
 /// Under a file system overlay, older clangs strike out `..` without looking for symlinks.
-pub fn has_parent_of_symlink(path: &Path) -> bool {
-    if !path.components().any(|part| part == Component::ParentDir) {
-        return false;
-    }
+pub fn as_overlaid(path: &Path) -> PathBuf {
     let mut lexical = PathBuf::from(".");
     for part in path.components() {
         match (part, lexical.components().next_back()) {
@@ -125,7 +129,12 @@ pub fn has_parent_of_symlink(path: &Path) -> bool {
             _ => lexical.push(part),
         }
     }
-    lexical.canonicalize().ok() != path.canonicalize().ok()
+    lexical
+}
+
+pub fn has_parent_of_symlink(path: &Path) -> bool {
+    path.components().any(|part| part == Component::ParentDir)
+        && as_overlaid(path).canonicalize().ok() != path.canonicalize().ok()
 }
 
 /// The search directories, each once. Clang drops repeats itself, but cannot see them under an overlay.

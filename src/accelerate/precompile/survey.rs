@@ -1,7 +1,7 @@
 //! Asks clang's preprocessor how a source starts, and keeps the answer for as long as it holds.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, Read};
 use std::mem;
 use std::path::{Path, PathBuf};
@@ -61,10 +61,13 @@ pub struct Survey {
     pub origin: Origin,
     sought: BTreeSet<String>,
     dirs: BTreeSet<PathBuf>,
-    /// A digest of the files' stamps, and of which names are in which directories.
+    /// A digest of the files' stamps, of which names are in which directories, and of which files those are.
     state: String,
     #[serde(skip)]
     stamps: Vec<String>,
+    /// The files with a name in `sought`.
+    #[serde(skip)]
+    found: Vec<PathBuf>,
 }
 
 impl Survey {
@@ -100,8 +103,7 @@ impl Survey {
     }
 
     fn checked(mut self, pass: &Pass) -> Option<Self> {
-        self.stamps = self.current_stamps(pass)?;
-        (self.current_state() == self.state).then_some(self)
+        (self.examine(pass)? == self.state).then_some(self)
     }
 
     /// Asks clang, and keeps the answer in `memo`.
@@ -142,20 +144,20 @@ impl Survey {
             dirs: pass.dirs.iter().cloned().chain([".".into()]).collect(),
             state: String::new(),
             stamps: Vec::new(),
+            found: Vec::new(),
         };
         // With the headers' pragmas already in force, a warning in the lead could be lost.
         survey.is_about_code(&outcome.stderr, pass).then_some(())?;
         let lead = &source[..length.unwrap_or(source.len())];
         (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(lead)).then_some(())?;
         let is_repeatable = survey.note_searches(pass, lead, profile)?;
-        survey.stamps = survey.current_stamps(pass)?;
-        survey.state = survey.current_state();
-        survey.is_settled = survey.files.iter().all(|file| changed_before(file, started))
-            && fs::read(&pass.source).is_ok_and(|now| now == source);
+        survey.state = survey.examine(pass)?;
+        survey.is_settled =
+            survey.was_in_place_before(started) && fs::read(&pass.source).is_ok_and(|now| now == source);
         if survey.may_include_source(pass) {
             survey.openings.clear();
         }
-        survey.is_listing_unclear =
+        survey.is_listing_unclear |=
             survey.cuts.iter().any(|cut| survey.listing(pass).has_second_name_at(cut));
         if survey.is_settled
             && is_repeatable
@@ -233,7 +235,7 @@ impl Survey {
                         Probe::Alias(name) if operators.iter().any(|known| known == name) => {}
                         Probe::Alias(name) => operators.push(name.into()),
                         Probe::Unknown => {
-                            is_repeatable &= file.is_some_and(|file| file.name.starts_with(profile))
+                            self.is_listing_unclear |= file.is_none_or(|file| !file.name.starts_with(profile))
                         }
                     }
                 }
@@ -252,7 +254,19 @@ impl Survey {
         files.map(|file| Identity::of(file).ok().map(|identity| identity.stamp())).collect()
     }
 
-    fn current_state(&self) -> String {
+    /// Whether clang saw the files that are there now. One may have appeared, or gone, after it had looked.
+    fn was_in_place_before(&self, time: i64) -> bool {
+        let is_old =
+            |found: io::Result<Metadata>| found.is_ok_and(|it| Identity::from(&it).changed_before(time));
+        self.files.iter().all(|file| changed_before(file, time))
+            && self.found.iter().all(|path| is_old(path.metadata()) && is_old(path.symlink_metadata()))
+            && self.listed.iter().all(|name| Path::new(name).exists())
+    }
+
+    /// Looks at the files again, and gives their `state`.
+    fn examine(&mut self, pass: &Pass) -> Option<String> {
+        self.stamps = self.current_stamps(pass)?;
+        let entered = HashSet::<_>::from_iter(&self.stamps);
         let mut hasher = Sha256::new_with_prefix(self.stamps.join(" "));
         for dir in &self.dirs {
             // A listing saves a lookup for most names. A directory can be closed to it, and still be searched.
@@ -266,12 +280,28 @@ impl Survey {
                 matches!(first, "" | "." | "..")
                     || children.as_ref().is_none_or(|children| children.contains(std::ffi::OsStr::new(first)))
             };
-            let paths = self.sought.iter().filter(may_be_there).map(|name| dir.join(name));
-            paths
-                .filter(|path| path.is_file())
-                .for_each(|path| hasher.update(path.as_os_str().as_encoded_bytes()));
+            for path in self.sought.iter().filter(may_be_there).map(|name| dir.join(name)) {
+                let Some(found) = path.metadata().ok().filter(Metadata::is_file) else { continue };
+                hasher.update(path.as_os_str().as_encoded_bytes());
+                // A header is skipped if it is another name of one that was entered.
+                hasher.update(entered.get(&Identity::from(&found).stamp()).map_or("", |stamp| stamp));
+                self.found.push(path);
+            }
         }
-        hex::encode(hasher.finalize())
+        Some(hex::encode(hasher.finalize()))
+    }
+
+    /// The files that the headers at `cut` may find by `__has_include`. They count as read, whatever comes of it.
+    pub fn probed_before(&self, cut: &Cut) -> Vec<&PathBuf> {
+        let names = self.files_before(cut).filter_map(|file| self.probing.get(&file.name)).flatten();
+        let names = BTreeSet::from_iter(names.map(String::as_bytes));
+        let is_probed = |path: &&PathBuf| {
+            let path = path.as_os_str().as_encoded_bytes();
+            names
+                .iter()
+                .any(|name| path.strip_suffix(*name).is_some_and(|dir| dir.is_empty() || dir.ends_with(b"/")))
+        };
+        self.found.iter().filter(is_probed).collect()
     }
 
     pub fn listing<'a>(&'a self, pass: &'a Pass) -> Listing<'a> {

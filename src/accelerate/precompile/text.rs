@@ -76,6 +76,34 @@ pub fn around<'a>(text: &'a [u8], word: &'a str) -> impl Iterator<Item = (&'a [u
         .filter(move |(before, after)| !is_in_word(before.last()) && !is_in_word(after.first()))
 }
 
+/// Whether the whole `word` comes just after `before`.
+pub fn follows(text: &[u8], before: &str, word: &str) -> bool {
+    around(text, word).any(|(start, _)| start.trim_ascii_end().ends_with(before.as_bytes()))
+}
+
+/// A sign is a word, which may have `::` before or after it.
+pub fn has_sign(text: &[u8], sign: &str) -> bool {
+    match sign.split_once("::") {
+        Some(("", member)) => follows(text, "::", member),
+        Some((class, _)) => around(text, class).any(|(_, after)| after.trim_ascii_start().starts_with(b"::")),
+        None => around(text, sign).next().is_some(),
+    }
+}
+
+/// The name in each `push_macro`, also inside `_Pragma`. `None` where it is not written out.
+pub fn pushed_macros(text: &[u8]) -> impl Iterator<Item = Option<String>> {
+    around(text, "push_macro").filter_map(|(_, after)| {
+        let operand = after.trim_ascii_start().strip_prefix(b"(")?.split(|byte| *byte == b')').next()?;
+        let operand = String::from_utf8_lossy(operand).replace('\\', "");
+        let name = operand.trim().strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+        Some(name.filter(|name| words(name).eq([*name])).map(Into::into))
+    })
+}
+
+pub fn may_take_column(text: &[u8]) -> bool {
+    contains(text, "__builtin_COLUMN") || contains(text, "source_location")
+}
+
 /// What a use of `__has_include` asks about.
 #[derive(Debug, PartialEq)]
 pub enum Probe<'a> {
@@ -179,6 +207,13 @@ mod tests {
                 .all(has_line_directive)
         );
         assert!(!has_line_directive("s = \"item #1\";\n#define STR(line) \\\n #line"));
+    }
+
+    #[test]
+    fn a_pushed_macro_is_named_unless_its_name_is_computed() {
+        let text = br#"#pragma push_macro ("A") _Pragma("push_macro(\"b_1\")") // push_macro
+            PRAGMA(push_macro(#name)) push_macro("a" B)"#;
+        assert_eq!(Vec::from_iter(pushed_macros(text)), [Some("A".into()), Some("b_1".into()), None, None]);
     }
 
     #[test]

@@ -131,3 +131,14 @@ fn one_that_is_compiled_again_at_once_gets_an_entry_with_all_its_headers() {
     let (_, log) = compile(&project, 2, "other.hip", &format!("{COMMON}#include \"some.h\"\n"));
     assert_eq!(log.used(), ["\"common.h\" \"some.h\""]);
 }
+
+#[apply(test!)]
+fn its_depfile_has_the_plain_name_of_a_header_that_was_first_reached_through_a_dot() {
+    let project = project(&format!("{COMMON}int lender;\n"));
+    project.write("again.h", COMMON);
+    let first = "#include \"./common.h\"\n";
+    for (runs, name, more) in [(3, "a.hip", "int a;\n"), (1, "b.hip", "#include \"again.h\"\n")] {
+        let source = project.write(name, format!("{first}{more}"));
+        same(&project, runs, &format!("{BARE_HOST} -MMD {}", source.display()));
+    }
+}

@@ -1,6 +1,6 @@
 //! Outputs, diagnostics, depfiles and audits under the flags that builds use.
 
-use super::{BARE_GPU, BARE_HOST, PROGRAM, clangxx, compare, effects, filler, plainly, same};
+use super::{PROGRAM, clangxx, compare, effects, filler, plainly, same};
 use crate::support::components::{need, need_landlock};
 use crate::support::profiles::{self, HIP_KERNEL};
 use crate::support::project::Project;
@@ -82,109 +82,6 @@ fn cxx20_is_the_same_unless_the_source_could_see_modules() {
         );
         project.write("main.hip", "#include \"asks.h\"\nint on = ON;\n");
         assert!(same(&project, 2, &format!("{args} -DASKS")).used().is_empty());
-    }
-}
-
-#[apply(test!)]
-fn a_headers_variables_are_initialized_in_its_order() {
-    for profile in [profiles::debian(), profiles::llvm19(), profiles::llvm22()] {
-        let project = Project::with(Workspace::new(), profile);
-        project.write("inner.h", "namespace n { static int y = next(); }\n");
-        let header = "#pragma once\nint next();\nnamespace n { static int z = next(); }\n#include \"inner.h\"\n\
-            #define MAKE(name) static int name = next();\nnamespace n { MAKE(x) }\nstatic int top = next();\n\
-            extern \"C\" { void second() {} void first() {} }\n";
-        project.write("big.h", header.to_owned() + &filler("big"));
-        project.write("main.hip", "#include \"big.h\"\nint last = next();\n");
-        assert_eq!(same(&project, 2, &format!("{BARE_HOST} main.hip")).used(), ["\"big.h\""]);
-    }
-}
-
-/// Kokkos has such headers.
-#[apply(test!)]
-fn a_trap_inside_a_lambda_does_not_rename_it() {
-    let project = Project::with(Workspace::new(), profiles::llvm19());
-    let header = "int on_host();\ntemplate <class T> auto name() { return __PRETTY_FUNCTION__; }\n\
-        inline auto closure = [] __attribute__((host, device)) { return on_host(); };\n";
-    project.write("big.h", format!("#pragma once\n{}{header}", filler("big")));
-    project.write("main.hip", "#include \"big.h\"\n");
-    let args = format!("{BARE_GPU} {}", project.path("main.hip").display());
-    assert_eq!(same(&project, 2, &args).used(), ["\"big.h\""]);
-}
-
-/// Clang numbers the lambdas of one signature in each scope, and a precompiled header forgets the count.
-#[apply(test!)]
-fn a_sources_lambda_is_not_taken_for_a_headers() {
-    let in_namespace = "namespace n { template <auto F = [] { return 2; }> int get() { return F(); }";
-    let cases = [
-        ("constexpr auto theirs = [] { return 1; };", "", false),
-        ("static_assert([] { return 1; }());\nint theirs();", "", false),
-        ("using Theirs = decltype([] { return 1; });\nstatic Theirs theirs;", "", false),
-        (
-            &format!("{in_namespace} static auto theirs = [] {{ return 1; }}; }}\nusing n::theirs;"),
-            "+ n::get()",
-            false,
-        ),
-        ("inline auto theirs = [] { return 1; };", "", true),
-        ("namespace n { static auto theirs = [] { return 1; }; }\nusing n::theirs;", "", true),
-    ];
-    for profile in [profiles::debian(), profiles::llvm19(), profiles::llvm22()] {
-        let project = Project::with(Workspace::new(), profile);
-        for (index, (header, more, is_precompiled)) in cases.iter().enumerate() {
-            project.write("big.h", format!("#pragma once\n{}{header}\n", filler("big")));
-            let code = format!(
-                "static auto ours = [] {{ return 3; }};\nint f() {{ return theirs() + ours() {more}; }}"
-            );
-            project.write("main.hip", format!("#include \"big.h\"\n{code}\n"));
-            let source = project.path("main.hip");
-            let log =
-                same(&project, 2, &format!("{BARE_HOST} -std=c++20 -O0 -DCASE={index} {}", source.display()));
-            assert_eq!(!log.used().is_empty(), *is_precompiled, "{header}");
-        }
-    }
-}
-
-/// Each header has something that a precompiled header loses or renames.
-#[apply(test!)]
-fn what_a_precompiled_header_forgets_is_compiled_plainly() {
-    let project = Project::with(Workspace::new(), profiles::llvm19());
-    let cases = [
-        (BARE_HOST, "class C { int unused; public: void f(); };", "void C::f() {}"),
-        (BARE_HOST, "class C { int unused; friend void g(); };", "void g() {}"),
-        (
-            BARE_HOST,
-            "class C { int unused; public: void f(); };\ninline void copy(C &a, C &b) { a = b; }",
-            "void C::f() {}",
-        ),
-        (
-            BARE_HOST,
-            "extern int g;\nstatic int early = g;",
-            "int g, set();\nint x = set();\nint f() { return early; }",
-        ),
-        (BARE_HOST, "#pragma clang fp eval_method(double)", "float f(float a) { return a * a + 1; }"),
-        (
-            BARE_HOST,
-            "inline auto l = [] {};",
-            "template <class T> auto n(T) { return sizeof __PRETTY_FUNCTION__; } auto s = n(l);",
-        ),
-        (BARE_HOST, "#include <names.h>\ninline auto l = [] {};", "auto s = n(l);"),
-        (BARE_HOST, "template <int> auto file() { return __builtin_FILE(); }", "auto s = file<0>();"),
-        (
-            BARE_HOST,
-            "#define M 1\n#pragma push_macro(\"M\")\n#undef M",
-            "#pragma pop_macro(\"M\")\nint m = M;",
-        ),
-        (BARE_HOST, "#pragma GCC visibility push(hidden)", "int hidden;"),
-        (BARE_HOST, "#pragma redefine_extname old new_name", "extern \"C\" int old() { return 0; }"),
-        (BARE_HOST, "[[deprecated]] int old();", "int v = old();"),
-        (BARE_GPU, "static __attribute__((device)) int v;\ninline int *address() { return &v; }", ""),
-    ];
-    project.write("system/names.h", "template <class T> auto n(T) { return sizeof __PRETTY_FUNCTION__; }\n");
-    for (index, (flags, header, code)) in cases.iter().enumerate() {
-        project.write("include/big.h", format!("#pragma once\n{}{header}\n", filler("big")));
-        project.write("main.hip", format!("#include <big.h>\n{code}\n"));
-        let log =
-            same(&project, 2, &format!("{flags} -Wall -DCASE={index} -Iinclude -isystem system main.hip"));
-        assert!(log.used().is_empty(), "{header}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use super::{BARE_HOST, clangxx, compare, filler, same};
 use crate::support::profiles;
 use crate::support::project::Project;
-use crate::support::workspace::Workspace;
+use crate::support::workspace::{Run, Workspace};
 
 fn project() -> Project {
     let project = Project::new();
@@ -265,4 +265,93 @@ fn clangs_own_unit_id_is_the_same() {
     let project = Project::new();
     project.write("main.hip", "static __attribute__((device)) int v;\nint *f() { return &v; }\n");
     same(&project, 1, "-nogpuinc -nogpulib -fgpu-rdc -fuse-cuid=hash -c main.hip");
+}
+
+#[apply(test!)]
+fn a_skipped_symlink_that_is_pointed_elsewhere_is_followed() {
+    let project = project();
+    project.write("include/defaults.h", "#pragma once\n");
+    project.write("include/tuned.h", "#define WIDE\n");
+    project.write(
+        "include/all.h",
+        "#pragma once\nint first();\n#include <defaults.h>\n#include <config.h>\n#include <common.h>\n",
+    );
+    let objects = ["defaults.h", "tuned.h"].map(|target| {
+        let _ = fs::remove_file(project.path("include/config.h"));
+        std::os::unix::fs::symlink(target, project.path("include/config.h")).unwrap();
+        assert_eq!(used(&project, 3, "#include <all.h>"), "<all.h>");
+        fs::read(project.path("out")).unwrap()
+    });
+    assert!(objects[0] != objects[1]);
+}
+
+#[apply(test!)]
+fn a_header_that_appears_while_clang_is_asked_is_seen() {
+    let project = project();
+    project.write("include/config.h", "");
+    project.write("include/all.h", "#pragma once\nint first();\n#include <config.h>\n#include <common.h>\n");
+    assert_eq!(used(&project, 2, "#include <all.h>"), "<all.h>");
+    // Clang waits at this pipe, which comes after the headers.
+    let pipe = project.path("include/late.h");
+    project.command("mkfifo").arg(&pipe).succeeds();
+    project.write("main.hip", "#define OTHER\n#include <all.h>\nNumber a = 1;\nint b;\n#include <late.h>\n");
+    let args = format!("{BARE_HOST} -Ifirst -Iinclude main.hip -MD -MP");
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    let mut compile = clangxx(&project, &args).spawn().unwrap();
+    let waiting = fs::File::options().write(true).open(&pipe).unwrap();
+    fs::remove_file(&pipe).unwrap();
+    project.write("include/late.h", "");
+    project.write("first/config.h", "#define WIDE\n");
+    drop(waiting);
+    assert!(compile.wait().unwrap().success());
+    same(&project, 1, &args);
+}
+
+#[apply(test!)]
+fn a_header_that_a_computed_probe_newly_finds_is_in_the_depfile() {
+    let project = project();
+    let probe = "#define LOCAL <local.h>\n#if __has_include(LOCAL)\n#endif\n";
+    project.write("include/other.h", format!("#pragma once\n{}{probe}", filler("other")));
+    let top = "#include <common.h>\n#include <other.h>";
+    assert_eq!(used(&project, 2, top), "<common.h> <other.h>");
+    project.write("first/local.h", "");
+    used(&project, 1, top);
+    assert!(fs::read_to_string(project.path("out.d")).unwrap().contains("first/local.h"));
+}
+
+#[apply(test!)]
+fn the_audit_has_no_header_that_only_another_target_probes_for() {
+    let project = project();
+    project.write(
+        "system/lib.h",
+        format!("#pragma once\n#if __has_include(<extra.h>)\n#endif\n{}", filler("lib")),
+    );
+    project.write("optional/extra.h", "");
+    project.write("main.hip", "#include <lib.h>\n");
+    for more in ["-isystem optional", ""] {
+        assert_eq!(
+            same(&project, 3, &format!("{BARE_HOST} -isystem system {more} main.hip")).used().len(),
+            1
+        );
+        let audit = project.gpushim(["audit", "--format=json", "out"]).json();
+        assert_eq!(audit.to_string().contains("extra.h"), !more.is_empty());
+    }
+}
+
+#[apply(test!)]
+fn a_later_header_keeps_its_name_where_a_trapped_one_is_behind_a_symlink() {
+    let project = project();
+    let trapped = "__attribute__((device)) int gpu();\ninline __attribute__((host, device)) int both() { return gpu(); }";
+    project.write("include/trapped.h", format!("#pragma once\n{}{trapped}\n", filler("trapped")));
+    project.write("include/late.h", "#include \"leaf.h\"\n");
+    project.write("include/leaf.h", "const char *where = __FILE__;\n");
+    std::os::unix::fs::symlink("include", project.path("link")).unwrap();
+    let source =
+        project.write("src/main.hip", "#include <trapped.h>\nint a;\n#include \"../include/late.h\"\n");
+    let log = same(
+        &project,
+        2,
+        &format!("{BARE_HOST} -I{} -MMD {}", project.path("link").display(), source.display()),
+    );
+    assert_eq!(log.all("building").len(), 1);
 }

@@ -3,6 +3,7 @@
 mod always;
 mod borrowing;
 mod cache;
+mod forgotten;
 mod generated;
 mod identity;
 mod leading;

@@ -47,6 +47,15 @@ const NOT_FOR_GPU: &[&str] = &[
     "inline auto f@ = [] { return on_host(); };",
     "#define BODY@ { return on_host(); }\nBOTH inline int f@() BODY@",
     "struct S@ { void m(); };\nDEVICE inline int f@() { S@().m(); return 0; }",
+    "inline auto m@(int (&x)[2]) { return [&] { return x[0]; }; }\nDEVICE decltype(m@(*(int (*)[2])0)) &g@();\n\
+     BOTH inline int f@() { return g@()(); }",
+    "template <int &> struct W@ {};\nBOTH inline void f@() { W@<host_variable> w; }",
+    "template <int (*)()> BOTH void t@();\nBOTH inline void f@() { t@<on_host>(); }",
+    "struct H@ { ~H@() {} };\nstruct V@ : virtual H@ { BOTH ~V@(); };\nstruct E@ : V@ { BOTH ~E@() {} };\n\
+     BOTH inline void f@() { ((E@ *)0)->~E@(); }",
+    "BOTH inline int f@() { return [](int x = on_host()) { return x; }(1); }",
+    "BOTH int k@(int = on_host());\nBOTH int g@(int = k@());\nBOTH inline int f@() { return g@(); }",
+    "typedef struct { HostMade member; } T@;\nBOTH inline void f@() { T@ made; }",
 ];
 
 const NOT_FOR_HOST: &[&str] = &[

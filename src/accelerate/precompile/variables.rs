@@ -1,0 +1,229 @@
+//! What a precompiled header forgets about variables: their turn among the initializers, that an initializer
+//! was no constant, and that the host uses one of the GPU's.
+
+use std::collections::{HashMap, HashSet};
+use std::mem;
+
+use super::ast::{Node, Position};
+use super::scopes::{self, Decl, Kind, Visitor};
+use super::text::words;
+
+/// With only these and literals, a variable's address is a constant.
+const PLAIN_NODES: [&str; 5] =
+    ["DeclRefExpr", "ParenExpr", "InitListExpr", "ImplicitValueInitExpr", "ConstantExpr"];
+const PLAIN_OPERATIONS: [&str; 7] = [
+    "prefix '&'",
+    "prefix '-'",
+    "ToPointerDecay>",
+    "<NoOp>",
+    "<BitCast>",
+    "<NullToPointer>",
+    "<IntegralCast>",
+];
+
+const NEVER: usize = usize::MAX;
+
+/// What has been seen of an open declaration.
+#[derive(Default)]
+struct Seen {
+    previous: Option<u64>,
+    is_constexpr: bool,
+    is_const: bool,
+    is_extern: bool,
+    has_initializer: bool,
+    /// Such a variable is registered whoever uses it, or never.
+    is_managed_or_shared: bool,
+    code: Code,
+}
+
+/// An initializer or a body, without what is not evaluated.
+#[derive(Default)]
+struct Code {
+    variables: Vec<u64>,
+    members: Vec<u64>,
+    callees: Vec<u64>,
+    /// Whether it does more than take addresses.
+    computes: bool,
+}
+
+impl Code {
+    fn named(&self) -> Vec<u64> {
+        [&self.variables[..], &self.callees].concat()
+    }
+}
+
+#[derive(Default)]
+pub struct Variables {
+    is_for_gpu: bool,
+    is_relocatable: bool,
+    seen: Vec<Seen>,
+    /// The next name is that of a function that is called.
+    is_calling: bool,
+    pure_functions: HashSet<u64>,
+    thread_locals: HashSet<u64>,
+    /// Those that the fields' default initializers name. Older clangs do not print these where they are used.
+    named_by_fields: Vec<u64>,
+    /// Those that are initialized at run time, but only emitted if used. Each comes with its name.
+    pub late: Vec<(Position, String)>,
+    registered_on_use: HashSet<u64>,
+    used_by_host: HashSet<u64>,
+    /// Constants and `constexpr` functions as they were declared before any definition, each with its earlier declaration.
+    undefined: HashMap<u64, Option<u64>>,
+    /// For those that got one, how many variables had been `evaluated` by then.
+    defined_at: HashMap<u64, usize>,
+    /// The `constexpr` functions that have bodies, each with what it names.
+    evaluable: Vec<(u64, Vec<u64>)>,
+    /// Likewise the variables whose values clang tries to work out at once.
+    evaluated: Vec<(Position, Vec<u64>)>,
+}
+
+impl Variables {
+    pub fn new(is_for_gpu: bool, is_relocatable: bool) -> Self {
+        Self { is_for_gpu, is_relocatable, ..Self::default() }
+    }
+
+    /// Whether the host's object would leave one unregistered, or register it by another name.
+    /// On the GPU's side, a trial compile shows the same.
+    pub fn forgets_a_use_by_the_host(&self) -> bool {
+        !self.is_for_gpu && !self.registered_on_use.is_disjoint(&self.used_by_host)
+    }
+
+    /// Whether one was no constant for want of a definition. Clang would try again, and might then have it.
+    pub fn evaluates_too_early(&self, is_users: impl Fn(&Position) -> bool) -> bool {
+        let defined_at = |id: &u64| (*id, self.defined_at.get(id).copied().unwrap_or(NEVER));
+        let mut ready_at = HashMap::<_, _>::from_iter(self.undefined.keys().map(defined_at));
+        let latest = |ready_at: &HashMap<u64, usize>, named: &[u64]| {
+            named.iter().filter_map(|id| ready_at.get(id).copied()).max()
+        };
+        let mut has_changed = true;
+        while mem::take(&mut has_changed) {
+            for (id, named) in &self.evaluable {
+                if let Some(time) = latest(&ready_at, named).filter(|time| Some(time) > ready_at.get(id)) {
+                    ready_at.insert(*id, time);
+                    has_changed = true;
+                }
+            }
+        }
+        // No source defines what a system header needs.
+        self.evaluated.iter().enumerate().any(|(index, (at, named))| {
+            latest(&ready_at, named).is_some_and(|time| time > index && (time != NEVER || is_users(at)))
+        })
+    }
+
+    fn note_constant(&mut self, decl: &Decl, seen: &Seen) {
+        if decl.is_function() && decl.start.is_some() {
+            self.evaluable.push((decl.id, seen.code.named()));
+        } else if !seen.has_initializer && !decl.is_defaulted {
+            self.undefined.insert(decl.id, seen.previous);
+            return;
+        }
+        let mut earlier = seen.previous;
+        while let Some(id) = earlier.filter(|id| self.defined_at.insert(*id, self.evaluated.len()).is_none())
+        {
+            earlier = self.undefined.get(&id).copied().flatten();
+        }
+    }
+
+    fn note_code(&mut self, node: &Node) {
+        let Some(Seen { code, .. }) = self.seen.last_mut() else { return };
+        if matches!(node.kind, "DeclRefExpr" | "MemberExpr") {
+            let is_callee = mem::take(&mut self.is_calling);
+            let is_variable =
+                [" Var 0x", " VarTemplateSpecialization 0x"].iter().any(|it| node.details.contains(it));
+            let target = node.target().filter(|_| !node.details.contains("non_odr_use_"));
+            code.callees.extend(target.filter(|_| is_callee));
+            code.variables.extend(target.filter(|_| is_variable));
+            code.members.extend(target.filter(|_| node.kind == "MemberExpr"));
+            code.computes |= is_variable && node.details.ends_with("&'")
+                || target.is_some_and(|id| self.thread_locals.contains(&id));
+        } else if node.kind == "CXXDefaultInitExpr" {
+            code.variables.extend(self.named_by_fields.first());
+        }
+        self.is_calling |= node.kind.ends_with("CallExpr");
+        code.computes = code.computes
+            || (node.kind.ends_with("Expr") || node.kind.ends_with("Operator"))
+                && !node.kind.contains("Literal")
+                && !PLAIN_NODES.contains(&node.kind)
+                && !PLAIN_OPERATIONS.iter().any(|it| node.details.contains(it));
+    }
+
+    fn close_variable(&mut self, decl: &Decl, seen: &Seen) {
+        let (Code { variables, callees, computes, .. }, start) =
+            (&seen.code, decl.start.clone().unwrap_or_default());
+        if decl.is_device {
+            let depends_on_use = decl.is_inline || self.is_relocatable && !seen.is_extern;
+            self.registered_on_use.extend((depends_on_use && !seen.is_managed_or_shared).then_some(decl.id));
+        } else if decl.is_static && seen.is_const {
+            self.note_constant(decl, seen);
+        }
+        if seen.is_constexpr || variables.is_empty() && callees.is_empty() {
+            return;
+        }
+        // With any other call, clang emits it in its turn or works out its value.
+        let is_pure = callees.iter().all(|id| self.pure_functions.contains(id));
+        if !self.is_for_gpu && decl.enclosing.is_none() && *computes && is_pure {
+            self.late.push((start.clone(), decl.name.clone()));
+        }
+        if decl.is_static || seen.is_const {
+            self.evaluated.push((start, seen.code.named()));
+        }
+    }
+}
+
+impl Visitor for Variables {
+    fn visit(&mut self, node: &Node, open: &[Decl]) {
+        self.seen.resize_with(open.len(), Seen::default);
+        let (Some(decl), Some(seen)) = (open.last().filter(|decl| !decl.is_dependent), self.seen.last_mut())
+        else {
+            return;
+        };
+        if scopes::opened_by(node, open).is_none() {
+            seen.is_managed_or_shared |= matches!(node.kind, "HIPManagedAttr" | "CUDASharedAttr");
+            self.note_code(node);
+            return;
+        }
+        seen.previous = node.previous;
+        if decl.is_function() {
+            seen.is_constexpr = words(node.head()).any(|word| word == "constexpr");
+        } else if decl.kind == Kind::Variable {
+            seen.is_constexpr = node.has_flag("constexpr") || node.has_flag("constinit");
+            seen.is_const = node.is_const();
+            seen.is_extern = node.has_flag("extern");
+            seen.has_initializer =
+                ["cinit", "callinit", "listinit", "parenlistinit"].iter().any(|it| node.has_flag(it));
+            self.thread_locals
+                .extend((node.has_flag("tls") || node.has_flag("tls_dynamic")).then_some(decl.id));
+        }
+    }
+
+    fn close(&mut self, decl: &Decl, _: &[Decl]) {
+        let Some(seen) = self.seen.pop().filter(|_| !decl.is_dependent) else { return };
+        match decl.kind {
+            Kind::Variable => self.close_variable(decl, &seen),
+            Kind::Field => self.named_by_fields.extend(&seen.code.variables),
+            _ if decl.is_function() => {
+                self.pure_functions.extend(decl.is_pure.then_some(decl.id));
+                if seen.is_constexpr {
+                    self.note_constant(decl, &seen);
+                }
+            }
+            _ => {}
+        }
+        let Code { variables, members, callees, computes } = seen.code;
+        match self.seen.last_mut().filter(|_| !decl.is_function()) {
+            Some(Seen { code, .. })
+                if matches!(decl.kind, Kind::Variable | Kind::Parameter | Kind::Lambda) =>
+            {
+                code.variables.extend(variables);
+                code.members.extend(members);
+                code.callees.extend(callees);
+                code.computes |= computes;
+            }
+            // Clang takes all that is outside a function for the host's.
+            _ if !decl.is_function() || decl.is_on(false) && !decl.is_kernel => {
+                self.used_by_host.extend(variables.into_iter().chain(members))
+            }
+            _ => {}
+        }
+    }
+}
