@@ -27,6 +27,11 @@ pub fn needs_opaque_pointers_option(llvm: u64) -> bool {
     llvm == 15
 }
 
+/// Clang 15 calls a header's directory by the first name that it met for it, and 19 by the one that led there.
+pub fn renames_directories(llvm: u64) -> bool {
+    llvm < 19
+}
+
 /// The module flag that sets the code object version. Before 17 an option of LLVM's does.
 pub fn code_object_version_flag(llvm: u64) -> Option<&'static str> {
     match llvm {

@@ -15,11 +15,13 @@ use super::lead::Cut;
 use super::listing::{self, depfile_name};
 use super::pass::{self, Pass};
 use super::survey::Survey;
+use super::surveyor::Surveyor;
 use super::text;
 use crate::accelerate::jobs::{self, DEPFILE, HEADER_LIST};
 use crate::accelerate::runner::{Outcome, Runner};
 use crate::clang::depfile::{self, Rule};
 use crate::clang::jobs::write_headers;
+use crate::clang::versions;
 
 /// Clang's names for what comes before the source.
 const BUILT_IN: [&str; 3] = ["<built-in>", "<command line>", "__gpushim_"];
@@ -32,6 +34,7 @@ const CHUNK: u64 = 1 << 20;
 pub struct Attempt<'a> {
     pub runner: &'a Runner<'a>,
     pub pass: &'a Pass,
+    pub surveyor: Surveyor<'a>,
     pub survey: &'a Survey,
     pub cut: &'a Cut,
     pub entry: &'a Entry,
@@ -132,11 +135,6 @@ impl Attempt<'_> {
         let inputs = self.listed_inputs().iter().filter(|name| listed.contains(name));
         let precompiled: HashSet<_> =
             inputs.flat_map(|name| [name.clone(), self.pass.absolute(name)]).collect();
-        // Clang lists a precompiled header's files first, and so hides that one is included by that name too.
-        let is_hidden = |name: &String| precompiled.contains(name) && !self.entry.inputs.contains(name);
-        if self.renamed().next().is_some() && self.survey.listed.iter().any(is_hidden) {
-            return None;
-        }
         let from_source = rule.prerequisites.iter().skip_while(|name| *name != source);
         let is_own = |name: &&OsString| {
             name.to_str().is_none_or(|name| !precompiled.contains(name))
@@ -144,55 +142,49 @@ impl Attempt<'_> {
         };
         let own = Vec::from_iter(from_source.filter(is_own).cloned());
         let headers = own.split_first().filter(|(first, _)| *first == source)?.1;
-        (!self.may_be_renamed(headers)
-            && !self.is_beside_the_overlay(headers)
-            && !self.may_name_absolutely(&own))
-        .then_some(own)
+        if versions::renames_directories(self.runner.profile.lock.llvm())
+            && (self.may_be_renamed(headers) || self.is_beside_the_overlay(headers))
+        {
+            return None;
+        }
+        // Clang lists a precompiled header's files first, and so hides that one is included by that name too.
+        let hides = |survey: &Survey| {
+            let is_hidden = |name: &String| precompiled.contains(name) && !self.entry.inputs.contains(name);
+            survey.listed.iter().any(is_hidden)
+        };
+        let is_hiding = self.renamed().next().is_some()
+            && if self.survey.lists_all_of(&own) {
+                hides(self.survey)
+            } else {
+                (hides(self.survey) || self.may_name_as_stored(&own)) && hides(&self.surveyor.make()?)
+            };
+        (!is_hiding).then_some(own)
     }
 
-    /// Whether one of these files may include a precompiled header by the name that the entry stores and hides.
-    fn may_name_absolutely(&self, own: &[OsString]) -> bool {
-        let stored = Vec::from_iter(self.renamed().map(|(_, it)| it));
-        let is_above_all = |dir: &&Path| stored.iter().all(|name| Path::new(name).starts_with(dir));
-        let Some(common) = stored.first().and_then(|first| Path::new(first).ancestors().find(is_above_all))
-        else {
-            return false;
-        };
-        let spells_one = |text: &[u8]| {
-            let mut places = memmem::find_iter(text, common.as_os_str().as_encoded_bytes());
-            places.any(|at| stored.iter().any(|name| text[at..].starts_with(name.as_bytes())))
-        };
-        let is_above_one = |header: &OsString| {
-            let dir = Path::new(header)
-                .parent()
-                .filter(|_| self.pass.is_stored_as_it_is(&header.to_string_lossy()));
-            dir.is_some_and(|dir| stored.iter().any(|name| Path::new(name).starts_with(dir)))
-        };
-        // One of those may have the name in a macro.
-        let users = self
-            .survey
-            .files_before(self.cut)
-            .filter(|file| !file.is_system)
-            .map(|file| Path::new(&file.name));
-        // Such a survey is made for each compile, and has the name.
-        !self.survey.listing(self.pass).may_list_twice()
-            && (own[1..].iter().any(is_above_one)
-                || self.pass.shared.iter().any(|flag| spells_one(flag.as_encoded_bytes()))
-                || own
-                    .iter()
-                    .map(Path::new)
-                    .chain(users)
-                    .any(|file| fs::read(file).map_or(true, |text| spells_one(&text))))
+    /// Whether one of these files may include a precompiled header by the name that the entry stores.
+    fn may_name_as_stored(&self, own: &[OsString]) -> bool {
+        let is_stored = |path: &&Path| self.pass.is_stored_as_it_is(&path.to_string_lossy());
+        let own_dirs = own.iter().map(Path::new).filter(is_stored).filter_map(Path::parent);
+        let searched = self.pass.dirs.iter().map(PathBuf::as_path).filter(is_stored);
+        let dirs = HashSet::<_>::from_iter(searched.chain(own_dirs));
+        let mut spellings = HashSet::new();
+        for (_, stored) in self.renamed() {
+            let below = dirs.iter().filter_map(|dir| Path::new(&stored).strip_prefix(dir).ok()?.to_str());
+            spellings.extend(below.chain([&*stored]).map(String::from));
+        }
+        own.iter().any(|file| fs::read(file).map_or(true, |text| text::may_include(&text, &spellings)))
     }
 
     /// Older clangs go on to call a precompiled header's directory by its absolute name.
     fn may_be_renamed(&self, headers: &[OsString]) -> bool {
-        let relative = self.renamed().filter(|(name, _)| !name.starts_with('/'));
-        let dirs = HashSet::<PathBuf>::from_iter(
-            relative.filter_map(|(_, stored)| Some(Path::new(&stored).parent()?.into())),
+        let mut dirs = HashSet::<PathBuf>::from_iter(
+            self.renamed().filter_map(|(_, stored)| Some(Path::new(&stored).parent()?.into())),
         );
-        let mut users =
-            headers.iter().map(Path::new).filter(|name| !name.starts_with(&self.runner.profile.dir));
+        // The source's has its name by then.
+        let source = Some(&self.pass.source).filter(|source| self.pass.is_stored_as_it_is(source));
+        dirs.retain(|dir| source.is_none_or(|source| Path::new(source).parent() != Some(dir)));
+        let stored = headers.iter().filter(|name| self.pass.is_stored_as_it_is(&name.to_string_lossy()));
+        let mut users = stored.map(Path::new).filter(|name| !name.starts_with(&self.runner.profile.dir));
         users.any(|name| name.ancestors().any(|dir| dirs.contains(dir)))
     }
 

@@ -22,6 +22,7 @@ use super::survey::Survey;
 use super::text;
 use crate::accelerate::jobs::{self, DEPFILE};
 use crate::accelerate::runner::{Outcome, Runner};
+use crate::clang::versions;
 use crate::execute::{is_logging, say};
 use crate::formats::bitcode::precompiled;
 use crate::model::invocation::Step;
@@ -154,7 +155,12 @@ impl Build<'_> {
 
     /// A header of ours has the cut's `#include` lines, so their quotes must be told where to look.
     fn command(&self, first: &[OsString], last: &[&dyn AsRef<OsStr>]) -> Step {
-        let quote_dirs = self.cut.quote_dirs.iter().flat_map(|dir| ["-iquote".into(), dir.into()]);
+        let renames = versions::renames_directories(self.runner.profile.lock.llvm());
+        let name_of = |dir: &String| {
+            let searched = self.pass.dirs.iter().find(|other| renames && *other == Path::new(dir));
+            searched.map_or(dir.into(), OsString::from)
+        };
+        let quote_dirs = self.cut.quote_dirs.iter().flat_map(|dir| ["-iquote".into(), name_of(dir)]);
         self.pass.command(&Vec::from_iter(quote_dirs.chain(first.iter().cloned())), last)
     }
 

@@ -30,8 +30,15 @@ pub fn run(runner: &Runner, job: &Step, later: &[Step]) -> Option<Outcome> {
         Choice::Unsurveyable => {}
         Choice::Entry(survey, index, entry) => {
             let (cut, in_a_row) = (&survey.cuts[index], setbacks_of(&entry));
-            if let Some((outcome, headers)) =
-                (Attempt { runner, pass: &pass, survey: &survey, cut, entry: &entry }).run()
+            if let Some((outcome, headers)) = (Attempt {
+                runner,
+                pass: &pass,
+                surveyor: entries.surveyor(),
+                survey: &survey,
+                cut,
+                entry: &entry,
+            })
+            .run()
             {
                 log("using", cut);
                 in_a_row.clear();

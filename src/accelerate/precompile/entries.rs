@@ -68,7 +68,7 @@ impl<'a> Entries<'a> {
         // Where the bytes show the entry, it must be the one that this source would have built.
         let origin = pass.shows_precompiling.then_some((&cut.directives, &cut.quote_dirs, &pass.search));
         let is_probing = files.clone().any(|file| !file.is_system && survey.probing.contains_key(&file.name));
-        let probed = (is_probing.then_some(&pass.search), survey.probed_before(cut));
+        let probed = (is_probing.then_some(&pass.search), survey.probed_before(pass, cut));
         let stamps = survey.stamps_before(cut);
         EntryDir(self.cache.join(name_of(&(&self.flags, &cut.digest, stamps, cwd, maps, origin, probed))))
     }

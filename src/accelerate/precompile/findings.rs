@@ -11,7 +11,7 @@ use super::scopes;
 use super::variables::Variables;
 
 /// After the name of a variable whose turn among the initializers would be forgotten.
-const VARIABLE_TRAP: &str = " __attribute__((unavailable))";
+const VARIABLE_TRAP: &str = " [[clang::unavailable]]";
 
 #[derive(Debug)]
 pub struct Findings {
@@ -40,7 +40,13 @@ impl Findings {
 
         let mut suspects = deferred::suspects(declarations);
         suspects.retain(|function| function.start.is_some());
+        let late = variables.late();
         let refusals = [
+            // An earlier declaration would have no trap.
+            (
+                late.iter().any(|it| it.was_declared_before),
+                "a variable would lose its turn among the initializers",
+            ),
             (suspects.iter().any(|it| it.is_generated), "a generated constructor may call the other side"),
             (forgotten.shares_lambda_numbers(), "the count of their lambdas would be forgotten"),
             (forgotten.has_attribute, "a section or a type tag would be forgotten"),
@@ -48,7 +54,7 @@ impl Findings {
             (variables.evaluates_too_early(&is_users), "a constant is used before it is defined"),
         ];
         let in_functions = suspects.into_iter().filter_map(|it| Some((it.start?, ("{".into(), TRAP))));
-        let in_variables = variables.late.into_iter().map(|(at, name)| (at, (name, VARIABLE_TRAP)));
+        let in_variables = late.into_iter().map(|it| (it.at, (it.name, VARIABLE_TRAP)));
         let open_classes = forgotten.open_classes().into_iter().filter(|(at, _)| is_users(at));
         Ok(Self {
             refusal: refusals.into_iter().find_map(|(holds, reason)| holds.then_some(reason)),

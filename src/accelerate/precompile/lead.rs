@@ -7,7 +7,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::BufRead;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -323,7 +322,7 @@ impl Parser<'_> {
             cut.open.extend(frame.index);
             // The others are still at their `#include`.
             cut.next_lines.push(frame.line + usize::from(depth + 1 < frames.len()));
-            let dir = Path::new(&frame.name).parent().and_then(Path::to_str).filter(|dir| !dir.is_empty());
+            let dir = frame.name.rsplit_once('/').map(|(dir, _)| if dir.is_empty() { "/" } else { dir });
             for step in &frame.steps {
                 let (Step::Define(line) | Step::Include(Included { directive: Some(line), .. })) = step
                 else {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::lead::{Cut, File};
 use super::pass::Pass;
@@ -49,20 +49,6 @@ impl<'a> Listing<'a> {
     /// Whether `name` is any name of a file that is entered before `cut`.
     pub fn is_read_before(&self, cut: &Cut, name: &str) -> bool {
         Identity::of(name.as_ref()).is_ok_and(|file| self.stamps[..cut.entered].contains(&file.stamp()))
-    }
-
-    /// Whether a header may also be found by the name that an entry stores for it, and that after the lead.
-    pub fn may_list_twice(&self) -> bool {
-        let Self { pass, files, .. } = self;
-        let dirs = pass
-            .dirs
-            .iter()
-            .filter(|dir| pass.is_stored_as_it_is(&dir.to_string_lossy()))
-            .map(PathBuf::as_path);
-        let source_dir = Path::new(&pass.source).parent().filter(|_| pass.is_stored_as_it_is(&pass.source));
-        let dirs = Vec::from_iter(dirs.chain(source_dir));
-        let mut renamed = files.iter().filter(|file| !pass.is_stored_as_it_is(&file.name));
-        renamed.any(|file| dirs.iter().any(|dir| Path::new(&pass.absolute(&file.name)).starts_with(dir)))
     }
 
     /// The files that the precompiled headers only probe for. A depfile lists them, although they leave no text.

@@ -48,6 +48,8 @@ pub struct Decl {
     /// The function that it is inside.
     pub enclosing: Option<u64>,
     pub is_dependent: bool,
+    /// A specialization of a class or a variable, or a part of one.
+    pub is_instantiated: bool,
     has_pattern: bool,
     is_host: bool,
     pub is_device: bool,
@@ -177,7 +179,9 @@ impl Scopes {
         decl.class = node.parent.or(class).unwrap_or_default();
         decl.is_dependent = node.kind.contains("Partial")
             || node.parent.is_some_and(|class| self.dependent_classes.contains(&class));
+        decl.is_instantiated = node.kind.ends_with("SpecializationDecl");
         if let Some(parent) = self.open.last_mut() {
+            decl.is_instantiated |= parent.is_instantiated;
             // A template's first function or class is its pattern, and the rest are instantiations.
             let can_be_pattern = parent.kind == Kind::Template && (decl.is_function() || kind == Kind::Class);
             let is_pattern = can_be_pattern && !std::mem::replace(&mut parent.has_pattern, true);

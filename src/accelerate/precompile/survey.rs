@@ -1,6 +1,7 @@
 //! Asks clang's preprocessor how a source starts, and keeps the answer for as long as it holds.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, Read};
 use std::mem;
@@ -47,6 +48,8 @@ pub struct Survey {
     is_listing_unclear: bool,
     /// The files that ask `__has_include`, each with the names that it asks for.
     pub probing: BTreeMap<String, BTreeSet<String>>,
+    /// When clang was asked.
+    started: i64,
     /// Whether no file changed while it was read.
     pub is_settled: bool,
     /// The first line of the source that may be code, if it has any.
@@ -67,7 +70,7 @@ pub struct Survey {
     stamps: Vec<String>,
     /// The files with a name in `sought`.
     #[serde(skip)]
-    found: Vec<PathBuf>,
+    found: HashSet<PathBuf>,
 }
 
 impl Survey {
@@ -137,6 +140,7 @@ impl Survey {
             listed: headers_in(&rules)?,
             is_listing_unclear: false,
             probing: BTreeMap::new(),
+            started,
             is_settled: false,
             first_code: lead.last_line.map(|line| line.saturating_sub(1)),
             start: start_of(&source, length),
@@ -144,7 +148,7 @@ impl Survey {
             dirs: pass.dirs.iter().cloned().chain([".".into()]).collect(),
             state: String::new(),
             stamps: Vec::new(),
-            found: Vec::new(),
+            found: HashSet::new(),
         };
         // With the headers' pragmas already in force, a warning in the lead could be lost.
         survey.is_about_code(&outcome.stderr, pass).then_some(())?;
@@ -152,18 +156,13 @@ impl Survey {
         (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(lead)).then_some(())?;
         let is_repeatable = survey.note_searches(pass, lead, profile)?;
         survey.state = survey.examine(pass)?;
-        survey.is_settled =
-            survey.was_in_place_before(started) && fs::read(&pass.source).is_ok_and(|now| now == source);
+        survey.is_settled = survey.was_in_place() && fs::read(&pass.source).is_ok_and(|now| now == source);
         if survey.may_include_source(pass) {
             survey.openings.clear();
         }
         survey.is_listing_unclear |=
             survey.cuts.iter().any(|cut| survey.listing(pass).has_second_name_at(cut));
-        if survey.is_settled
-            && is_repeatable
-            && !survey.listing(pass).may_list_twice()
-            && !survey.is_listing_unclear
-        {
+        if survey.is_settled && is_repeatable && !survey.is_listing_unclear {
             survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
@@ -234,9 +233,19 @@ impl Survey {
                         Probe::Header(name) => drop(names.insert(name.to_owned())),
                         Probe::Alias(name) if operators.iter().any(|known| known == name) => {}
                         Probe::Alias(name) => operators.push(name.into()),
-                        Probe::Unknown => {
-                            self.is_listing_unclear |= file.is_none_or(|file| !file.name.starts_with(profile))
+                        Probe::Unknown if file.is_some_and(|file| file.name.starts_with(profile)) => {}
+                        // No list would have what it finds.
+                        Probe::Unknown
+                            if file.is_some_and(|file| file.is_system) && !pass.lists_system_headers =>
+                        {
+                            let has_it = |cut: &Cut| {
+                                cut.files_in(&self.files)
+                                    .any(|it| file.is_some_and(|file| file.name == it.name))
+                            };
+                            self.cuts.retain(|cut| !has_it(cut));
+                            self.openings.truncate(self.cuts.len());
                         }
+                        Probe::Unknown => self.is_listing_unclear = true,
                     }
                 }
                 self.sought.extend(names.clone());
@@ -255,11 +264,18 @@ impl Survey {
     }
 
     /// Whether clang saw the files that are there now. One may have appeared, or gone, after it had looked.
-    fn was_in_place_before(&self, time: i64) -> bool {
-        let is_old =
-            |found: io::Result<Metadata>| found.is_ok_and(|it| Identity::from(&it).changed_before(time));
-        self.files.iter().all(|file| changed_before(file, time))
-            && self.found.iter().all(|path| is_old(path.metadata()) && is_old(path.symlink_metadata()))
+    fn was_in_place(&self) -> bool {
+        let is_old = |found: &Metadata| Identity::from(found).changed_before(self.started);
+        // A new file in a directory sets both of its times, and a move only one.
+        let is_unmoved = |found: Metadata| {
+            let Identity { changed, modified, .. } = Identity::from(&found);
+            is_old(&found) || found.is_dir() && changed == modified
+        };
+        let mut ways =
+            HashSet::<_>::from_iter(self.found.iter().flat_map(|path| path.ancestors())).into_iter();
+        self.files.iter().all(|file| changed_before(file.name.as_ref(), self.started))
+            && self.found.iter().all(|path| changed_before(path, self.started))
+            && ways.all(|path| path.file_name().is_none() || path.symlink_metadata().is_ok_and(is_unmoved))
             && self.listed.iter().all(|name| Path::new(name).exists())
     }
 
@@ -278,30 +294,38 @@ impl Survey {
             let may_be_there = |name: &&String| {
                 let first = name.split('/').next().unwrap_or_default();
                 matches!(first, "" | "." | "..")
-                    || children.as_ref().is_none_or(|children| children.contains(std::ffi::OsStr::new(first)))
+                    || children.as_ref().is_none_or(|children| children.contains(OsStr::new(first)))
             };
             for path in self.sought.iter().filter(may_be_there).map(|name| dir.join(name)) {
                 let Some(found) = path.metadata().ok().filter(Metadata::is_file) else { continue };
                 hasher.update(path.as_os_str().as_encoded_bytes());
                 // A header is skipped if it is another name of one that was entered.
                 hasher.update(entered.get(&Identity::from(&found).stamp()).map_or("", |stamp| stamp));
-                self.found.push(path);
+                self.found.insert(path);
             }
         }
         Some(hex::encode(hasher.finalize()))
     }
 
     /// The files that the headers at `cut` may find by `__has_include`. They count as read, whatever comes of it.
-    pub fn probed_before(&self, cut: &Cut) -> Vec<&PathBuf> {
-        let names = self.files_before(cut).filter_map(|file| self.probing.get(&file.name)).flatten();
-        let names = BTreeSet::from_iter(names.map(String::as_bytes));
-        let is_probed = |path: &&PathBuf| {
-            let path = path.as_os_str().as_encoded_bytes();
-            names
-                .iter()
-                .any(|name| path.strip_suffix(*name).is_some_and(|dir| dir.is_empty() || dir.ends_with(b"/")))
-        };
-        self.found.iter().filter(is_probed).collect()
+    pub fn probed_before(&self, pass: &Pass, cut: &Cut) -> BTreeSet<PathBuf> {
+        let mut probed = BTreeSet::new();
+        for file in self.files_before(cut) {
+            let dirs = pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&file.name).parent());
+            for name in self.probing.get(&file.name).into_iter().flatten() {
+                probed
+                    .extend(dirs.clone().map(|dir| dir.join(name)).filter(|path| self.found.contains(path)));
+            }
+        }
+        probed
+    }
+
+    /// Whether its list is still that of the whole source, which reads these files beyond the lead's.
+    pub fn lists_all_of(&self, own: &[OsString]) -> bool {
+        let listed = HashSet::<_>::from_iter(self.listed.iter().map(OsStr::new));
+        self.origin != Origin::Borrowed
+            && own.iter().all(|file| changed_before(file.as_ref(), self.started))
+            && own.iter().skip(1).all(|header| listed.contains(&**header))
     }
 
     pub fn listing<'a>(&'a self, pass: &'a Pass) -> Listing<'a> {
@@ -320,7 +344,7 @@ impl Survey {
 
     /// Whether none of them has changed since `time`.
     pub fn is_older(&self, cut: &Cut, time: i64) -> bool {
-        self.files_before(cut).all(|file| changed_before(file, time))
+        self.files_before(cut).all(|file| changed_before(file.name.as_ref(), time))
     }
 
     /// Their stamps, and clang's.
@@ -332,8 +356,8 @@ impl Survey {
     }
 }
 
-fn changed_before(file: &lead::File, time: i64) -> bool {
-    Identity::of(file.name.as_ref()).is_ok_and(|identity| identity.changed_before(time))
+fn changed_before(file: &Path, time: i64) -> bool {
+    Identity::of(file).is_ok_and(|identity| identity.changed_before(time))
 }
 
 fn start_of(source: &[u8], length: Option<usize>) -> (Option<usize>, String) {

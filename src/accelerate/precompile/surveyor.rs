@@ -37,7 +37,11 @@ impl Surveyor<'_> {
         };
         // The lender shows what sources with this opening may go on to include, and stays so that it can.
         let is_enough = borrowed.cuts.last().is_some_and(|cut| cut.size as f64 >= ENOUGH * whole as f64);
-        if may_borrow && is_enough { Some(borrowed) } else { Survey::make(self.runner, self.pass, &self.own) }
+        if may_borrow && is_enough { Some(borrowed) } else { self.make() }
+    }
+
+    pub fn make(&self) -> Option<Survey> {
+        Survey::make(self.runner, self.pass, &self.own)
     }
 
     /// After a compile with the `borrowed` survey, whose depfile has these `headers` besides its entry's.
@@ -53,7 +57,7 @@ impl Surveyor<'_> {
     }
 
     fn make_and_lend(&self) -> Option<Survey> {
-        let survey = Survey::make(self.runner, self.pass, &self.own)?;
+        let survey = self.make()?;
         if let Ok(lent) = fs::read(&self.pass.source).map(|source| self.lent(&source)) {
             let _ = if survey.origin == Origin::Kept { survey.keep(&lent) } else { fs::remove_file(lent) };
         }

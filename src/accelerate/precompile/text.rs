@@ -1,5 +1,7 @@
 //! Searches in text that make no attempt to understand it. Each may find too much, and none too little.
 
+use std::collections::HashSet;
+
 use memchr::memmem;
 
 const TYPE_NAMES: &str = "__PRETTY_FUNCTION__";
@@ -98,6 +100,19 @@ pub fn pushed_macros(text: &[u8]) -> impl Iterator<Item = Option<String>> {
         let name = operand.trim().strip_prefix('"').and_then(|name| name.strip_suffix('"'));
         Some(name.filter(|name| words(name).eq([*name])).map(Into::into))
     })
+}
+
+/// Whether it has one of the `names` in quotes or brackets, or includes a header whose name is computed.
+pub fn may_include(text: &[u8], names: &HashSet<String>) -> bool {
+    let is_computed = |(before, after): (&[u8], &[u8])| {
+        ["#", "%:", "*/"].iter().any(|sign| before.trim_ascii_end().ends_with(sign.as_bytes()))
+            && !matches!(after.trim_ascii_start().first(), Some(b'"' | b'<'))
+    };
+    let text = spliced(text);
+    text.split(['"', '<', '>']).any(|part| names.contains(part))
+        || ["include", "include_next", "import"]
+            .iter()
+            .any(|word| around(text.as_bytes(), word).any(is_computed))
 }
 
 pub fn may_take_column(text: &[u8]) -> bool {
@@ -214,6 +229,13 @@ mod tests {
         let text = br#"#pragma push_macro ("A") _Pragma("push_macro(\"b_1\")") // push_macro
             PRAGMA(push_macro(#name)) push_macro("a" B)"#;
         assert_eq!(Vec::from_iter(pushed_macros(text)), [Some("A".into()), Some("b_1".into()), None, None]);
+    }
+
+    #[test]
+    fn a_header_may_be_included_by_its_name_or_by_a_macro() {
+        let may = |text: &str| may_include(text.as_bytes(), &["a/b.h".into()].into());
+        assert!(may("#include <a/\\\nb.h>") && may("# include NAME") && may("#include /**/ \"c.h\""));
+        assert!(!may("#include \"x/a/b.h\"\n// They include a/b.h."));
     }
 
     #[test]

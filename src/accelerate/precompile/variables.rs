@@ -9,17 +9,18 @@ use super::scopes::{self, Decl, Kind, Visitor};
 use super::text::words;
 
 /// With only these and literals, a variable's address is a constant.
-const PLAIN_NODES: [&str; 5] =
-    ["DeclRefExpr", "ParenExpr", "InitListExpr", "ImplicitValueInitExpr", "ConstantExpr"];
-const PLAIN_OPERATIONS: [&str; 7] = [
-    "prefix '&'",
-    "prefix '-'",
-    "ToPointerDecay>",
-    "<NoOp>",
-    "<BitCast>",
-    "<NullToPointer>",
-    "<IntegralCast>",
+const PLAIN_NODES: [&str; 7] = [
+    "DeclRefExpr",
+    "MemberExpr",
+    "ArraySubscriptExpr",
+    "ParenExpr",
+    "InitListExpr",
+    "ImplicitValueInitExpr",
+    "ConstantExpr",
 ];
+/// The same for operators and casts, as their lines name them.
+const PLAIN_OPERATIONS: &str = "prefix '&'|prefix '-'|' '+'|' '*'|' '/'|ToPointerDecay>|<NoOp>|<BitCast>|<NullToPointer>|\
+    <IntegralCast>|<IntegralToFloating>|<FloatingCast>|<DerivedToBase (";
 
 const NEVER: usize = usize::MAX;
 
@@ -31,6 +32,8 @@ struct Seen {
     is_const: bool,
     is_extern: bool,
     has_initializer: bool,
+    /// Such as `std::move`, whose body clang never instantiates.
+    is_builtin: bool,
     /// Such a variable is registered whoever uses it, or never.
     is_managed_or_shared: bool,
     code: Code,
@@ -44,12 +47,39 @@ struct Code {
     callees: Vec<u64>,
     /// Whether it does more than take addresses.
     computes: bool,
+    /// Whether it may read memory that it does not name.
+    is_opaque: bool,
+    /// Whether it names a parameter, `this` or a variable that is not `const`.
+    varies: bool,
+    /// The classes of its braced lists.
+    listed: Vec<String>,
 }
 
 impl Code {
     fn named(&self) -> Vec<u64> {
         [&self.variables[..], &self.callees].concat()
     }
+
+    fn names_something(&self) -> bool {
+        self.is_opaque || !self.variables.is_empty() || !self.callees.is_empty()
+    }
+
+    fn add(&mut self, inner: Self) {
+        self.variables.extend(inner.variables);
+        self.members.extend(inner.members);
+        self.callees.extend(inner.callees);
+        self.computes |= inner.computes;
+        self.is_opaque |= inner.is_opaque;
+        self.varies |= inner.varies;
+    }
+}
+
+/// A variable that is initialized at run time, but only emitted if it is used.
+#[derive(Clone)]
+pub struct Late {
+    pub at: Position,
+    pub name: String,
+    pub was_declared_before: bool,
 }
 
 #[derive(Default)]
@@ -61,10 +91,10 @@ pub struct Variables {
     is_calling: bool,
     pure_functions: HashSet<u64>,
     thread_locals: HashSet<u64>,
-    /// Those that the fields' default initializers name. Older clangs do not print these where they are used.
-    named_by_fields: Vec<u64>,
-    /// Those that are initialized at run time, but only emitted if used. Each comes with its name.
-    pub late: Vec<(Position, String)>,
+    /// The classes whose default initializers name something. Older clangs do not print these where they are used.
+    computing_classes: HashSet<String>,
+    /// Those outside functions whose initializers compute, each with what it calls.
+    computed: Vec<(Late, Vec<u64>)>,
     registered_on_use: HashSet<u64>,
     used_by_host: HashSet<u64>,
     /// Constants and `constexpr` functions as they were declared before any definition, each with its earlier declaration.
@@ -80,6 +110,12 @@ pub struct Variables {
 impl Variables {
     pub fn new(is_for_gpu: bool, is_relocatable: bool) -> Self {
         Self { is_for_gpu, is_relocatable, ..Self::default() }
+    }
+
+    /// With a call that is not pure, clang emits one in its turn or works out its value.
+    pub fn late(&self) -> Vec<Late> {
+        let is_pure = |callees: &[u64]| callees.iter().all(|id| self.pure_functions.contains(id));
+        self.computed.iter().filter(|(_, callees)| is_pure(callees)).map(|(late, _)| late.clone()).collect()
     }
 
     /// Whether the host's object would leave one unregistered, or register it by another name.
@@ -113,7 +149,7 @@ impl Variables {
     fn note_constant(&mut self, decl: &Decl, seen: &Seen) {
         if decl.is_function() && decl.start.is_some() {
             self.evaluable.push((decl.id, seen.code.named()));
-        } else if !seen.has_initializer && !decl.is_defaulted {
+        } else if !seen.has_initializer && !decl.is_defaulted && !seen.is_builtin {
             self.undefined.insert(decl.id, seen.previous);
             return;
         }
@@ -136,38 +172,56 @@ impl Variables {
             code.members.extend(target.filter(|_| node.kind == "MemberExpr"));
             code.computes |= is_variable && node.details.ends_with("&'")
                 || target.is_some_and(|id| self.thread_locals.contains(&id));
-        } else if node.kind == "CXXDefaultInitExpr" {
-            code.variables.extend(self.named_by_fields.first());
+            code.varies |=
+                target.is_some() && (is_variable && !node.is_const() || node.details.contains(" ParmVar 0x"));
         }
-        self.is_calling |= node.kind.ends_with("CallExpr");
-        code.computes = code.computes
-            || (node.kind.ends_with("Expr") || node.kind.ends_with("Operator"))
-                && !node.kind.contains("Literal")
-                && !PLAIN_NODES.contains(&node.kind)
-                && !PLAIN_OPERATIONS.iter().any(|it| node.details.contains(it));
+        match node.kind {
+            "CXXThisExpr" => code.varies = true,
+            "UnaryOperator" => code.is_opaque |= node.details.contains("prefix '*'"),
+            "InitListExpr" | "CXXParenListInitExpr" => {
+                code.listed.extend(node.class().map(|class| class.name))
+            }
+            "CXXDefaultInitExpr" => {
+                code.is_opaque |= code.listed.iter().any(|class| self.computing_classes.contains(class))
+            }
+            kind => self.is_calling |= kind.ends_with("CallExpr"),
+        }
+        code.computes = code.computes || computes(node);
     }
 
     fn close_variable(&mut self, decl: &Decl, seen: &Seen) {
-        let (Code { variables, callees, computes, .. }, start) =
-            (&seen.code, decl.start.clone().unwrap_or_default());
         if decl.is_device {
             let depends_on_use = decl.is_inline || self.is_relocatable && !seen.is_extern;
             self.registered_on_use.extend((depends_on_use && !seen.is_managed_or_shared).then_some(decl.id));
-        } else if decl.is_static && seen.is_const {
+        } else if decl.is_static && seen.is_const && !decl.is_instantiated {
             self.note_constant(decl, seen);
         }
-        if seen.is_constexpr || variables.is_empty() && callees.is_empty() {
+        let Some(at) = decl.start.clone().filter(|_| !seen.is_constexpr && seen.code.names_something())
+        else {
             return;
+        };
+        if !self.is_for_gpu && decl.enclosing.is_none() && seen.code.computes {
+            let late = Late {
+                at: at.clone(),
+                name: decl.name.clone(),
+                was_declared_before: seen.previous.is_some(),
+            };
+            self.computed.push((late, seen.code.callees.clone()));
         }
-        // With any other call, clang emits it in its turn or works out its value.
-        let is_pure = callees.iter().all(|id| self.pure_functions.contains(id));
-        if !self.is_for_gpu && decl.enclosing.is_none() && *computes && is_pure {
-            self.late.push((start.clone(), decl.name.clone()));
-        }
-        if decl.is_static || seen.is_const {
-            self.evaluated.push((start, seen.code.named()));
+        if (decl.is_static || seen.is_const) && !seen.code.varies {
+            self.evaluated.push((at, seen.code.named()));
         }
     }
+}
+
+fn computes(node: &Node) -> bool {
+    let is_plain_operation = || {
+        PLAIN_OPERATIONS.split('|').any(|it| node.details.contains(it)) && !node.details.contains("virtual ")
+    };
+    (node.kind.ends_with("Expr") || node.kind.ends_with("Operator"))
+        && !node.kind.contains("Literal")
+        && !PLAIN_NODES.contains(&node.kind)
+        && !is_plain_operation()
 }
 
 impl Visitor for Variables {
@@ -179,6 +233,7 @@ impl Visitor for Variables {
         };
         if scopes::opened_by(node, open).is_none() {
             seen.is_managed_or_shared |= matches!(node.kind, "HIPManagedAttr" | "CUDASharedAttr");
+            seen.is_builtin |= node.kind == "BuiltinAttr";
             self.note_code(node);
             return;
         }
@@ -196,11 +251,13 @@ impl Visitor for Variables {
         }
     }
 
-    fn close(&mut self, decl: &Decl, _: &[Decl]) {
+    fn close(&mut self, decl: &Decl, open: &[Decl]) {
         let Some(seen) = self.seen.pop().filter(|_| !decl.is_dependent) else { return };
         match decl.kind {
             Kind::Variable => self.close_variable(decl, &seen),
-            Kind::Field => self.named_by_fields.extend(&seen.code.variables),
+            Kind::Field if seen.code.names_something() => {
+                self.computing_classes.extend(open.last().map(|class| class.name.clone()))
+            }
             _ if decl.is_function() => {
                 self.pure_functions.extend(decl.is_pure.then_some(decl.id));
                 if seen.is_constexpr {
@@ -209,19 +266,16 @@ impl Visitor for Variables {
             }
             _ => {}
         }
-        let Code { variables, members, callees, computes } = seen.code;
+
         match self.seen.last_mut().filter(|_| !decl.is_function()) {
             Some(Seen { code, .. })
                 if matches!(decl.kind, Kind::Variable | Kind::Parameter | Kind::Lambda) =>
             {
-                code.variables.extend(variables);
-                code.members.extend(members);
-                code.callees.extend(callees);
-                code.computes |= computes;
+                code.add(seen.code)
             }
             // Clang takes all that is outside a function for the host's.
             _ if !decl.is_function() || decl.is_on(false) && !decl.is_kernel => {
-                self.used_by_host.extend(variables.into_iter().chain(members))
+                self.used_by_host.extend(seen.code.variables.into_iter().chain(seen.code.members))
             }
             _ => {}
         }

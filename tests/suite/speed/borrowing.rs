@@ -4,7 +4,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::{BARE_HOST, Effects, Log, clangxx, compare, filler, same};
+use crate::support::profiles;
 use crate::support::project::{Project, files_below};
+use crate::support::workspace::Workspace;
 
 const COMMON: &str = "#include \"common.h\"\n";
 
@@ -130,6 +132,27 @@ fn one_that_is_compiled_again_at_once_gets_an_entry_with_all_its_headers() {
     sleep(Duration::from_millis(30));
     let (_, log) = compile(&project, 2, "other.hip", &format!("{COMMON}#include \"some.h\"\n"));
     assert_eq!(log.used(), ["\"common.h\" \"some.h\""]);
+}
+
+#[apply(test!)]
+fn the_current_directory_as_cmake_names_it_costs_no_second_survey() {
+    for profile in [profiles::debian(), profiles::llvm19()] {
+        let project = Project::with(Workspace::new(), profile);
+        project.write("lib/common.h", format!("#pragma once\n{}", filler("common")));
+        project.write("beside.h", format!("#pragma once\n{}", filler("beside")));
+        project.write("lib/late.h", "#include \"leaf.h\"\n");
+        project.write("lib/leaf.h", "");
+        let compile = |text: &str| {
+            let source = project.write("main.hip", text);
+            sleep(Duration::from_millis(30));
+            let args = format!("{BARE_HOST} -MMD -I{}/. {}", project.dir().display(), source.display());
+            same(&project, 3, &args).used().concat()
+        };
+        assert_eq!(compile("#include \"beside.h\"\n"), "\"beside.h\"");
+        assert_eq!(compile("#include <lib/common.h>\n"), "<lib/common.h>");
+        assert_eq!(surveys(&project), 1);
+        compile("#include <lib/common.h>\nint a;\n#include <lib/late.h>\n");
+    }
 }
 
 #[apply(test!)]

@@ -135,8 +135,16 @@ fn a_variable_keeps_its_turn_whatever_its_initializer_computes() {
         "struct S { int n = g; };\nstatic S early{};",
         "struct S { int (*f)(); int n; };\nstatic S early{set, g};",
         "static long early = sizeof(set()) + g;",
+        "static int early[] = {__builtin_popcount(g)};",
+        "extern int early;\ninline int *get() { return &early; }\ninline int early = g;",
+        "__attribute__((pure)) int now();\nstruct S { int n = now(); };\nstatic S early{};",
+        "static int early = *(int *)16;",
     ];
-    let constant = ["static int *early[] = {&g, nullptr};", "static int early = set();"];
+    let constant = [
+        "extern int a[2];\nstruct S { int *p, *q; double d; };\nstatic S early{&g, &a[1], 1.0 / 3};",
+        "struct Other { int n = g; };\nstruct S { int n = 1; };\nstatic S early{};",
+        "static int early = set();",
+    ];
     for profile in [profiles::debian(), profiles::llvm19(), profiles::llvm22()] {
         let project = Project::with(Workspace::new(), profile);
         for header in computing.iter().chain(&constant) {
@@ -231,6 +239,18 @@ fn nothing_is_precompiled_that_clang_keeps_a_table_of() {
         (&*format!("{pushing}\nRESTORE"), "int m = M;"),
         (private, "void f(C &c) { c.method(); }"),
         (defined_in_time, "int f() { return g(); }"),
+        (
+            "#include <utility>\ninline int g() { const auto p = std::make_pair(1, 2); return p.first; }",
+            "int f() { return g(); }",
+        ),
+        (
+            "extern const int table[];\ninline int g(int i) { const int x = table[i]; return x; }",
+            "int f() { return g(1); }",
+        ),
+        (
+            "template <int> const double v{};\ninline auto g() { const double *const p = &v<1>; return p; }",
+            "auto f() { return g(); }",
+        ),
     ];
     for (header, code) in kept {
         assert_eq!(after(&project, &format!("{BARE_HOST} -Wall"), header, code).used().len(), 1, "{header}");

@@ -91,7 +91,7 @@ fn eigen_is_the_same() {
     let project = Project::new();
     project
         .write("main.hip", "#include <hip/hip_runtime.h>\n#include <Eigen/Core>\nfloat f(Eigen::Vector3f v) { return v(Eigen::last); }\n");
-    let log = same(&project, 2, "-O0 --offload-host-only -isystem /usr/include/eigen3 -c main.hip");
+    let log = same(&project, 2, "-O0 --offload-host-only -I/usr/include/eigen3 -c main.hip");
     assert_eq!(log.used(), ["<hip/hip_runtime.h> <Eigen/Core>"]);
 }
 

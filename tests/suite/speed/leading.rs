@@ -287,7 +287,13 @@ fn a_skipped_symlink_that_is_pointed_elsewhere_is_followed() {
 
 #[apply(test!)]
 fn a_header_that_appears_while_clang_is_asked_is_seen() {
+    appears_while_clang_is_asked(|project| _ = project.write("first/config.h", "#define WIDE\n"));
+    appears_while_clang_is_asked(|project| fs::rename(project.path("ready"), project.path("first")).unwrap());
+}
+
+fn appears_while_clang_is_asked(appear: impl Fn(&Project)) {
     let project = project();
+    project.write("ready/config.h", "#define WIDE\n");
     project.write("include/config.h", "");
     project.write("include/all.h", "#pragma once\nint first();\n#include <config.h>\n#include <common.h>\n");
     assert_eq!(used(&project, 2, "#include <all.h>"), "<all.h>");
@@ -301,7 +307,7 @@ fn a_header_that_appears_while_clang_is_asked_is_seen() {
     let waiting = fs::File::options().write(true).open(&pipe).unwrap();
     fs::remove_file(&pipe).unwrap();
     project.write("include/late.h", "");
-    project.write("first/config.h", "#define WIDE\n");
+    appear(&project);
     drop(waiting);
     assert!(compile.wait().unwrap().success());
     same(&project, 1, &args);
@@ -336,6 +342,22 @@ fn the_audit_has_no_header_that_only_another_target_probes_for() {
         let audit = project.gpushim(["audit", "--format=json", "out"]).json();
         assert_eq!(audit.to_string().contains("extra.h"), !more.is_empty());
     }
+}
+
+#[apply(test!)]
+fn the_audit_has_a_header_that_a_system_header_probes_for_by_a_computed_name() {
+    let project = project();
+    let probe = "#define EXTRA <extra.h>\n#if __has_include(EXTRA)\n#endif\n";
+    project.write("system/lib.h", format!("#pragma once\n{probe}{}", filler("lib")));
+    project.write("main.hip", "#include <lib.h>\n");
+    let args = format!("{BARE_HOST} -isystem system main.hip -MMD");
+    same(&project, 3, &args);
+    project.write("system/extra.h", "");
+    // The plain compile's record is of the same bytes, so it is kept apart.
+    let state = project.home().join("state");
+    clangxx(&project, &args).env("XDG_STATE_HOME", &state).succeeds();
+    let audit = project.gpushim(["audit", "--format=json", "out"]).env("XDG_STATE_HOME", &state).json();
+    assert!(audit.to_string().contains("extra.h"));
 }
 
 #[apply(test!)]
