@@ -151,5 +151,8 @@ def outside(bench: Bench, path: Path, rows: list[str]) -> None:
             from_nothing(bench, *make, GPUSHIM_JOBS="1", GPUSHIM_PRECOMPILE=mode)
             for mode in ("0", "")
         ]
-        plain, ours = in_turn(works, rounds=2, warm_ups=0)
+        warm = bench.work(*make, GPUSHIM_JOBS="1")
+        warm()
+        plain, ours, floor = in_turn([*works, warm], rounds=2, warm_ups=0)
         compare("  from an empty cache, make -j2", ours, plain, 0.60)
+        compare("  its floor: the same with a full cache", floor, plain)

@@ -201,9 +201,10 @@ def memory(bench: Bench) -> None:
     """The shim's own peak, which `getrusage` would mix up with its children's."""
     peak = 0
     env = {"HOME": str(bench.directory("memory"))}
+    eigen: list[Word] = ["-isystem/usr/include/eigen3", SOURCES / "headers/eigen.hip"]
     for _ in range(3):
         with subprocess.Popen(
-            [shim(bench), *FLAGS, TYPICAL], env=env, cwd=env["HOME"]
+            [shim(bench), *FLAGS, *eigen], env=env, cwd=env["HOME"]
         ) as process:
             while process.poll() is None:
                 lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()

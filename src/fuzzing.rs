@@ -44,7 +44,7 @@ pub fn text(bytes: &[u8]) {
         precompile::lead::parse(bytes, "/profile", &|_| Some(bytes.into())),
         precompile::findings::Findings::read(bytes, true, true, |_| true),
     );
-    let _ = bitcode::precompiled::source_order(bytes);
+    let _ = bitcode::precompiled::source_order(bytes, &|| {});
 }
 
 /// Response files, clang's configuration files and arguments, target ids, versions, sizes and selectors.

@@ -7,6 +7,7 @@ pub mod file;
 pub mod gpus;
 pub mod identity;
 pub mod machine;
+pub mod memory;
 pub mod parallel;
 pub mod ptrace;
 pub mod sandbox;

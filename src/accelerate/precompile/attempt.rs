@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+
+use std::path::Path;
 
 use memchr::memmem;
 
@@ -13,6 +13,7 @@ use super::cache::Entry;
 use super::deferred;
 use super::lead::Cut;
 use super::listing::{self, depfile_name};
+use super::names::Names;
 use super::pass::{self, Pass};
 use super::survey::Survey;
 use super::surveyor::Surveyor;
@@ -38,6 +39,7 @@ pub struct Attempt<'a> {
     pub survey: &'a Survey,
     pub cut: &'a Cut,
     pub entry: &'a Entry,
+    pub names: Names<'a>,
 }
 
 impl Attempt<'_> {
@@ -75,17 +77,14 @@ impl Attempt<'_> {
         Some((outcome, own.split_off(1)))
     }
 
-    /// The headers whose names a precompiled header gives otherwise than they were found by.
-    fn renamed(&self) -> impl Iterator<Item = (&str, String)> {
-        let names =
-            self.survey.files_before(self.cut).map(|file| (&*file.name, self.pass.absolute(&file.name)));
-        names.filter(|(name, stored)| name != stored)
-    }
-
     /// A warning may show the way to a header, its name or its text.
     fn is_worded_the_same(&self, stderr: &[u8]) -> bool {
-        let headers =
-            self.renamed().map(|(name, _)| name).chain(self.entry.trapped.iter().map(|name| &**name));
+        let headers = self
+            .names
+            .renamed
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(self.entry.trapped.iter().map(|name| &**name));
         let mut names = headers.filter_map(|name| Path::new(name).file_name()?.to_str());
         let mut ours =
             BUILT_IN.iter().chain(&FROM_HISTORY).map(OsStr::new).chain([self.entry.dir.as_os_str()]);
@@ -142,62 +141,24 @@ impl Attempt<'_> {
         };
         let own = Vec::from_iter(from_source.filter(is_own).cloned());
         let headers = own.split_first().filter(|(first, _)| *first == source)?.1;
-        if versions::renames_directories(self.runner.profile.lock.llvm())
-            && (self.may_be_renamed(headers) || self.is_beside_the_overlay(headers))
-        {
-            return None;
-        }
-        // Clang lists a precompiled header's files first, and so hides that one is included by that name too.
-        let hides = |survey: &Survey| {
-            let is_hidden = |name: &String| precompiled.contains(name) && !self.entry.inputs.contains(name);
-            survey.listed.iter().any(is_hidden)
-        };
-        let is_hiding = self.renamed().next().is_some()
-            && if self.survey.lists_all_of(&own) {
-                hides(self.survey)
-            } else {
-                (hides(self.survey) || self.may_name_as_stored(&own)) && hides(&self.surveyor.make()?)
-            };
-        (!is_hiding).then_some(own)
+        let (profile, names) = (self.runner.profile, &self.names);
+        let is_renamed = versions::renames_directories(profile.lock.llvm())
+            && (names.may_be_renamed(headers, profile.dir.as_ref())
+                || names.is_beside_the_overlay(headers, &self.entry.trapped));
+        (!is_renamed && !self.hides_a_name(&own, &precompiled)?).then_some(own)
     }
 
-    /// Whether one of these files may include a precompiled header by the name that the entry stores.
-    fn may_name_as_stored(&self, own: &[OsString]) -> bool {
-        let is_stored = |path: &&Path| self.pass.is_stored_as_it_is(&path.to_string_lossy());
-        let own_dirs = own.iter().map(Path::new).filter(is_stored).filter_map(Path::parent);
-        let searched = self.pass.dirs.iter().map(PathBuf::as_path).filter(is_stored);
-        let dirs = HashSet::<_>::from_iter(searched.chain(own_dirs));
-        let mut spellings = HashSet::new();
-        for (_, stored) in self.renamed() {
-            let below = dirs.iter().filter_map(|dir| Path::new(&stored).strip_prefix(dir).ok()?.to_str());
-            spellings.extend(below.chain([&*stored]).map(String::from));
-        }
-        own.iter().any(|file| fs::read(file).map_or(true, |text| text::may_include(&text, &spellings)))
-    }
-
-    /// Older clangs go on to call a precompiled header's directory by its absolute name.
-    fn may_be_renamed(&self, headers: &[OsString]) -> bool {
-        let mut dirs = HashSet::<PathBuf>::from_iter(
-            self.renamed().filter_map(|(_, stored)| Some(Path::new(&stored).parent()?.into())),
-        );
-        // The source's has its name by then.
-        let source = Some(&self.pass.source).filter(|source| self.pass.is_stored_as_it_is(source));
-        dirs.retain(|dir| source.is_none_or(|source| Path::new(source).parent() != Some(dir)));
-        let stored = headers.iter().filter(|name| self.pass.is_stored_as_it_is(&name.to_string_lossy()));
-        let mut users = stored.map(Path::new).filter(|name| !name.starts_with(&self.runner.profile.dir));
-        users.any(|name| name.ancestors().any(|dir| dirs.contains(dir)))
-    }
-
-    /// Older clangs call a directory by the first name that they met, unless an overlay hides that two are one.
-    fn is_beside_the_overlay(&self, headers: &[OsString]) -> bool {
-        let name = |file: &Path| pass::as_overlaid(&self.pass.cwd.join(file));
-        let trapped = Vec::from_iter(self.entry.trapped.iter().map(|file| name(file.as_ref())));
-        let overlaid = HashSet::<_>::from_iter(trapped.iter().flat_map(|file| file.ancestors().skip(1)));
-        let dirs =
-            HashSet::<_>::from_iter(headers.iter().filter_map(|file| Some(name(Path::new(file).parent()?))));
-        let inode = |dir: &Path| dir.metadata().ok().map(|found| (found.dev(), found.ino()));
-        let inodes = HashSet::<_>::from_iter(overlaid.iter().filter_map(|dir| inode(dir)));
-        dirs.iter().any(|dir| !overlaid.contains(&**dir) && inode(dir).is_some_and(|it| inodes.contains(&it)))
+    /// Clang lists the `precompiled` files first, and so hides that one is included by its stored name too.
+    fn hides_a_name(&self, own: &[OsString], precompiled: &HashSet<String>) -> Option<bool> {
+        let is_hidden = |name: &String| precompiled.contains(name) && !self.entry.inputs.contains(name);
+        let hides = |survey: &Survey| survey.listed.iter().any(is_hidden);
+        Some(if self.names.renamed.is_empty() {
+            false
+        } else if self.survey.lists_all_of(own) {
+            hides(self.survey)
+        } else {
+            (hides(self.survey) || self.names.may_name_as_stored(own)) && hides(&self.surveyor.make()?)
+        })
     }
 
     fn means_the_same(&self, file: &Path) -> bool {
@@ -220,9 +181,9 @@ impl Attempt<'_> {
 
     /// `__PRETTY_FUNCTION__` names a lambda by its file and column, and a macro may quote a trapped function.
     fn output_shows_the_entry(&self) -> Option<bool> {
-        let names = self.renamed().flat_map(|(name, stored)| {
-            let mapped = Some(self.pass.mapped(&stored)).filter(|mapped| *mapped != self.pass.mapped(name));
-            mapped.into_iter().chain([stored]).map(|name| format!(" at {name}:"))
+        let names = self.names.renamed.iter().flat_map(|(name, stored)| {
+            let mapped = Some(self.pass.mapped(stored)).filter(|mapped| *mapped != self.pass.mapped(name));
+            mapped.into_iter().chain([stored.clone()]).map(|name| format!(" at {name}:"))
         });
         let trapped = self.entry.trapped.iter().flat_map(|name| [self.pass.mapped(name), name.clone()]);
         let mut names = Vec::from_iter(names.chain(trapped.map(|name| format!(" at {name}:"))));

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::BufReader;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::ast::Position;
 use super::cache::{Entry, Failure};
@@ -20,6 +19,7 @@ use super::listing::headers_in;
 use super::pass::{self, Pass};
 use super::survey::Survey;
 use super::text;
+use super::trial::{self, Ir, NO_LINKER_OPTIONS};
 use crate::accelerate::jobs::{self, DEPFILE};
 use crate::accelerate::runner::{Outcome, Runner};
 use crate::clang::versions;
@@ -27,53 +27,13 @@ use crate::execute::{is_logging, say};
 use crate::formats::bitcode::precompiled;
 use crate::model::invocation::Step;
 use crate::sys::identity::Identity;
-use crate::sys::{dir, file};
+use crate::sys::{dir, file, memory};
 
 const MARK: &str = "__gpushim_mark";
 
-const NO_LINKER_OPTIONS: &str = "!llvm.linker.options = !{}";
-
-/// Pragmas whose effect a precompiled header forgets, and that `PROBE` would not show.
+/// Pragmas whose effect a precompiled header forgets, and that the trial would not show.
 const FORGOTTEN: [(&str, &str); 4] =
     [("", "redefine_extname"), ("clang", "final"), ("clang", "deprecated"), ("clang", "restrict_expansion")];
-
-/// Follows the headers in a trial compile. It has one of each thing that clang numbers or orders.
-const PROBE: &str = r#"
-#pragma clang diagnostic ignored "-Weverything"
-template <typename __T> __attribute__((host, device)) void __gpushim_take(__T) {}
-static struct { int __a; } __gpushim_unnamed;
-int __gpushim_zero, __gpushim_counter = __COUNTER__;
-__attribute__((device)) int __gpushim_on_gpu;
-__attribute__((host, device)) const char *__gpushim_probe() {
-    __gpushim_take([] {});
-    __gpushim_take(decltype(__gpushim_unnamed)());
-    return "text";
-}
-__attribute__((host, device)) float __gpushim_arithmetic(float __a, float __b) { return __a * __b / __a + __b; }
-int __gpushim_initialized = *__gpushim_probe();
-"#;
-
-/// Fails if the macro `@` is still pushed, which a precompiled header forgets.
-const POP: &str = r#"
-#undef @
-#define @ 24301
-#pragma pop_macro("@")
-#if @ + 0 != 24301
-#error a pushed macro would be forgotten
-#endif
-#undef @
-"#;
-
-/// A real source would use or define these, and a precompiled header keeps them for that verdict.
-const LEFT_TO_THE_SOURCE: [&str; 7] = [
-    "-Wno-unused-function",
-    "-Wno-unused-member-function",
-    "-Wno-unused-variable",
-    "-Wno-unused-const-variable",
-    "-Wno-unneeded-internal-declaration",
-    "-Wno-undefined-inline",
-    "-Wno-undefined-internal",
-];
 
 /// What clang says when the fault is not the headers'.
 const MISHAPS: [&str; 4] = ["No space left", "quota exceeded", "IO failure", "unable to open output"];
@@ -130,11 +90,11 @@ impl Build<'_> {
 
         flags.extend(["-include-pch".into(), output.into()]);
         let listing = [DEPFILE.into(), rules.clone().into(), "-MT".into(), "x".into()];
-        let (plain, has_linker_options) = self.trial(&listing, &pushed, scratch.path())?;
+        let plain = self.trial(&listing, &pushed, scratch.path())?;
         let user_inputs = headers_in(&rules).ok_or(Failure::Unsuitable)?;
-        let (ours, keeps_them) = self.trial(&flags, &pushed, scratch.path())?;
-        self.require(ours == plain, "their own definitions would not come out the same")?;
-        if has_linker_options && !keeps_them {
+        let ours = self.trial(&flags, &pushed, scratch.path())?;
+        self.require(ours.digest == plain.digest, "their own definitions would not come out the same")?;
+        if plain.has_linker_options && !ours.has_linker_options {
             flags.extend(self.linker_options(dir, scratch.path())?);
         }
 
@@ -244,7 +204,8 @@ impl Build<'_> {
         self.require(is_only_ours, "they cause a diagnostic")?;
         let (reader, Pass { is_for_gpu, is_relocatable, .. }) =
             (BufReader::new(File::open(&dump)?), self.pass);
-        let findings = Findings::read(reader, *is_for_gpu, *is_relocatable, |at| self.is_users(at))?;
+        let findings =
+            memory::in_turn(|| Findings::read(reader, *is_for_gpu, *is_relocatable, |at| self.is_users(at)))?;
         fs::remove_file(dump)?;
         Ok(findings)
     }
@@ -299,32 +260,14 @@ impl Build<'_> {
         Ok(vec!["-mlink-bitcode-file".into(), module.into()])
     }
 
-    /// The digest of a trial source's IR, before anything is optimised away, and whether it has
-    /// `NO_LINKER_OPTIONS` besides.
-    fn trial(
-        &self,
-        flags: &[OsString],
-        pushed: &BTreeSet<String>,
-        scratch: &Path,
-    ) -> Result<(String, bool), Failure> {
+    fn trial(&self, flags: &[OsString], pushed: &BTreeSet<String>, scratch: &Path) -> Result<Ir, Failure> {
         let (source, output) = (scratch.join("trial"), scratch.join("trial.ll"));
-        let pops = String::from_iter(pushed.iter().map(|name| POP.replace('@', name)));
-        fs::write(&source, self.cut.text() + PROBE + &pops)?;
-        let mut job = self.command(flags, &[&"-emit-llvm", &"-disable-llvm-passes", &"-o", &output, &source]);
-        job.args.extend(LEFT_TO_THE_SOURCE.map(Into::into));
-        while let Some(at) = job.args.iter().position(|arg| arg == "-mlink-builtin-bitcode") {
-            job.args.drain(at..job.args.len().min(at + 2));
-        }
+        fs::write(&source, trial::source(self.cut, pushed))?;
+        let mut job = self.command(flags, &[&"-o", &output, &source]);
+        trial::adapt(&mut job);
         let outcome = self.succeeding(&job, "they fail a trial compile")?;
         self.require(outcome.stderr.is_empty(), "they cause a diagnostic")?;
-        let (mut hasher, mut has_linker_options) = (Sha256::new(), false);
-        for line in BufReader::new(File::open(output)?).split(b'\n') {
-            match line? {
-                line if line == NO_LINKER_OPTIONS.as_bytes() => has_linker_options = true,
-                line => hasher.update(line),
-            }
-        }
-        Ok((hex::encode(hasher.finalize()), has_linker_options))
+        Ok(Ir::read(&output)?)
     }
 
     fn succeeding(&self, job: &Step, otherwise: &str) -> Result<Outcome, Failure> {
@@ -355,7 +298,10 @@ fn ended(outcome: Option<Outcome>) -> Result<Outcome, Failure> {
 
 /// If the file is not understood it stays as it is, and the trial compile decides.
 fn put_in_source_order(path: &Path) -> Result<(), Failure> {
-    if let Some((offset, bytes)) = precompiled::source_order(&file::map(path)?) {
+    let mapping = file::map(path)?;
+    let order =
+        memory::in_turn(move || precompiled::source_order(&mapping, &|| file::release_pages(&mapping)));
+    if let Some((offset, bytes)) = order {
         File::options().write(true).open(path)?.write_all_at(&bytes, offset as u64)?;
     }
     Ok(())

@@ -6,6 +6,7 @@ use super::cache::{Entry, EntryDir, Failure};
 use super::demand::{self, Count, Demand};
 use super::entries::{Entries, Past, setbacks_of, wants_of};
 use super::lead::Cut;
+use super::names::Names;
 use super::opening::Opening;
 use super::pass::Pass;
 use super::survey::{Origin, Survey};
@@ -30,16 +31,10 @@ pub fn run(runner: &Runner, job: &Step, later: &[Step]) -> Option<Outcome> {
         Choice::Unsurveyable => {}
         Choice::Entry(survey, index, entry) => {
             let (cut, in_a_row) = (&survey.cuts[index], setbacks_of(&entry));
-            if let Some((outcome, headers)) = (Attempt {
-                runner,
-                pass: &pass,
-                surveyor: entries.surveyor(),
-                survey: &survey,
-                cut,
-                entry: &entry,
-            })
-            .run()
-            {
+            let (surveyor, names) = (entries.surveyor(), Names::new(&pass, survey.files_before(cut)));
+            let attempt =
+                Attempt { runner, pass: &pass, surveyor, survey: &survey, cut, entry: &entry, names };
+            if let Some((outcome, headers)) = attempt.run() {
                 log("using", cut);
                 in_a_row.clear();
                 if survey.origin == Origin::Borrowed {

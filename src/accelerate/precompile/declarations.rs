@@ -43,6 +43,14 @@ pub struct Uses {
 }
 
 impl Uses {
+    fn is_empty(&self) -> bool {
+        self.functions.len() + self.others.len() + self.constructed.len() + self.destroyed.len() == 0
+            && !(self.has_unsupported
+                || self.has_new
+                || self.has_default_argument
+                || self.has_default_initializer)
+    }
+
     fn add(&mut self, more: Self) {
         self.functions.extend(more.functions);
         self.others.extend(more.others);
@@ -119,6 +127,7 @@ pub struct Class {
     pub captures_from: Option<u64>,
 }
 
+#[derive(PartialEq, Eq, Hash)]
 pub struct Base {
     pub of: String,
     pub name: String,
@@ -141,7 +150,7 @@ pub struct Declarations {
     /// This side's, unless they are dependent or have nothing to judge.
     pub functions: Vec<Function>,
     pub classes: HashMap<u64, Class>,
-    pub bases: Vec<Base>,
+    pub bases: HashSet<Base>,
     pub declared: HashSet<u64>,
     pub other_side: Forbidden,
     /// Variables that are the host's unless the function around them is the GPU's.
@@ -316,7 +325,10 @@ impl Declarations {
         } else if (decl.start.is_some() || has_defaults) && (self.is_for_gpu || !decl.is_kernel) {
             uses.has_unsupported |=
                 ON_GPU.types.iter().any(|name| self.is_for_gpu && decl.signature.contains(name));
-            self.functions.push(Function { decl: decl.clone(), uses, default_arguments });
+            // A destructor and a lambda's function can also be wrong by their class.
+            if has_defaults || !uses.is_empty() || decl.kind == Kind::Destructor || decl.enclosing.is_some() {
+                self.functions.push(Function { decl: decl.clone(), uses, default_arguments });
+            }
         }
     }
 }

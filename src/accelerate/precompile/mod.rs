@@ -16,12 +16,14 @@ pub mod findings;
 mod forgotten;
 pub mod lead;
 mod listing;
+mod names;
 mod opening;
 mod pass;
 mod scopes;
 mod survey;
 mod surveyor;
 mod text;
+mod trial;
 mod variables;
 
 pub(super) use self::cache::cache_dir;

@@ -148,7 +148,7 @@ impl Variables {
 
     fn note_constant(&mut self, decl: &Decl, seen: &Seen) {
         if decl.is_function() && decl.start.is_some() {
-            self.evaluable.push((decl.id, seen.code.named()));
+            self.evaluable.extend(seen.code.names_something().then(|| (decl.id, seen.code.named())));
         } else if !seen.has_initializer && !decl.is_defaulted && !seen.is_builtin {
             self.undefined.insert(decl.id, seen.previous);
             return;

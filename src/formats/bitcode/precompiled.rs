@@ -21,9 +21,11 @@ const EXPANSION_ENTRY: u64 = 5;
 /// The number of predefined declarations grows with each release.
 const FIRST_IDS: std::ops::Range<u64> = 16..40;
 const MACRO_BIT: u32 = 1 << 31;
+const RELEASE_EVERY: usize = 1 << 15;
 
-/// An offset in the file, and the bytes to write there.
-pub fn source_order(file: &[u8]) -> Option<(usize, Vec<u8>)> {
+/// An offset in the file, and the bytes to write there. `release` is called whenever much has been read that is
+/// not needed again.
+pub fn source_order(file: &[u8], release: &dyn Fn()) -> Option<(usize, Vec<u8>)> {
     let mut top = Block::top(file.strip_prefix(MAGIC)?);
     let mut ast = std::iter::from_fn(|| top.next_entry().ok()?).find_map(|entry| match entry {
         Entry::Block(block) if block.id == AST_BLOCK => Some(block),
@@ -32,7 +34,9 @@ pub fn source_order(file: &[u8]) -> Option<(usize, Vec<u8>)> {
     let (mut regions, mut locations, mut sorted, mut eager) = (Vec::new(), None, None, None);
     while let Some(entry) = ast.next_entry().ok()? {
         match entry {
-            Entry::Block(block) if block.id == SOURCE_MANAGER_BLOCK => regions = read_regions(block)?,
+            Entry::Block(block) if block.id == SOURCE_MANAGER_BLOCK => {
+                regions = read_regions(block, release)?
+            }
             Entry::Record(record) => match record.code {
                 DECL_OFFSETS => locations = Some(Table::new(record.blob, *record.values.first()?)?),
                 FILE_SORTED_DECLS => sorted = Table::new(record.blob, *record.values.first()?),
@@ -41,6 +45,7 @@ pub fn source_order(file: &[u8]) -> Option<(usize, Vec<u8>)> {
             },
             Entry::Block(_) => {}
         }
+        release();
     }
     let (locations, sorted, (mut ids, end)) = (locations?, sorted?, eager?);
     // Up to clang 18 an item is 12 bytes, and has a location as it is.
@@ -77,7 +82,7 @@ impl<'a> Table<'a> {
 
 /// Each inclusion and each macro expansion has a range of locations. Gives where each range starts, and
 /// the location that brought it in. That is 0 for the main file, and 1 for what comes before it.
-fn read_regions(mut block: Block) -> Option<Vec<(u32, u32)>> {
+fn read_regions(mut block: Block, release: &dyn Fn()) -> Option<Vec<(u32, u32)>> {
     let (mut regions, mut has_differences) = (Vec::new(), None);
     while let Some(record) = block.next_record().ok()? {
         let parent = match (record.code, &record.values[..]) {
@@ -100,6 +105,9 @@ fn read_regions(mut block: Block) -> Option<Vec<(u32, u32)>> {
             _ => continue,
         };
         regions.push(((*record.values.first()? as u32).checked_add(2)?, parent as u32));
+        if regions.len() % RELEASE_EVERY == 0 {
+            release();
+        }
     }
     Some(regions)
 }
