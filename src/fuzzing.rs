@@ -42,7 +42,7 @@ pub fn text(bytes: &[u8]) {
     let _ = (jobs::JobListing::parse(bytes), jobs::headers(bytes));
     let _ = (
         precompile::lead::parse(bytes, "/profile", &|_| Some(bytes.into())),
-        precompile::findings::Findings::read(bytes, true, true, |_| true),
+        precompile::findings::Findings::read(bytes, bytes, true, true, |_| true),
     );
     let _ = bitcode::precompiled::source_order(bytes, &|| {});
 }

@@ -30,6 +30,8 @@ use crate::sys::identity::Identity;
 use crate::sys::{dir, file, memory};
 
 const MARK: &str = "__gpushim_mark";
+/// In the scratch directory.
+const PREPROCESSED: &str = "preprocessed";
 
 /// Pragmas whose effect a precompiled header forgets, and that the trial would not show.
 const FORGOTTEN: [(&str, &str); 4] =
@@ -63,7 +65,7 @@ impl Build<'_> {
             self.read_syntax_tree(scratch.path())?;
         self.require(refusal.is_none(), refusal.unwrap_or_default())?;
         completing.retain(|_| self.pass.warns_of_private_fields);
-        self.check_macros(&completing)?;
+        completing.extend(Self::macros_with(&completing, scratch.path())?);
 
         let is_after_trap = |at: &Position| {
             traps.keys().any(|trap| trap < at && (&trap.file, trap.line) == (&at.file, at.line))
@@ -127,7 +129,7 @@ impl Build<'_> {
     /// The cut's directives alone must give what they gave in the source, and nothing a second time.
     /// Gives the files that they read.
     fn check_inclusion(&self, scratch: &Path) -> Result<Vec<String>, Failure> {
-        let [twice, output, rules] = ["twice", "output", "rules"].map(|name| scratch.join(name));
+        let [twice, output, rules] = ["twice", PREPROCESSED, "rules"].map(|name| scratch.join(name));
         let (text, undefining) = (self.cut.text(), self.cut.undefining());
         fs::write(&twice, format!("{text}{MARK}\n{undefining}{text}{MARK}\n"))?;
         let last: [&dyn AsRef<OsStr>; 9] =
@@ -147,16 +149,16 @@ impl Build<'_> {
         self.survey.files.iter().any(|file| file.name == at.file && !file.is_system)
     }
 
-    /// A source that defines a member through a header's macro would show none of these `signs`.
-    fn check_macros(&self, signs: &[String]) -> Result<(), Failure> {
-        let members = Vec::from_iter(signs.iter().filter(|sign| sign.starts_with("::")));
-        for file in self.survey.files_before(self.cut).filter(|file| !file.is_system && !members.is_empty()) {
-            let contents = text::spliced(&fs::read(&file.name)?);
-            let mut directives = contents.lines().filter(|line| line.trim_start().starts_with('#'));
-            let defines = |line: &str| members.iter().any(|sign| text::has_sign(line.as_bytes(), sign));
-            self.require(!directives.any(defines), "an unused private field could go unreported")?;
+    /// The headers' macros through which a source could give one of these `signs`, and show none itself.
+    fn macros_with(signs: &[String], scratch: &Path) -> Result<Vec<String>, Failure> {
+        let mut definitions = Vec::new();
+        if !signs.is_empty() {
+            let preprocessed = BufReader::new(File::open(scratch.join(PREPROCESSED))?);
+            lead::each_line(preprocessed, |_, _, line| {
+                definitions.extend(line.strip_prefix("#define ").map(String::from))
+            })?;
         }
-        Ok(())
+        Ok(text::macros_with(&definitions, signs))
     }
 
     fn check_text(&self) -> Result<Text, Failure> {
@@ -204,8 +206,10 @@ impl Build<'_> {
         self.require(is_only_ours, "they cause a diagnostic")?;
         let (reader, Pass { is_for_gpu, is_relocatable, .. }) =
             (BufReader::new(File::open(&dump)?), self.pass);
-        let findings =
-            memory::in_turn(|| Findings::read(reader, *is_for_gpu, *is_relocatable, |at| self.is_users(at)))?;
+        let text = BufReader::new(File::open(scratch.join(PREPROCESSED))?);
+        let findings = memory::in_turn(|| {
+            Findings::read(reader, text, *is_for_gpu, *is_relocatable, |at| self.is_users(at))
+        })?;
         fs::remove_file(dump)?;
         Ok(findings)
     }

@@ -7,7 +7,8 @@ use super::ast::Position;
 use super::declarations::Declarations;
 use super::deferred::{self, TRAP};
 use super::forgotten::Forgotten;
-use super::scopes;
+use super::scopes::{self, Visitor};
+use super::unseen::Unseen;
 use super::variables::Variables;
 
 /// After the name of a variable whose turn among the initializers would be forgotten.
@@ -29,6 +30,7 @@ impl Findings {
     /// `is_users` is false for a system header.
     pub fn read(
         dump: impl BufRead,
+        preprocessed: impl BufRead,
         is_for_gpu: bool,
         is_relocatable: bool,
         is_users: impl Fn(&Position) -> bool,
@@ -36,7 +38,12 @@ impl Findings {
         let mut declarations = Declarations::new(is_for_gpu);
         let (mut variables, mut forgotten) =
             (Variables::new(is_for_gpu, is_relocatable), Forgotten::default());
-        scopes::walk(dump, &mut [&mut declarations, &mut variables, &mut forgotten])?;
+        let mut unseen = Unseen::default();
+        let mut visitors: Vec<&mut dyn Visitor> = vec![&mut declarations, &mut variables, &mut forgotten];
+        if is_for_gpu {
+            visitors.push(&mut unseen);
+        }
+        scopes::walk(dump, &mut visitors)?;
 
         let mut suspects = deferred::suspects(declarations);
         suspects.retain(|function| function.start.is_some());
@@ -53,7 +60,8 @@ impl Findings {
             (variables.forgets_a_use_by_the_host(), "the host's use of a GPU variable would be forgotten"),
             (variables.evaluates_too_early(&is_users), "a constant is used before it is defined"),
         ];
-        let in_functions = suspects.into_iter().filter_map(|it| Some((it.start?, ("{".into(), TRAP))));
+        let braces = suspects.into_iter().filter_map(|it| it.start).chain(unseen.suspects(preprocessed)?);
+        let in_functions = braces.map(|brace| (brace, ("{".into(), TRAP)));
         let in_variables = late.into_iter().map(|it| (it.at, (it.name, VARIABLE_TRAP)));
         let open_classes = forgotten.open_classes().into_iter().filter(|(at, _)| is_users(at));
         Ok(Self {

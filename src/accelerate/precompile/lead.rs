@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::BufRead;
+use std::io::{self, BufRead};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -117,6 +117,22 @@ pub fn does_nothing_between(output: impl BufRead, mark: &str) -> bool {
         }
     }
     false
+}
+
+/// Gives `visit` each line of the output, with its file and its number there.
+pub fn each_line(output: impl BufRead, mut visit: impl FnMut(&str, usize, &str)) -> io::Result<()> {
+    let (mut file, mut number) = (String::new(), 0);
+    for line in output.split(b'\n') {
+        let line = line?;
+        let text = String::from_utf8_lossy(&line);
+        if let Line::Marker(next, name, _) = Line::of(&text) {
+            (file, number) = (unescape(name).ok_or(io::ErrorKind::InvalidData)?, next);
+        } else {
+            visit(&file, number, &text);
+            number = number.saturating_add(1);
+        }
+    }
+    Ok(())
 }
 
 enum Line<'a> {

@@ -24,6 +24,7 @@ mod survey;
 mod surveyor;
 mod text;
 mod trial;
+mod unseen;
 mod variables;
 
 pub(super) use self::cache::cache_dir;

@@ -64,6 +64,8 @@ pub struct Decl {
     pub is_pure: bool,
     pub is_trivial: bool,
     pub is_referenced: bool,
+    /// Of a variable: for more than its type or its constant value.
+    pub is_used: bool,
     pub is_static: bool,
     pub is_inline: bool,
     /// A function has none without a body.
@@ -220,6 +222,7 @@ impl Scopes {
             decl.start = node.start.clone();
 
             decl.is_inline = node.has_flag("inline");
+            decl.is_used = words(node.head()).any(|word| word == "used");
             decl.is_static = decl.enclosing.is_none() || node.has_flag("static") || node.has_flag("extern");
             decl.enclosing = decl.enclosing.filter(|_| !node.has_flag("extern"));
         }

@@ -1,6 +1,7 @@
 //! Searches in text that make no attempt to understand it. Each may find too much, and none too little.
 
 use std::collections::HashSet;
+use std::mem;
 
 use memchr::memmem;
 
@@ -90,6 +91,45 @@ pub fn has_sign(text: &[u8], sign: &str) -> bool {
         Some((class, _)) => around(text, class).any(|(_, after)| after.trim_ascii_start().starts_with(b"::")),
         None => around(text, sign).next().is_some(),
     }
+}
+
+/// The names of the macros that may give a `::member` among the `signs`, themselves or through others.
+/// Each definition starts with its name.
+pub fn macros_with(definitions: &[String], signs: &[String]) -> Vec<String> {
+    let members = Vec::from_iter(signs.iter().filter(|sign| sign.starts_with("::")));
+    let gives_one = |text: &str| {
+        qualifies_a_parameter(text) || members.iter().any(|sign| has_sign(text.as_bytes(), sign))
+    };
+    let qualifying = definitions.iter().filter(|text| text.contains("::") && gives_one(text));
+    let mut found = HashSet::<_>::from_iter(qualifying.filter_map(|text| words(text).next()));
+    let mut known = 0;
+    while mem::replace(&mut known, found.len()) < found.len() {
+        let using = definitions.iter().filter(|text| words(text).any(|word| found.contains(word)));
+        found.extend(Vec::from_iter(using.filter_map(|text| words(text).next())));
+    }
+    found.into_iter().map(Into::into).collect()
+}
+
+/// Whether a macro's definition has `::` before a parameter, or before a name that it pastes together.
+fn qualifies_a_parameter(definition: &str) -> bool {
+    let Some((head, body)) = definition.split_once(')') else { return false };
+    let Some((_, parameters)) = head.split_once('(').filter(|(name, _)| name.chars().all(is_word_char))
+    else {
+        return false;
+    };
+    body.split("::").skip(1).map(str::trim_start).any(|after| {
+        let (word, rest) = after.split_at(after.find(|c| !is_word_char(c)).unwrap_or(after.len()));
+        word == "__VA_ARGS__" || words(parameters).any(|it| it == word) || rest.trim_start().starts_with("##")
+    })
+}
+
+/// Whether it defines such a macro.
+pub fn defines_qualifying_macro(text: &[u8]) -> bool {
+    let text = spliced(text);
+    let mut definitions = text
+        .lines()
+        .filter_map(|line| line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("define"));
+    definitions.any(|definition| qualifies_a_parameter(definition.trim_start()))
 }
 
 /// The name in each `push_macro`, also inside `_Pragma`. `None` where it is not written out.

@@ -206,6 +206,12 @@ fn nothing_is_precompiled_that_clang_keeps_a_table_of() {
              int send(const void *, int) __attribute__((pointer_with_type_tag(mpi, 1, 2)));",
             "int f(double *p) { return send(p, 5); }",
         ),
+        (
+            "-Wall",
+            &format!("{private}\n#define DEFINE(c, m) void c::m() {{}}\n#define ALL DEFINE(C, method)"),
+            "ALL",
+        ),
+        ("-Wall", private, "#define DEFINE(c, m) void c::m() {}\nDEFINE(C, method)"),
         ("-Wall", private, "using Alias = C;\nvoid Alias::method() {}"),
         ("-Wall", &format!("{private}\n#define DEFINE(class) void class::method() {{}}"), "DEFINE(C)"),
         (

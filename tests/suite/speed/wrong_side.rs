@@ -55,6 +55,9 @@ const NOT_FOR_GPU: &[&str] = &[
      BOTH inline void f@() { ((E@ *)0)->~E@(); }",
     "BOTH inline int f@() { return [](int x = on_host()) { return x; }(1); }",
     "BOTH int k@(int = on_host());\nBOTH int g@(int = k@());\nBOTH inline int f@() { return g@(); }",
+    "extern int table@[4];\ntemplate <int N> constexpr int size@(int (&)[N]) { return N; }\n#define SIZE@ size@(table@)\n\
+     BOTH inline void f@() {\n int a[SIZE@];\n}",
+    "template <bool> struct W@ {};\nBOTH inline void f@() { W@<sizeof host_variable && &host_variable> w; }",
     "typedef struct { HostMade member; } T@;\nBOTH inline void f@() { T@ made; }",
 ];
 
