@@ -17,6 +17,7 @@ use super::findings::Findings;
 use super::lead::{self, Cut};
 use super::listing::headers_in;
 use super::pass::{self, Pass};
+use super::preprocessed::{does_nothing_between, each_line};
 use super::survey::Survey;
 use super::text;
 use super::trial::{self, Ir, NO_LINKER_OPTIONS};
@@ -139,7 +140,7 @@ impl Build<'_> {
         let reader = || File::open(&output).map(BufReader::new);
         let is_the_same = lead::parse(reader()?, self.runner.profile.dir.as_str(), &|_| None)
             .is_some_and(|lead| lead.digest == self.cut.digest);
-        if !outcome.status.success() || !is_the_same || !lead::does_nothing_between(reader()?, MARK) {
+        if !outcome.status.success() || !is_the_same || !does_nothing_between(reader()?, MARK) {
             return Err(Failure::NotRepeatable);
         }
         headers_in(&rules).ok_or(Failure::Unsuitable)
@@ -154,7 +155,7 @@ impl Build<'_> {
         let mut definitions = Vec::new();
         if !signs.is_empty() {
             let preprocessed = BufReader::new(File::open(scratch.join(PREPROCESSED))?);
-            lead::each_line(preprocessed, |_, _, line| {
+            each_line(preprocessed, |_, _, line| {
                 definitions.extend(line.strip_prefix("#define ").map(String::from))
             })?;
         }

@@ -19,6 +19,7 @@ mod listing;
 mod names;
 mod opening;
 mod pass;
+mod preprocessed;
 mod scopes;
 mod survey;
 mod surveyor;

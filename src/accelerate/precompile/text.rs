@@ -84,6 +84,11 @@ pub fn follows(text: &[u8], before: &str, word: &str) -> bool {
     around(text, word).any(|(start, _)| start.trim_ascii_end().ends_with(before.as_bytes()))
 }
 
+/// Whether a word after this text may be a directive's name.
+fn may_start_directive(before: &[u8]) -> bool {
+    ["#", "%:", "*/"].iter().any(|sign| before.trim_ascii_end().ends_with(sign.as_bytes()))
+}
+
 /// A sign is a word, which may have `::` before or after it.
 pub fn has_sign(text: &[u8], sign: &str) -> bool {
     match sign.split_once("::") {
@@ -145,8 +150,7 @@ pub fn pushed_macros(text: &[u8]) -> impl Iterator<Item = Option<String>> {
 /// Whether it has one of the `names` in quotes or brackets, or includes a header whose name is computed.
 pub fn may_include(text: &[u8], names: &HashSet<String>) -> bool {
     let is_computed = |(before, after): (&[u8], &[u8])| {
-        ["#", "%:", "*/"].iter().any(|sign| before.trim_ascii_end().ends_with(sign.as_bytes()))
-            && !matches!(after.trim_ascii_start().first(), Some(b'"' | b'<'))
+        may_start_directive(before) && !matches!(after.trim_ascii_start().first(), Some(b'"' | b'<'))
     };
     let text = spliced(text);
     text.split(['"', '<', '>']).any(|part| names.contains(part))
@@ -210,15 +214,13 @@ pub fn may_see_modules(text: &[u8]) -> bool {
 }
 
 pub fn may_ask_for_modules(text: &[u8]) -> bool {
-    let is_asked_for = |(before, _): (&[u8], _)| before.trim_ascii_end().ends_with(b"(");
-    contains(text, "__cpp_modules") || around(text, "modules").any(is_asked_for)
+    contains(text, "__cpp_modules") || follows(text, "(", "modules")
 }
 
 /// Clang gives no line marker for an embedded file, so nothing would watch it.
 pub fn may_embed(text: &[u8]) -> bool {
-    let is_directive = |(before, _): (&[u8], _)| {
-        ["#", "%:", "*/", "\\"].iter().any(|sign| before.trim_ascii_end().ends_with(sign.as_bytes()))
-    };
+    let is_directive =
+        |(before, _): (&[u8], _)| may_start_directive(before) || before.trim_ascii_end().ends_with(b"\\");
     contains(text, "__has_embed") || around(text, "embed").any(is_directive)
 }
 

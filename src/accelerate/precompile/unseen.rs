@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufRead};
 
 use super::ast::{Node, Position};
-use super::lead;
+use super::preprocessed::each_line;
 use super::scopes::{self, Decl, Kind, Visitor};
 use super::text::words;
 
@@ -30,7 +30,7 @@ impl Unseen {
     /// The opening braces of those functions.
     pub fn suspects(&self, preprocessed: impl BufRead) -> io::Result<Vec<Position>> {
         let mut suspects = Vec::new();
-        lead::each_line(preprocessed, |file, line, text| {
+        each_line(preprocessed, |file, line, text| {
             for name in words(text).filter(|word| self.names.contains(*word)) {
                 let at = |line| Position { file: file.into(), line, column: 0 };
                 let around = self.bodies.range(at(0)..at(line.saturating_add(1)));
