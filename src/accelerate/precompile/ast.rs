@@ -32,8 +32,6 @@ pub struct Node<'a> {
     pub details: &'a str,
     /// Where a block or a class starts, or where a variable's name does.
     pub start: Option<Position>,
-    /// Where a block ends. It has no bound if that is not later in the same file.
-    pub last_line: usize,
 }
 
 impl<'a> Node<'a> {
@@ -120,9 +118,6 @@ impl Reader {
         if let Some(range) = rest.strip_prefix('<').and_then(|range| self.position(range)) {
             node.start = (kind == "CompoundStmt" || kind == "CXXRecordDecl").then(|| self.last.clone());
             let end = range.strip_prefix(", ").and_then(|end| self.position(end)).unwrap_or(range);
-            let ends_later =
-                node.start.as_ref().is_some_and(|start| start.file == self.last.file && *start <= self.last);
-            node.last_line = if ends_later { self.last.line } else { usize::MAX };
             rest = end.trim_start_matches(['>', ' ']);
             if kind.ends_with("Decl") {
                 rest = self.position(rest).unwrap_or(rest);

@@ -48,7 +48,9 @@ impl Findings {
         let mut suspects = deferred::suspects(declarations);
         suspects.retain(|function| function.start.is_some());
         let late = variables.late();
+        let hiding = if is_for_gpu { unseen.suspects(preprocessed)? } else { Some(Vec::new()) };
         let refusals = [
+            (hiding.is_none(), "their braces cannot be paired"),
             // An earlier declaration would have no trap.
             (
                 late.iter().any(|it| it.was_declared_before),
@@ -60,7 +62,7 @@ impl Findings {
             (variables.forgets_a_use_by_the_host(), "the host's use of a GPU variable would be forgotten"),
             (variables.evaluates_too_early(&is_users), "a constant is used before it is defined"),
         ];
-        let braces = suspects.into_iter().filter_map(|it| it.start).chain(unseen.suspects(preprocessed)?);
+        let braces = suspects.into_iter().filter_map(|it| it.start).chain(hiding.into_iter().flatten());
         let in_functions = braces.map(|brace| (brace, ("{".into(), TRAP)));
         let in_variables = late.into_iter().map(|it| (it.at, (it.name, VARIABLE_TRAP)));
         let open_classes = forgotten.open_classes().into_iter().filter(|(at, _)| is_users(at));

@@ -112,7 +112,7 @@ impl Visitor for Forgotten {
         if decl.kind == Kind::Class {
             let tag = words(node.details).find(|word| matches!(*word, "struct" | "class" | "union"));
             seen.is_in_private_part = tag == Some("class");
-            if decl.name == "definition" {
+            if decl.is_unnamed() {
                 self.note_unnamed(node, decl, &open[..open.len() - 1]);
             }
         } else if node.kind == "CXXMethodDecl" && !node.head().contains(" operator") {

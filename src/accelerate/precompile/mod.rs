@@ -5,6 +5,7 @@
 
 mod ast;
 mod attempt;
+mod blocks;
 mod build;
 mod cache;
 mod choose;

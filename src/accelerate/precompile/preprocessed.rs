@@ -1,7 +1,7 @@
 //! The lines that `-E -dD -dI` prints.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, BufRead};
 
 use super::text::is_word_char;
@@ -71,8 +71,8 @@ impl<'a> Line<'a> {
     }
 }
 
-pub fn hash(name: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
+pub fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 /// A line marker has a file's name as a C string.

@@ -77,6 +77,11 @@ impl Decl {
         matches!(self.kind, Kind::Function | Kind::Constructor | Kind::Destructor)
     }
 
+    /// Of a class, whose next word clang prints in the name's place.
+    pub fn is_unnamed(&self) -> bool {
+        self.name == "definition"
+    }
+
     /// Clang infers such a function's side from its class's members.
     pub fn is_inferred(&self) -> bool {
         self.is_generated && self.is_special

@@ -8,9 +8,11 @@ use crate::support::workspace::{Workspace, assert_mentions};
 const PRELUDE: &str = "#pragma once
 #define DEVICE __attribute__((device))
 #define BOTH __attribute__((host, device))
+#define LAMBDA(t) [] { int a[length(t)]; }
 int on_host();
 DEVICE int on_gpu();
-extern int host_variable;
+extern int host_variable, host_table[4];
+template <int N> constexpr int length(int (&)[N]) { return N; }
 struct HostMade { HostMade(); HostMade(int); };
 struct HostDestroyed { BOTH HostDestroyed(); ~HostDestroyed(); };
 using Alias = HostMade;
@@ -55,9 +57,19 @@ const NOT_FOR_GPU: &[&str] = &[
      BOTH inline void f@() { ((E@ *)0)->~E@(); }",
     "BOTH inline int f@() { return [](int x = on_host()) { return x; }(1); }",
     "BOTH int k@(int = on_host());\nBOTH int g@(int = k@());\nBOTH inline int f@() { return g@(); }",
-    "extern int table@[4];\ntemplate <int N> constexpr int size@(int (&)[N]) { return N; }\n#define SIZE@ size@(table@)\n\
-     BOTH inline void f@() {\n int a[SIZE@];\n}",
+    "#define SIZE@ length(host_table)\nBOTH inline void f@() {\n int a[SIZE@];\n}",
     "template <bool> struct W@ {};\nBOTH inline void f@() { W@<sizeof host_variable && &host_variable> w; }",
+    "#define MAKE@(t) BOTH inline void f@() { int a[length(t)]; }\nMAKE@(host_table)",
+    "#define BEGIN@(name) BOTH inline void name() {\nBEGIN@(f@)\n char c = '}';\n int a[length(host_table)];\n}",
+    "#define BODY@(t) \\\n { int a[length(t)]; }\nBOTH inline void f@()\nBODY@(host_table)",
+    "#define SAME@(...) __VA_ARGS__\nSAME@(\nBOTH inline void f@() {\n int a[length(host_table)];\n})",
+    "inline auto f@ = LAMBDA(host_table);",
+    "using Int@ = int;\n#define CAST@(t) BOTH operator Int@() { int a[length(t)]; return 0; }\n\
+     struct S@ { CAST@(host_table) };\nBOTH inline int f@() { return S@(); }",
+    "struct S@ { int a, b; BOTH S@() : a{((int (*)[length(host_table)])0, 1)},\n b{2}\n {} };\nBOTH inline void f@() { S@(); }",
+    "BOTH inline int f@(int host_table = 0) { int a[length(::host_table)]; return host_table; }",
+    "inline auto m@() { static int own[2]; return LAMBDA(own); }\nDEVICE decltype(m@()) &g@();\n\
+     BOTH inline void f@() { g@()(); }",
     "typedef struct { HostMade member; } T@;\nBOTH inline void f@() { T@ made; }",
 ];
 
@@ -103,6 +115,18 @@ fn each_kind_is_refused_in_a_branch_that_is_never_taken() {
             assert!(refused + 2 >= deferred.len(), "clang refused only {refused}");
         }
     }
+}
+
+#[apply(test!)]
+fn a_function_that_a_macro_makes_gets_no_trap_for_the_host_code_around_it() {
+    let project = Project::with(Workspace::new(), profiles::llvm19());
+    let header = "#define MAKE(name) BOTH inline int name(int host_table) { return host_table; }\nMAKE(twice)\n\
+        struct S { int n; };\n#define PLUS BOTH inline S operator+(S a, S) { return a; }\nPLUS\n\
+        inline int operator-(S) { return host_variable; }\n\
+        inline void log() { if (twice(1)) { int a[length(host_table)]; } }\n";
+    project.write("big.h", format!("{PRELUDE}{}{header}", filler("big")));
+    project.write("main.hip", "#include \"big.h\"\nDEVICE int use(S s) { return twice((s + s).n); }\n");
+    assert_eq!(same(&project, 2, &format!("{BARE_GPU} -w main.hip")).used(), ["\"big.h\""]);
 }
 
 #[apply(test!)]
