@@ -230,7 +230,7 @@ impl Parser<'_> {
             self.lead.files.extend(is_file.then(|| File { name: name.clone(), is_system }));
             frames.push(Frame { name, index, can_have_cuts, ..Frame::default() });
         } else if flags.starts_with(" 2") {
-            let Frame { hasher, size, changed, index, .. } = frames.pop()?;
+            let Frame { hasher, size, changed, index, can_have_cuts: had_no_code, .. } = frames.pop()?;
             let (parent, digest) = (frames.last_mut()?, hasher.finalize().into());
             parent.hasher.update(digest);
             parent.size += size;
@@ -247,7 +247,7 @@ impl Parser<'_> {
                     changed,
                     next_line: number,
                 }));
-                self.add_cut();
+                self.add_cut(index.filter(|_| had_no_code));
             }
             if self.state.frames.len() == 1 {
                 self.state.unfinished.drain(..).for_each(|cut| self.lead.cuts[cut].resumes_at = Some(number));
@@ -259,9 +259,13 @@ impl Parser<'_> {
         Some(())
     }
 
-    fn add_cut(&mut self) {
+    /// `umbrella` has just ended, and had only directives. The cuts inside it are of no use if it includes a header
+    /// that has no guard, as Eigen's modules do.
+    fn add_cut(&mut self, umbrella: Option<usize>) {
         let size = included(&self.state.frames).map(|included| included.size).sum();
-        if size < self.lead.cuts.last().map_or(0, |cut| cut.size) + STEP || self.state.pushes != 0 {
+        let last = self.lead.cuts.last();
+        let was_inside = last.zip(umbrella).is_some_and(|(cut, index)| cut.open.contains(&index));
+        if size < last.map_or(0, |cut| cut.size) + STEP && !was_inside || self.state.pushes != 0 {
             return;
         }
         let Some(used) = self.macros_used() else { return };

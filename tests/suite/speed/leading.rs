@@ -44,6 +44,19 @@ fn they_go_through_macros_conditionals_and_a_sources_own_header() {
     );
 }
 
+/// Eigen's modules are such headers.
+#[apply(test!)]
+fn a_header_that_only_includes_others_is_taken_whole_if_one_has_no_guard() {
+    let project = project();
+    project.write("include/begin.h", "#pragma clang diagnostic push\n");
+    project.write("include/end.h", "#pragma clang diagnostic pop\n");
+    project.write(
+        "include/module.h",
+        "#pragma once\n#include <begin.h>\n#include <common.h>\n#include <end.h>\n",
+    );
+    assert_eq!(used(&project, 2, "#include <module.h>"), "<module.h>");
+}
+
 #[apply(test!)]
 fn they_stop_at_what_the_headers_would_change() {
     let project = project();
