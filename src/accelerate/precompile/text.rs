@@ -213,8 +213,9 @@ pub fn may_see_modules(text: &[u8]) -> bool {
     starts_a_line("import") || starts_a_line("module") || may_ask_for_modules(text)
 }
 
+/// As in `__has_feature(modules)`. The trial compile shows that `__cpp_modules` stays as it is.
 pub fn may_ask_for_modules(text: &[u8]) -> bool {
-    contains(text, "__cpp_modules") || follows(text, "(", "modules")
+    follows(text, "(", "modules")
 }
 
 /// Clang gives no line marker for an embedded file, so nothing would watch it.

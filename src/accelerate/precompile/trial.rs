@@ -26,6 +26,9 @@ __attribute__((host, device)) const char *__gpushim_probe() {
 }
 __attribute__((host, device)) float __gpushim_arithmetic(float __a, float __b) { return __a * __b / __a + __b; }
 int __gpushim_initialized = *__gpushim_probe();
+#ifdef __cpp_modules
+long __gpushim_modules = __cpp_modules;
+#endif
 "#;
 
 /// Fails if the macro `@` is still pushed, which a precompiled header forgets.

@@ -82,6 +82,10 @@ fn cxx20_is_the_same_unless_the_source_could_see_modules() {
         );
         project.write("main.hip", "#include \"asks.h\"\nint on = ON;\n");
         assert!(same(&project, 2, &format!("{args} -DASKS")).used().is_empty());
+        // As libstdc++ 16 does.
+        let tests = "#if __cpp_modules\nconst int ON = __cpp_modules;\n#else\nconst int ON = 0;\n#endif\n";
+        project.write("asks.h", format!("#pragma once\n{}{tests}", filler("tests")));
+        assert_eq!(same(&project, 2, &format!("{args} -DTESTS")).used(), ["\"asks.h\""; 2]);
     }
 }
 
