@@ -42,7 +42,7 @@ impl<'a> Entries<'a> {
     pub fn new(runner: &'a Runner<'a>, pass: &'a Pass) -> Self {
         let (profile, is_confined) = (runner.profile, runner.compile.is_confined());
         let flags =
-            name_of(&(7, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
+            name_of(&(8, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
 
         let setting =
             name_of(&(&flags, &pass.cwd, &pass.search, &pass.prefix_maps, pass.lists_system_headers));

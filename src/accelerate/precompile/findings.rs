@@ -60,7 +60,7 @@ impl Findings {
             (forgotten.shares_lambda_numbers(), "the count of their lambdas would be forgotten"),
             (forgotten.has_attribute, "a section or a type tag would be forgotten"),
             (variables.forgets_a_use_by_the_host(), "the host's use of a GPU variable would be forgotten"),
-            (variables.evaluates_too_early(&is_users), "a constant is used before it is defined"),
+            (variables.evaluates_too_early(), "a constant is used before it is defined"),
         ];
         let braces = suspects.into_iter().filter_map(|it| it.start).chain(hiding.into_iter().flatten());
         let in_functions = braces.map(|brace| (brace, ("{".into(), TRAP)));

@@ -103,8 +103,8 @@ pub struct Variables {
     defined_at: HashMap<u64, usize>,
     /// The `constexpr` functions that have bodies, each with what it names.
     evaluable: Vec<(u64, Vec<u64>)>,
-    /// Likewise the variables whose values clang tries to work out at once.
-    evaluated: Vec<(Position, Vec<u64>)>,
+    /// What each variable names whose value clang tries to work out at once.
+    evaluated: Vec<Vec<u64>>,
 }
 
 impl Variables {
@@ -125,7 +125,7 @@ impl Variables {
     }
 
     /// Whether one was no constant for want of a definition. Clang would try again, and might then have it.
-    pub fn evaluates_too_early(&self, is_users: impl Fn(&Position) -> bool) -> bool {
+    pub fn evaluates_too_early(&self) -> bool {
         let defined_at = |id: &u64| (*id, self.defined_at.get(id).copied().unwrap_or(NEVER));
         let mut ready_at = HashMap::<_, _>::from_iter(self.undefined.keys().map(defined_at));
         let latest = |ready_at: &HashMap<u64, usize>, named: &[u64]| {
@@ -140,10 +140,8 @@ impl Variables {
                 }
             }
         }
-        // No source defines what a system header needs.
-        self.evaluated.iter().enumerate().any(|(index, (at, named))| {
-            latest(&ready_at, named).is_some_and(|time| time > index && (time != NEVER || is_users(at)))
-        })
+        let is_early = |(index, named): (usize, &Vec<u64>)| latest(&ready_at, named) > Some(index);
+        self.evaluated.iter().enumerate().any(is_early)
     }
 
     fn note_constant(&mut self, decl: &Decl, seen: &Seen) {
@@ -201,15 +199,11 @@ impl Variables {
             return;
         };
         if !self.is_for_gpu && decl.enclosing.is_none() && seen.code.computes {
-            let late = Late {
-                at: at.clone(),
-                name: decl.name.clone(),
-                was_declared_before: seen.previous.is_some(),
-            };
+            let late = Late { at, name: decl.name.clone(), was_declared_before: seen.previous.is_some() };
             self.computed.push((late, seen.code.callees.clone()));
         }
         if (decl.is_static || seen.is_const) && !seen.code.varies {
-            self.evaluated.push((at, seen.code.named()));
+            self.evaluated.push(seen.code.named());
         }
     }
 }

@@ -221,6 +221,11 @@ fn nothing_is_precompiled_that_clang_keeps_a_table_of() {
         ),
         (
             "",
+            "#pragma GCC system_header\nextern const int k;\ninline int g() { static const int s = k; return s; }",
+            "const int k = 3;\nint f() { return g(); }",
+        ),
+        (
+            "",
             "constexpr int k();\ninline int g() { static int s = k(); return s; }\nconstexpr int k() { return 3; }",
             "int f() { return g(); }",
         ),
