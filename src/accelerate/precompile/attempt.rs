@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Read, Write};
-
 use std::path::Path;
 
 use memchr::memmem;
@@ -205,7 +204,6 @@ impl Attempt<'_> {
     /// Writes the depfile and the list of headers as a plain compile would have.
     fn write_dependencies(&self, rule: &mut Rule, lead: &[String], own: &[OsString]) -> Option<()> {
         let Self { pass, survey, .. } = self;
-
         if let Some(path) = jobs::value_of(&pass.job, DEPFILE) {
             // Clang lists these first.
             let is_extra = |arg: &&OsString| arg.as_encoded_bytes().starts_with(b"-fdepfile-entry=");

@@ -43,7 +43,6 @@ impl<'a> Entries<'a> {
         let (profile, is_confined) = (runner.profile, runner.compile.is_confined());
         let flags =
             name_of(&(8, &profile.lock.id, &profile.dir, is_confined, &pass.job.program, &pass.shared));
-
         let setting =
             name_of(&(&flags, &pass.cwd, &pass.search, &pass.prefix_maps, pass.lists_system_headers));
         let call = name_of(&(&setting, &pass.source));

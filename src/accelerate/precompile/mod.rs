@@ -21,6 +21,7 @@ mod names;
 mod opening;
 mod pass;
 mod preprocessed;
+mod probes;
 mod scopes;
 mod survey;
 mod surveyor;
@@ -28,6 +29,7 @@ mod text;
 mod trial;
 mod unseen;
 mod variables;
+mod watch;
 
 pub(super) use self::cache::cache_dir;
 pub(super) use self::choose::run;

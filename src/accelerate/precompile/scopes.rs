@@ -225,7 +225,6 @@ impl Scopes {
         } else if kind == Kind::Variable {
             decl.name = words(node.head()).last().unwrap_or_default().into();
             decl.start = node.start.clone();
-
             decl.is_inline = node.has_flag("inline");
             decl.is_used = words(node.head()).any(|word| word == "used");
             decl.is_static = decl.enclosing.is_none() || node.has_flag("static") || node.has_flag("extern");

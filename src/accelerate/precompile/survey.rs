@@ -2,31 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
-use std::mem;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::lead::{self, Cut};
 use super::listing::{Listing, headers_in};
 use super::opening::Opening;
 use super::pass::Pass;
-use super::text::{self, Probe};
+use super::probes::Probes;
+use super::text;
+use super::watch::{Watch, changed_before};
 use crate::accelerate::jobs::DEPFILE;
 use crate::accelerate::runner::Runner;
 use crate::sys::identity::{self, Identity};
 use crate::sys::{digest, file};
-
-/// These expand to something else each time.
-const CLOCKS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
-
-const PROBES: [&str; 2] = ["__has_include", "__has_include_next"];
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Origin {
@@ -48,8 +43,6 @@ pub struct Survey {
     is_listing_unclear: bool,
     /// The files that ask `__has_include`, each with the names that it asks for.
     pub probing: BTreeMap<String, BTreeSet<String>>,
-    /// When clang was asked.
-    started: i64,
     /// Whether no file changed while it was read.
     pub is_settled: bool,
     /// The first line of the source that may be code, if it has any.
@@ -62,15 +55,7 @@ pub struct Survey {
     openings: Vec<Option<(Option<usize>, String)>>,
     #[serde(skip)]
     pub origin: Origin,
-    sought: BTreeSet<String>,
-    dirs: BTreeSet<PathBuf>,
-    /// A digest of the files' stamps, of which names are in which directories, and of which files those are.
-    state: String,
-    #[serde(skip)]
-    stamps: Vec<String>,
-    /// The files with a name in `sought`.
-    #[serde(skip)]
-    found: HashSet<PathBuf>,
+    watch: Watch,
 }
 
 impl Survey {
@@ -106,7 +91,7 @@ impl Survey {
     }
 
     fn checked(mut self, pass: &Pass) -> Option<Self> {
-        (self.examine(pass)? == self.state).then_some(self)
+        self.watch.holds(pass, &self.files).then_some(self)
     }
 
     /// Asks clang, and keeps the answer in `memo`.
@@ -121,7 +106,7 @@ impl Survey {
             pass.command(&flags, &[&"-E", &"-dD", &"-dI", &DEPFILE, &rules, &"-MT", &"x", &pass.source]);
         let outcome = runner.aside(&job, &output).filter(|outcome| outcome.status.success())?;
         let profile = runner.profile.dir.as_str();
-        let lead =
+        let mut lead =
             lead::parse(BufReader::new(File::open(output).ok()?), profile, &|name| fs::read(name).ok())?;
 
         let length = lead.last_line.map(|last| source.split_inclusive(|byte| *byte == b'\n').take(last));
@@ -131,38 +116,44 @@ impl Survey {
             let length = opening.before(cut.resumes_at.filter(|_| source.ends_with(b"\n"))?).len();
             Some(start_of(opening.text, Some(length)))
         };
+        let own_lead = &source[..length.unwrap_or(source.len())];
+        let Probes { names, by_header, computed_in, changes_unseen } =
+            Probes::find(pass, &lead.files, own_lead)?;
+        let outside =
+            computed_in.into_iter().filter(|header| header.is_none_or(|it| !it.name.starts_with(profile)));
+        // No list would have what these find.
+        let (unlisted, others): (Vec<_>, Vec<_>) =
+            outside.partition(|header| header.is_some_and(|it| it.is_system) && !pass.lists_system_headers);
+        let is_unlisted =
+            |file: &lead::File| unlisted.iter().flatten().any(|header| header.name == file.name);
+        lead.cuts.retain(|cut| !cut.files_in(&lead.files).any(is_unlisted));
+        lead.sought.extend(names);
         let mut survey = Self {
+            is_listing_unclear: !others.is_empty(),
+            watch: Watch::new(pass, &lead.files, lead.sought, started)?,
             skipped: opening.skipped,
             openings: lead.cuts.iter().map(opening_of).collect(),
             origin: Origin::Fleeting,
             cuts: lead.cuts,
             files: lead.files,
             listed: headers_in(&rules)?,
-            is_listing_unclear: false,
-            probing: BTreeMap::new(),
-            started,
+            probing: by_header,
             is_settled: false,
             first_code: lead.last_line.map(|line| line.saturating_sub(1)),
             start: start_of(&source, length),
-            sought: lead.sought,
-            dirs: pass.dirs.iter().cloned().chain([".".into()]).collect(),
-            state: String::new(),
-            stamps: Vec::new(),
-            found: HashSet::new(),
         };
         // With the headers' pragmas already in force, a warning in the lead could be lost.
         survey.is_about_code(&outcome.stderr, pass).then_some(())?;
-        let lead = &source[..length.unwrap_or(source.len())];
-        (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(lead)).then_some(())?;
-        let is_repeatable = survey.note_searches(pass, lead, profile)?;
-        survey.state = survey.examine(pass)?;
-        survey.is_settled = survey.was_in_place() && fs::read(&pass.source).is_ok_and(|now| now == source);
+        (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(own_lead)).then_some(())?;
+        survey.is_settled = survey.watch.was_in_place(&survey.files)
+            && survey.listed.iter().all(|name| Path::new(name).exists())
+            && fs::read(&pass.source).is_ok_and(|now| now == source);
         if survey.may_include_source(pass) {
             survey.openings.clear();
         }
         survey.is_listing_unclear |=
             survey.cuts.iter().any(|cut| survey.listing(pass).has_second_name_at(cut));
-        if survey.is_settled && is_repeatable && !survey.is_listing_unclear {
+        if survey.is_settled && !changes_unseen && !survey.is_listing_unclear {
             survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
@@ -186,7 +177,9 @@ impl Survey {
 
     /// Clang reads a file otherwise if it is the source too.
     fn may_include_source(&self, pass: &Pass) -> bool {
-        Identity::of(pass.source.as_ref()).ok().is_none_or(|source| self.stamps.contains(&source.stamp()))
+        Identity::of(pass.source.as_ref())
+            .ok()
+            .is_none_or(|source| self.watch.stamps.contains(&source.stamp()))
     }
 
     /// Whether these messages place nothing in the source's lead. A header's start with the way to it.
@@ -198,123 +191,15 @@ impl Survey {
             || lines.peek().is_some() && self.first_code.is_some_and(|first| lines.all(|line| line >= first))
     }
 
-    /// False if the lead may give something else although no file has changed.
-    fn note_searches(&mut self, pass: &Pass, lead: &[u8], profile: &str) -> Option<bool> {
-        let names = self.files.iter().map(|file| &file.name).chain([&pass.source]);
-        self.dirs.extend(
-            names
-                .filter_map(|name| Path::new(name).parent())
-                .filter(|dir| *dir != Path::new(""))
-                .map(Into::into),
-        );
-        // As the directives that they stand for.
-        let flags = pass.shared.iter().map(|flag| flag.to_string_lossy());
-        let flags =
-            String::from_iter(flags.map(|flag| format!("#define {}\n", flag.trim_start_matches("-D"))));
-        let (mut operators, mut searched, mut is_repeatable) = (Vec::from(PROBES.map(String::from)), 0, true);
-        // Each round looks for the macros that the last found to stand for a probe.
-        while searched < operators.len() {
-            let is_first = searched == 0;
-            let round = operators[mem::replace(&mut searched, operators.len())..].to_vec();
-            let headers = self.files.iter().map(|file| (Some(file), fs::read(&file.name)));
-            let own = [flags.as_bytes(), lead].map(|text| (None, Ok(text.to_vec())));
-            for (file, contents) in headers.chain(own) {
-                let contents = contents.ok()?;
-                let changes_unseen = || {
-                    CLOCKS.iter().any(|clock| text::contains(&contents, clock)) || text::may_embed(&contents)
-                };
-                is_repeatable &= !(is_first && changes_unseen());
-                if !round.iter().any(|operator| text::contains(&contents, operator)) {
-                    continue;
-                }
-                let (text, mut names) = (text::spliced(&contents), BTreeSet::new());
-                for probe in round.iter().flat_map(|operator| text::probes(&text, operator)) {
-                    match probe {
-                        Probe::Header(name) => drop(names.insert(name.to_owned())),
-                        Probe::Alias(name) if operators.iter().any(|known| known == name) => {}
-                        Probe::Alias(name) => operators.push(name.into()),
-                        Probe::Unknown if file.is_some_and(|file| file.name.starts_with(profile)) => {}
-                        // No list would have what it finds.
-                        Probe::Unknown
-                            if file.is_some_and(|file| file.is_system) && !pass.lists_system_headers =>
-                        {
-                            let has_it = |cut: &Cut| {
-                                cut.files_in(&self.files)
-                                    .any(|it| file.is_some_and(|file| file.name == it.name))
-                            };
-                            self.cuts.retain(|cut| !has_it(cut));
-                            self.openings.truncate(self.cuts.len());
-                        }
-                        Probe::Unknown => self.is_listing_unclear = true,
-                    }
-                }
-                self.sought.extend(names.clone());
-                if let Some(file) = file {
-                    self.probing.entry(file.name.clone()).or_default().extend(names);
-                }
-            }
-        }
-        Some(is_repeatable)
-    }
-
-    /// One for each file, and then clang's.
-    fn current_stamps(&self, pass: &Pass) -> Option<Vec<String>> {
-        let files = self.files.iter().map(|file| Path::new(&file.name)).chain([&*pass.job.program]);
-        files.map(|file| Identity::of(file).ok().map(|identity| identity.stamp())).collect()
-    }
-
-    /// Whether clang saw the files that are there now. One may have appeared, or gone, after it had looked.
-    fn was_in_place(&self) -> bool {
-        let is_old = |found: &Metadata| Identity::from(found).changed_before(self.started);
-        // A new file in a directory sets both of its times, and a move only one.
-        let is_unmoved = |found: Metadata| {
-            let Identity { changed, modified, .. } = Identity::from(&found);
-            is_old(&found) || found.is_dir() && changed == modified
-        };
-        let mut ways =
-            HashSet::<_>::from_iter(self.found.iter().flat_map(|path| path.ancestors())).into_iter();
-        self.files.iter().all(|file| changed_before(file.name.as_ref(), self.started))
-            && self.found.iter().all(|path| changed_before(path, self.started))
-            && ways.all(|path| path.file_name().is_none() || path.symlink_metadata().is_ok_and(is_unmoved))
-            && self.listed.iter().all(|name| Path::new(name).exists())
-    }
-
-    /// Looks at the files again, and gives their `state`.
-    fn examine(&mut self, pass: &Pass) -> Option<String> {
-        self.stamps = self.current_stamps(pass)?;
-        let entered = HashSet::<_>::from_iter(&self.stamps);
-        let mut hasher = Sha256::new_with_prefix(self.stamps.join(" "));
-        for dir in &self.dirs {
-            // A listing saves a lookup for most names. A directory can be closed to it, and still be searched.
-            let children = match fs::read_dir(dir) {
-                Ok(children) => Some(BTreeSet::from_iter(children.flatten().map(|child| child.file_name()))),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                Err(_) => None,
-            };
-            let may_be_there = |name: &&String| {
-                let first = name.split('/').next().unwrap_or_default();
-                matches!(first, "" | "." | "..")
-                    || children.as_ref().is_none_or(|children| children.contains(OsStr::new(first)))
-            };
-            for path in self.sought.iter().filter(may_be_there).map(|name| dir.join(name)) {
-                let Some(found) = path.metadata().ok().filter(Metadata::is_file) else { continue };
-                hasher.update(path.as_os_str().as_encoded_bytes());
-                // A header is skipped if it is another name of one that was entered.
-                hasher.update(entered.get(&Identity::from(&found).stamp()).map_or("", |stamp| stamp));
-                self.found.insert(path);
-            }
-        }
-        Some(hex::encode(hasher.finalize()))
-    }
-
     /// The files that the headers at `cut` may find by `__has_include`. They count as read, whatever comes of it.
     pub fn probed_before(&self, pass: &Pass, cut: &Cut) -> BTreeSet<PathBuf> {
         let mut probed = BTreeSet::new();
         for file in self.files_before(cut) {
             let dirs = pass.dirs.iter().map(PathBuf::as_path).chain(Path::new(&file.name).parent());
             for name in self.probing.get(&file.name).into_iter().flatten() {
-                probed
-                    .extend(dirs.clone().map(|dir| dir.join(name)).filter(|path| self.found.contains(path)));
+                probed.extend(
+                    dirs.clone().map(|dir| dir.join(name)).filter(|path| self.watch.found.contains(path)),
+                );
             }
         }
         probed
@@ -324,17 +209,17 @@ impl Survey {
     pub fn lists_all_of(&self, own: &[OsString]) -> bool {
         let listed = HashSet::<_>::from_iter(self.listed.iter().map(OsStr::new));
         self.origin != Origin::Borrowed
-            && own.iter().all(|file| changed_before(file.as_ref(), self.started))
+            && own.iter().all(|file| self.watch.is_unchanged(file.as_ref()))
             && own.iter().skip(1).all(|header| listed.contains(&**header))
     }
 
     pub fn listing<'a>(&'a self, pass: &'a Pass) -> Listing<'a> {
-        let Self { listed, files, stamps, probing, .. } = self;
+        let Self { listed, files, watch: Watch { stamps, .. }, probing, .. } = self;
         Listing { pass, listed, is_unclear: self.is_listing_unclear, files, stamps, probing }
     }
 
     pub fn is_current(&self, pass: &Pass) -> bool {
-        self.is_settled && self.current_stamps(pass).as_ref() == Some(&self.stamps)
+        self.is_settled && self.watch.has_current_stamps(pass, &self.files)
     }
 
     /// The files that are precompiled at `cut`.
@@ -349,15 +234,9 @@ impl Survey {
 
     /// Their stamps, and clang's.
     pub fn stamps_before(&self, cut: &Cut) -> String {
-        cut.precompiled()
-            .map(|index| &*self.stamps[index])
-            .chain(self.stamps.last().map(|it| &**it))
-            .collect()
+        let stamps = &self.watch.stamps;
+        cut.precompiled().map(|index| &*stamps[index]).chain(stamps.last().map(|it| &**it)).collect()
     }
-}
-
-fn changed_before(file: &Path, time: i64) -> bool {
-    Identity::of(file).is_ok_and(|identity| identity.changed_before(time))
 }
 
 fn start_of(source: &[u8], length: Option<usize>) -> (Option<usize>, String) {

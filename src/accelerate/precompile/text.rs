@@ -163,45 +163,6 @@ pub fn may_take_column(text: &[u8]) -> bool {
     contains(text, "__builtin_COLUMN") || contains(text, "source_location")
 }
 
-/// What a use of `__has_include` asks about.
-#[derive(Debug, PartialEq)]
-pub enum Probe<'a> {
-    Header(&'a str),
-    /// Whatever the users of this macro do, since it only passes their question on.
-    Alias(&'a str),
-    /// A header that a macro names.
-    Unknown,
-}
-
-/// The uses of `operator`, which is `__has_include` or stands for it, in text that has been spliced.
-pub fn probes<'a>(text: &'a str, operator: &'a str) -> impl Iterator<Item = Probe<'a>> {
-    around(text.as_bytes(), operator).filter_map(move |(before, after)| {
-        let line = text[..before.len()].rsplit('\n').next().unwrap_or_default().trim();
-        let head = Vec::from_iter(words(line.strip_prefix('#').unwrap_or_default()));
-        let operand = text[text.len() - after.len()..].trim_start().strip_prefix('(').map(str::trim_start);
-        let argument = operand.and_then(|operand| operand.split(')').next()).map(str::trim_end);
-        let name =
-            operand.and_then(|operand| operand.strip_prefix(['<', '"'])?.split(['>', '"', '\n']).next());
-        Some(match (&head[..], name, argument) {
-            (["define"] | [.., "defined"], ..) => return None,
-            (["define", alias], _, None) => Probe::Alias(alias),
-            (["define", alias, parameter], _, Some(argument))
-                if argument == *parameter && line.ends_with(')') =>
-            {
-                Probe::Alias(alias)
-            }
-            (["define", _, parameters @ ..], Some(name), _)
-                if words(name).any(|word| parameters.contains(&word) || word == "__VA_ARGS__") =>
-            {
-                Probe::Unknown
-            }
-            (_, Some(name), _) => Probe::Header(name),
-            (["define", ..], ..) | (.., Some(_)) => Probe::Unknown,
-            _ => return None,
-        })
-    })
-}
-
 /// Whether turning C++20's modules off could change what it means.
 pub fn may_see_modules(text: &[u8]) -> bool {
     let starts_a_line = |word| {
@@ -228,34 +189,6 @@ pub fn may_embed(text: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_probe_whose_name_is_a_macro_is_told_apart() {
-        let text =
-            "#ifdef __has_include\n#if __has_include ( <a/b.h>) || __has_include(\"c\") || __has_include(X)";
-        assert_eq!(
-            Vec::from_iter(probes(text, "__has_include")),
-            [Probe::Header("a/b.h"), Probe::Header("c"), Probe::Unknown]
-        );
-    }
-
-    #[test]
-    fn a_macro_may_stand_for_the_probe() {
-        let probes_in = |line: &'static str| Vec::from_iter(probes(line, "HAS"));
-        assert!(probes_in("#define HAS(x) 0\n#define CAN defined(HAS)").is_empty());
-        assert_eq!(
-            probes_in("# define A(x) HAS( x )\n#define B HAS"),
-            [Probe::Alias("A"), Probe::Alias("B")]
-        );
-        for line in [
-            "#define C(x) HAS(STR(x))",
-            "#define C x HAS(x)",
-            "#define C(x) HAS(<x.h>)",
-            "#define C(x) HAS x",
-        ] {
-            assert_eq!(probes_in(line), [Probe::Unknown], "{line}");
-        }
-    }
 
     #[test]
     fn only_the_start_of_a_line_can_be_a_line_directive() {
