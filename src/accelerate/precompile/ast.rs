@@ -32,6 +32,8 @@ pub struct Node<'a> {
     pub details: &'a str,
     /// Where a block or a class starts, or where a variable's name does.
     pub start: Option<Position>,
+    /// The line and the column of its last position. For a name, that is where it is spelled.
+    pub place: Option<(usize, usize)>,
 }
 
 impl<'a> Node<'a> {
@@ -123,6 +125,7 @@ impl Reader {
                 rest = self.position(rest).unwrap_or(rest);
                 node.start = node.start.or_else(|| kind.starts_with("Var").then(|| self.last.clone()));
             }
+            node.place = Some((self.last.line, self.last.column));
         }
         node.details = rest;
         Some(node)

@@ -24,11 +24,13 @@ struct Head {
     first_mention: usize,
 }
 
-/// Gives `visit` each block as it closes. False if some braces have no pair.
+/// Gives `visit` each block as it closes, and `visit_statement` the same for what ends with `;`.
+/// False if some braces have no pair.
 pub fn each_block(
     preprocessed: impl BufRead,
     is_sought: impl Fn(&str) -> bool,
     mut visit: impl FnMut(Block),
+    mut visit_statement: impl FnMut(Block),
 ) -> io::Result<bool> {
     let (mut open, mut head, mut mentions) = (Vec::new(), Head::default(), Vec::new());
     let (mut raw_end, mut follows_block, mut is_paired) = (None, false, true);
@@ -58,7 +60,15 @@ pub fn each_block(
                     });
                     (head, follows_block) = (own, true);
                 }
-                Some(';') => head = next,
+                Some(';') => {
+                    visit_statement(Block {
+                        file,
+                        line,
+                        head: &head.text,
+                        mentions: &mentions[head.first_mention..],
+                    });
+                    head = next;
+                }
                 _ => {}
             }
         }
@@ -105,7 +115,7 @@ mod tests {
         let mut found = Vec::new();
         let note =
             |it: Block| found.push((it.line, words(it.head).next().unwrap().into(), it.mentions.len()));
-        each_block(text.as_bytes(), |word| word == "x", note).unwrap().then_some(found)
+        each_block(text.as_bytes(), |word| word == "x", note, |_| {}).unwrap().then_some(found)
     }
 
     #[test]

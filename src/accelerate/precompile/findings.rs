@@ -48,9 +48,9 @@ impl Findings {
         let mut suspects = deferred::suspects(declarations);
         suspects.retain(|function| function.start.is_some());
         let late = variables.late();
-        let hiding = if is_for_gpu { unseen.suspects(preprocessed)? } else { Some(Vec::new()) };
+        let hiding = if is_for_gpu { unseen.suspects(preprocessed)? } else { Ok(Vec::new()) };
         let refusals = [
-            (hiding.is_none(), "their braces cannot be paired"),
+            (hiding.is_err(), hiding.as_ref().err().copied().unwrap_or_default()),
             // An earlier declaration would have no trap.
             (
                 late.iter().any(|it| it.was_declared_before),

@@ -1,24 +1,29 @@
 //! Finds the GPU's functions that name a host variable where the syntax tree does not show it: inside a type, as in
 //! `int a[size(table)]`. The name is then more often in the function's preprocessed text than in its tree.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{self, BufRead};
 
 use super::ast::{Node, Position, UNNAMED};
 use super::blocks::{Block, each_block};
 use super::preprocessed::hash;
 use super::scopes::{self, Decl, Kind, Visitor};
-use super::text::{is_word_char, words};
+use super::text::{around, is_word_char, words};
 
 /// A head with one of these is a statement's, whatever functions it names.
 const STATEMENTS: [&str; 5] = ["if", "for", "while", "switch", "return"];
+
+/// In its headers' paths. They have words such as `value` everywhere, and bind no constant reference to a user's variable.
+const STANDARD_LIBRARY: &str = "/c++/";
+const CLAUSES: [&str; 2] = ["noexcept", "requires"];
 
 #[derive(Default)]
 struct Body {
     /// As `names_in` finds it in the function's head.
     name: String,
-    /// Each time that the tree has a host variable's name, whatever it stands for.
-    shown: Vec<String>,
+    /// Each place where the tree has a host variable's name, whatever it stands for. Some code is printed twice.
+    shown: HashSet<(String, (usize, usize))>,
 }
 
 impl Body {
@@ -27,16 +32,23 @@ impl Body {
     }
 
     fn hides_one_of(&self, mentions: &[String]) -> bool {
-        let count = |names: &[String], name| names.iter().filter(|other| *other == name).count();
-        mentions.iter().any(|name| count(mentions, name) > count(&self.shown, name))
+        let count = |name| mentions.iter().filter(|other| *other == name).count();
+        mentions.iter().any(|name| count(name) > self.shown.iter().filter(|(other, _)| other == name).count())
     }
+}
+
+struct Variable {
+    id: u64,
+    is_global: bool,
 }
 
 #[derive(Default)]
 pub struct Unseen {
     open: Vec<Body>,
-    /// Of the host's variables that something uses.
-    names: HashSet<String>,
+    /// The host's that something uses, by name.
+    variables: HashMap<String, Vec<Variable>>,
+    /// The depth of a default argument, a default initializer or a binding, whose text is elsewhere.
+    borrowed_from: Option<usize>,
     /// The GPU's, by their opening braces. Instantiations share one, and so do all that one macro makes.
     bodies: BTreeMap<Position, Vec<Body>>,
     /// For every function, a hash of its name and of the file and the line of that brace.
@@ -44,10 +56,13 @@ pub struct Unseen {
 }
 
 impl Unseen {
-    /// The opening braces of those functions. `None` if the text cannot be followed.
-    pub fn suspects(&self, preprocessed: impl BufRead) -> io::Result<Option<Vec<Position>>> {
+    /// The opening braces of those functions, or why they cannot be told.
+    pub fn suspects(&self, preprocessed: impl BufRead) -> io::Result<Result<Vec<Position>, &'static str>> {
+        let is_lent = Cell::new(false);
+        let visit_statement = |statement: Block| is_lent.set(is_lent.get() || self.lends_a_name(statement));
         let (mut suspects, mut written, mut made) = (Vec::new(), BTreeSet::new(), Vec::new());
         let visit = |Block { file, line, head, mentions }: Block| {
+            visit_statement(Block { file, line, head, mentions: &[] });
             let at = |column| Position { file: file.into(), line, column };
             for (brace, bodies) in self.bodies.range(at(0)..at(usize::MAX)) {
                 suspects.extend(bodies.iter().any(|body| body.hides_one_of(mentions)).then(|| brace.clone()));
@@ -58,7 +73,7 @@ impl Unseen {
                 made.push((head.to_owned(), mentions.to_vec()));
             }
         };
-        let is_paired = each_block(preprocessed, |word| self.names.contains(word), visit)?;
+        let is_paired = each_block(preprocessed, |word| self.is_sought(word), visit, visit_statement)?;
 
         // The other functions have their braces in a macro, and only their names say where it was used.
         for (brace, bodies) in self.bodies.iter().filter(|(brace, _)| !written.contains(brace)) {
@@ -67,8 +82,45 @@ impl Unseen {
             };
             suspects.extend(bodies.iter().any(is_suspect).then(|| brace.clone()));
         }
-        Ok(is_paired.then_some(suspects))
+        Ok(match (is_paired, is_lent.get()) {
+            (false, _) => Err("their braces cannot be paired"),
+            (_, true) => Err("an alias, a constraint or a `noexcept` names a host variable"),
+            _ => Ok(suspects),
+        })
     }
+
+    fn is_sought(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|all| !all.is_empty())
+    }
+
+    /// Whether a declaration has a host variable's name in a part that clang counts as the code of its first user.
+    fn lends_a_name(&self, Block { file, head, mentions, .. }: Block) -> bool {
+        if file.contains(STANDARD_LIBRARY) {
+            return false;
+        }
+        let is_global =
+            |word: &str| self.variables.get(word).is_some_and(|all| all.iter().any(|it| it.is_global));
+        let has = |keyword| words(head).any(|word| word == keyword);
+        let is_template = || has("template") && (has("using") || has("concept"));
+        let mut clauses = CLAUSES.iter().flat_map(|keyword| around(head.as_bytes(), keyword));
+        mentions.iter().any(|name| is_global(name)) && is_template()
+            || clauses.any(|(_, after)| words(clause(&head[head.len() - after.len()..])).any(is_global))
+    }
+}
+
+/// What belongs to the `noexcept` or `requires` before `text`.
+fn clause(text: &str) -> &str {
+    let (mut parentheses, mut angles) = (0, 0);
+    let end = text.char_indices().find(|&(at, c)| {
+        parentheses += i32::from(c == '(') - i32::from(c == ')');
+        angles += i32::from(parentheses == 0) * (i32::from(c == '<') - i32::from(c == '>'));
+        let is_joined = || {
+            let before = text[..at].trim_end_matches(is_word_char).trim_end();
+            before.is_empty() || ["&&", "||", "::"].iter().any(|sign| before.ends_with(sign))
+        };
+        is_word_char(c) && parentheses <= 0 && angles <= 0 && !is_joined()
+    });
+    &text[..end.map_or(text.len(), |(at, _)| at)]
 }
 
 /// The names of the functions that `head` may start. A lambda, or an operator of a class with no name, is `UNNAMED`.
@@ -83,6 +135,21 @@ fn names_in(head: &str) -> impl Iterator<Item = &str> {
 impl Visitor for Unseen {
     fn visit(&mut self, node: &Node, open: &[Decl]) {
         self.open.resize_with(open.len(), Body::default);
+        // A member of a static union that has no name.
+        if node.kind == "IndirectFieldDecl" && open.last().is_none_or(|decl| decl.kind != Kind::Class) {
+            let name = words(node.head()).last().unwrap_or_default();
+            self.variables
+                .entry(name.into())
+                .or_default()
+                .push(Variable { id: node.id, is_global: open.is_empty() });
+        }
+        // It may turn out to be a constant for both sides, as `strong_ordering::less` does. Then only the last declaration says so.
+        if let (Some(previous), Some(decl)) = (node.previous, scopes::opened_by(node, open)) {
+            self.variables.get_mut(&decl.name).into_iter().for_each(|all| all.retain(|it| it.id != previous));
+        }
+        let is_borrowed = matches!(node.kind, "CXXDefaultArgExpr" | "CXXDefaultInitExpr" | "BindingDecl");
+        self.borrowed_from =
+            self.borrowed_from.filter(|depth| *depth < node.depth).or(is_borrowed.then_some(node.depth));
         let Some(function) = open.iter().rposition(Decl::is_function) else { return };
         let opened = scopes::opened_by(node, open);
         if let Some(decl) = opened.filter(|decl| decl.is_function()) {
@@ -100,8 +167,12 @@ impl Visitor for Unseen {
             "DeclRefExpr" | "MemberExpr" | "CXXCtorInitializer" => node.target_name(),
             _ => opened.and_then(|_| words(node.head()).last()),
         };
-        if let Some(name) = name.filter(|name| self.names.contains(*name)) {
-            self.open[..=function].iter_mut().for_each(|body| body.shown.push(name.into()));
+        let is_written = self.borrowed_from.is_none() && !open[function].is_defaulted;
+        if let Some(name) = name.filter(|name| is_written && self.is_sought(name)) {
+            for Body { shown, .. } in &mut self.open[..=function] {
+                // A member's initializer has no place.
+                shown.insert((name.into(), node.place.unwrap_or((0, shown.len()))));
+            }
         }
     }
 
@@ -113,7 +184,8 @@ impl Visitor for Unseen {
             && !decl.is_device
             && !decl.is_dependent
         {
-            self.names.insert(decl.name.clone());
+            let variable = Variable { id: decl.id, is_global: decl.enclosing.is_none() };
+            self.variables.entry(decl.name.clone()).or_default().push(variable);
         } else if let Some(brace) = decl.start.as_ref().filter(|_| decl.is_function() && !decl.is_defaulted) {
             self.places.insert(hash((&*body.name, &*brace.file, brace.line)));
             if decl.is_on(true) && !decl.is_dependent {

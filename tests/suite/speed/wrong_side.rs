@@ -70,6 +70,13 @@ const NOT_FOR_GPU: &[&str] = &[
     "BOTH inline int f@(int host_table = 0) { int a[length(::host_table)]; return host_table; }",
     "inline auto m@() { static int own[2]; return LAMBDA(own); }\nDEVICE decltype(m@()) &g@();\n\
      BOTH inline void f@() { g@()(); }",
+    "static union { int a@[2]; float b@; };\nBOTH inline void f@() { int a[length(a@)]; }",
+    "BOTH inline void f@() { int a[length(host_table)]; [](int host_table) { return host_table ?: 1; }; }",
+    "BOTH inline void f@() { int a[length(host_table)]; struct L { int host_table; } x, y = x; }",
+    "struct S@ { int host_table; };\nBOTH int g@(int = S@().host_table);\n\
+     BOTH inline void f@() { int a[length(host_table)]; g@(); }",
+    "struct S@ { int host_table; };\nBOTH inline void f@() { int a[length(host_table)]; auto [x] = S@(); }",
+    "extern int t@[2];\nBOTH inline void f@() { int a[length(t@)]; }\nint t@[2];",
     "typedef struct { HostMade member; } T@;\nBOTH inline void f@() { T@ made; }",
 ];
 
@@ -122,11 +129,40 @@ fn a_function_that_a_macro_makes_gets_no_trap_for_the_host_code_around_it() {
     let project = Project::with(Workspace::new(), profiles::llvm19());
     let header = "#define MAKE(name) BOTH inline int name(int host_table) { return host_table; }\nMAKE(twice)\n\
         struct S { int n; };\n#define PLUS BOTH inline S operator+(S a, S) { return a; }\nPLUS\n\
+        struct M { int host_table;\n BOTH M(int host_table) : host_table(host_table) {} };\n\
         inline int operator-(S) { return host_variable; }\n\
         inline void log() { if (twice(1)) { int a[length(host_table)]; } }\n";
     project.write("big.h", format!("{PRELUDE}{}{header}", filler("big")));
-    project.write("main.hip", "#include \"big.h\"\nDEVICE int use(S s) { return twice((s + s).n); }\n");
+    project.write(
+        "main.hip",
+        "#include \"big.h\"\nDEVICE int use(S s) { return twice((s + s).n) + M(1).host_table; }\n",
+    );
     assert_eq!(same(&project, 2, &format!("{BARE_GPU} -w main.hip")).used(), ["\"big.h\""]);
+}
+
+/// Clang counts these parts of a declaration as the code of the function that first needs them.
+#[apply(test!)]
+fn a_host_variable_in_an_alias_a_constraint_or_a_noexcept_keeps_its_header_from_being_precompiled() {
+    let project = Project::with(Workspace::new(), profiles::llvm19());
+    let compile = |declaration: &str, code: &str| {
+        let header =
+            format!("struct Q {{ static int t[3]; }};\n{declaration}\nBOTH inline void f() {{ {code}; }}\n");
+        project.write("big.h", format!("{PRELUDE}{}{header}", filler("big")));
+        project.write("main.hip", "#include \"big.h\"\nDEVICE void use() { f(); }\n");
+        compare(&project, 1, || always(clangxx(&project, &format!("{BARE_GPU} -std=c++20 -w main.hip"))))
+    };
+    for (declaration, code) in [
+        ("template <class T> using A = int[length(T::t)];", "A<Q> a"),
+        ("template <class T> concept C = length(T::t) > 1;", "bool is = C<Q>"),
+        ("template <class T> requires true && (length(T::t) > 1) BOTH void g(T) {}", "g(Q())"),
+        ("template <class T> BOTH void g(T) noexcept(length(T::t) > 1);", "g(Q())"),
+        ("struct S { BOTH void g() noexcept(length(host_table) > 1); };", "S().g()"),
+    ] {
+        assert_mentions(&compile(declaration, code).0.stderr, &["reference to __host__ variable"]);
+    }
+    let beside = "#include <compare>\n#include <ranges>\ntemplate <class T> using less = T;\n\
+struct V { static int value; };\ninline int get() { return V::value; }\nstruct S { int n; S() noexcept : n(Q::t[0]) {} };\ntemplate <class T> requires true void g(T t);";
+    assert_eq!(compile(beside, "").1.used(), ["\"big.h\""]);
 }
 
 #[apply(test!)]
