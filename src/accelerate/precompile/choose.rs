@@ -62,7 +62,7 @@ fn pass_of(runner: &Runner, job: &Step) -> Option<Pass> {
 
 enum Choice {
     Plain,
-    /// The preprocessor fails, or warns in the source's lead.
+    /// The preprocessor fails, or warns so that no cut can be trusted.
     Unsurveyable,
     /// With the index of its cut.
     Entry(Box<Survey>, usize, Entry),
@@ -126,11 +126,8 @@ impl Chooser<'_> {
 
     /// The same for a source whatever is in the cache, so that its bytes are too.
     fn deepest_possible(&self, survey: &Survey) -> Option<(usize, Entry)> {
-        let mut descent = Descent::default();
-        for (index, cut) in survey.cuts.iter().enumerate().rev() {
-            if !descent.reaches(cut) {
-                continue;
-            }
+        let mut descent = Descent::new(survey);
+        while let Some((index, cut)) = descent.next() {
             let build_privately = || {
                 let dir = tempfile::tempdir_in(self.entries.runner.scratch)?.keep().canonicalize()?;
                 Build { runner: self.entries.runner, pass: self.entries.pass, survey, cut }.run(&dir)
@@ -144,7 +141,7 @@ impl Chooser<'_> {
             match built {
                 Ok(entry) => return Some((index, entry)),
                 Err(Failure::Transient) => return None,
-                Err(failure) => descent.pass(cut, failure),
+                Err(failure) => descent.pass(index, failure),
             }
         }
         None
@@ -152,15 +149,12 @@ impl Chooser<'_> {
 
     /// The deepest entry there is, and the cuts beyond it that nobody has tried, deepest first.
     fn deepest_built<'s>(&self, survey: &'s Survey) -> (Option<(usize, Entry)>, Vec<Unbuilt<'s>>) {
-        let (mut descent, mut unbuilt) = (Descent::default(), Vec::new());
-        for (index, cut) in survey.cuts.iter().enumerate().rev() {
-            if !descent.reaches(cut) {
-                continue;
-            }
+        let (mut descent, mut unbuilt) = (Descent::new(survey), Vec::new());
+        while let Some((index, cut)) = descent.next() {
             let dir = self.entries.dir(survey, cut);
             match self.entries.open(&dir, cut) {
                 None => unbuilt.push(Unbuilt { index, cut, dir }),
-                Some(Err(failure)) => descent.pass(cut, failure),
+                Some(Err(failure)) => descent.pass(index, failure),
                 Some(Ok(entry)) => return (Some((index, entry)), unbuilt),
             }
         }
@@ -209,9 +203,9 @@ impl Chooser<'_> {
                 foreseen: siblings.iter().filter(|cuts| *cuts > index).count(),
             };
             if !dir.is_being_filled() {
-                match demand.justifies_building().then(|| self.entries.build_on_demand(dir, survey, *index)) {
+                match demand.justifies_building().then(|| self.entries.build_on_demand(survey, *index)) {
                     None | Some(Err(Failure::NotRepeatable)) => continue,
-                    Some(Ok(entry)) => return Some((*index, entry)),
+                    Some(Ok(built)) => return Some(built),
                     Some(Err(_)) => {}
                 }
             }
@@ -233,28 +227,43 @@ impl Chooser<'_> {
             let cut = &survey.cuts[index];
             let dir = entries.dir(&survey, cut);
             (entries.open(&dir, cut).is_none() && !dir.is_being_filled()).then_some(())?;
-            let _ = entries.build_on_demand(&dir, &survey, index);
+            let _ = entries.build_on_demand(&survey, index);
             Some(())
         })
     }
 }
 
 /// Goes from the deepest cut towards the first. Each failure that took long makes the next step longer.
-#[derive(Default)]
-struct Descent {
+struct Descent<'s> {
+    survey: &'s Survey,
+    /// The cuts from here on are behind it.
+    end: usize,
+    /// One that is to stand in for the last.
+    fallback: Option<usize>,
     failures: u64,
-    limit: Option<u64>,
+    limit: u64,
 }
 
-impl Descent {
-    fn reaches(&self, cut: &Cut) -> bool {
-        self.limit.is_none_or(|limit| cut.size < limit)
+impl<'s> Descent<'s> {
+    fn new(survey: &'s Survey) -> Self {
+        Self { survey, end: survey.cuts.len(), fallback: None, failures: 0, limit: u64::MAX }
     }
 
-    fn pass(&mut self, cut: &Cut, failure: Failure) {
+    fn next(&mut self) -> Option<(usize, &'s Cut)> {
+        let cuts = &self.survey.cuts;
+        let index = self.fallback.take().or_else(|| {
+            self.end = cuts[..self.end].iter().rposition(|cut| !cut.is_fallback && cut.size < self.limit)?;
+            Some(self.end)
+        })?;
+        Some((index, &cuts[index]))
+    }
+
+    fn pass(&mut self, index: usize, failure: Failure) {
         if failure == Failure::Unsuitable {
             self.failures += 1;
-            self.limit = Some(cut.size * 10 / (9 + self.failures.pow(2)));
+            self.limit = self.survey.cuts[index].size * 10 / (9 + self.failures.pow(2));
+        } else if self.survey.has_fallback(index) {
+            self.fallback = Some(index + 1);
         }
     }
 }

@@ -95,15 +95,24 @@ impl<'a> Entries<'a> {
         })
     }
 
-    pub fn build_on_demand(&self, dir: &EntryDir, survey: &Survey, index: usize) -> Result<Entry, Failure> {
-        let built = self.build(dir, survey, &survey.cuts[index]);
+    /// Builds the cut at `index`, or the fallback that must stand in for it. Gives that one's index.
+    pub fn build_on_demand(&self, survey: &Survey, index: usize) -> Result<(usize, Entry), Failure> {
+        let cut = &survey.cuts[index];
+        let built = self.build(&self.dir(survey, cut), survey, cut);
         if matches!(built, Ok(_) | Err(Failure::Unsuitable)) {
-            let _ = self.builds(&survey.cuts[index]).add("");
+            let _ = self.builds(cut).add("");
         }
-        // Those who wanted fewer headers may have wanted these too.
-        built.inspect(|_| {
-            survey.cuts[..=index].iter().for_each(|cut| wants_of(&self.dir(survey, cut)).clear())
-        })
+        match built {
+            Err(Failure::NotRepeatable) if survey.has_fallback(index) => {
+                self.build_on_demand(survey, index + 1)
+            }
+            Err(failure) => Err(failure),
+            Ok(entry) => {
+                // Those who wanted fewer headers may have wanted these too.
+                survey.cuts[..=index].iter().for_each(|cut| wants_of(&self.dir(survey, cut)).clear());
+                Ok((index, entry))
+            }
+        }
     }
 
     /// The times that any version of its headers was precompiled.

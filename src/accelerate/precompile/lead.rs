@@ -26,6 +26,9 @@ pub struct Cut {
     pub digest: String,
     /// The bytes of code in that.
     pub size: u64,
+    /// It adds little to the cut before, and only stands in if that is not repeatable. This one comes after a header
+    /// that is open there, whose guard may cover a header that has none, as in Eigen's modules.
+    pub is_fallback: bool,
     /// The `#define` and `#include` lines that lead here.
     pub directives: Vec<String>,
     /// The directories of the files whose `#include` lines have quotes.
@@ -140,6 +143,8 @@ struct State {
     frames: Vec<Frame>,
     /// Every definition that each macro has had.
     definitions: HashMap<String, String>,
+    /// For each macro that is defined, a hash of its definition and of the file that has it.
+    origins: HashMap<u64, u64>,
     /// Pragmas that have pushed a state. A precompiled header forgets their stacks.
     pushes: i64,
     texts: HashMap<String, Option<Vec<u8>>>,
@@ -161,7 +166,7 @@ impl Parser<'_> {
         if let Line::Marker(number, name, flags) = line {
             return self.marker(number, unescape(name)?, flags, bytes);
         }
-        let State { frames, definitions, pushes, .. } = &mut self.state;
+        let State { frames, definitions, origins, pushes, .. } = &mut self.state;
         let frame = frames.last_mut()?;
         frame.hasher.update(bytes);
         frame.hasher.update(b"\n");
@@ -169,12 +174,17 @@ impl Parser<'_> {
         match line {
             Line::Blank | Line::Marker(..) => {}
             Line::Define(name, definition) => {
-                frame.changed.push(hash(name));
+                // As when a `config.h` with no guard is read again.
+                let origin = hash((&frame.name, definition));
+                frame
+                    .changed
+                    .extend((origins.insert(hash(name), origin) != Some(origin)).then(|| hash(name)));
                 frame.can_have_cuts &= !definitions.contains_key(name) && definition.len() == bytes.len();
                 frame.steps.extend(frame.can_have_cuts.then(|| Step::Define(definition.into())));
                 definitions.entry(name.into()).or_default().push_str(&definition["#define".len()..]);
             }
             Line::Undef(name) => {
+                origins.remove(&hash(name));
                 frame.changed.push(hash(name));
                 frame.can_have_cuts = false;
             }
@@ -230,7 +240,7 @@ impl Parser<'_> {
             self.lead.files.extend(is_file.then(|| File { name: name.clone(), is_system }));
             frames.push(Frame { name, index, can_have_cuts, ..Frame::default() });
         } else if flags.starts_with(" 2") {
-            let Frame { hasher, size, changed, index, can_have_cuts: had_no_code, .. } = frames.pop()?;
+            let Frame { hasher, size, changed, index, .. } = frames.pop()?;
             let (parent, digest) = (frames.last_mut()?, hasher.finalize().into());
             parent.hasher.update(digest);
             parent.size += size;
@@ -247,7 +257,7 @@ impl Parser<'_> {
                     changed,
                     next_line: number,
                 }));
-                self.add_cut(index.filter(|_| had_no_code));
+                self.add_cut(index);
             }
             if self.state.frames.len() == 1 {
                 self.state.unfinished.drain(..).for_each(|cut| self.lead.cuts[cut].resumes_at = Some(number));
@@ -259,20 +269,25 @@ impl Parser<'_> {
         Some(())
     }
 
-    /// `umbrella` has just ended, and had only directives. The cuts inside it are of no use if it includes a header
-    /// that has no guard, as Eigen's modules do.
-    fn add_cut(&mut self, umbrella: Option<usize>) {
+    /// After the file that has just `ended`.
+    fn add_cut(&mut self, ended: Option<usize>) {
         let size = included(&self.state.frames).map(|included| included.size).sum();
-        let last = self.lead.cuts.last();
-        let was_inside = last.zip(umbrella).is_some_and(|(cut, index)| cut.open.contains(&index));
-        if size < last.map_or(0, |cut| cut.size) + STEP && !was_inside || self.state.pushes != 0 {
+        let last = self.lead.cuts.iter().rfind(|cut| !cut.is_fallback);
+        let is_fallback = size < last.map_or(0, |cut| cut.size) + STEP;
+        let was_inside = last.zip(ended).is_some_and(|(cut, index)| cut.open.contains(&index));
+        if is_fallback && !was_inside || self.state.pushes != 0 {
             return;
         }
         let Some(used) = self.macros_used() else { return };
         self.state.unfinished.extend((!used.contains(&hash("__LINE__"))).then_some(self.lead.cuts.len()));
         let frames = &self.state.frames;
-        let mut cut =
-            Cut { digest: digest_of(frames), size, entered: self.lead.files.len(), ..Cut::default() };
+        let mut cut = Cut {
+            digest: digest_of(frames),
+            size,
+            is_fallback,
+            entered: self.lead.files.len(),
+            ..Cut::default()
+        };
         for (depth, frame) in frames.iter().enumerate() {
             cut.open.extend(frame.index);
             // The others are still at their `#include`.

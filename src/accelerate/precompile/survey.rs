@@ -45,8 +45,8 @@ pub struct Survey {
     pub probing: BTreeMap<String, BTreeSet<String>>,
     /// Whether no file changed while it was read.
     pub is_settled: bool,
-    /// The first line of the source that may be code, if it has any.
-    first_code: Option<usize>,
+    /// The first line of the source that may be code.
+    first_code: usize,
     /// The length and the digest of the source's lead. It has no length if it is the whole source.
     start: (Option<usize>, String),
     /// The lines before the source's opening.
@@ -74,7 +74,7 @@ impl Survey {
         for line in survey.cuts.iter_mut().filter_map(|cut| cut.next_lines.first_mut()) {
             *line = (*line + opening.skipped).saturating_sub(survey.skipped);
         }
-        (survey.first_code, survey.origin) = (None, Origin::Borrowed);
+        (survey.first_code, survey.origin) = (usize::MAX, Origin::Borrowed);
         Some((survey, whole))
     }
 
@@ -82,6 +82,10 @@ impl Survey {
     pub fn cuts_shared_with(&self, opening: &Opening) -> usize {
         let is_shared = |start: &(_, _)| start_of(opening.text, start.0) == *start;
         self.openings.iter().take_while(|start| start.as_ref().is_some_and(is_shared)).count()
+    }
+
+    pub fn has_fallback(&self, index: usize) -> bool {
+        self.cuts.get(index + 1).is_some_and(|next| next.is_fallback)
     }
 
     fn read(memo: &Path) -> Option<Self> {
@@ -127,6 +131,10 @@ impl Survey {
         let is_unlisted =
             |file: &lead::File| unlisted.iter().flatten().any(|header| header.name == file.name);
         lead.cuts.retain(|cut| !cut.files_in(&lead.files).any(is_unlisted));
+        // With the headers' pragmas already in force, a warning before a cut could be lost.
+        let first_warning = first_line_in(&outcome.stderr, pass)?;
+        let is_cut_short = lead.cuts.last().is_some_and(|cut| cut.next_lines[0] > first_warning);
+        lead.cuts.retain(|cut| cut.next_lines[0] <= first_warning);
         lead.sought.extend(names);
         let mut survey = Self {
             is_listing_unclear: !others.is_empty(),
@@ -139,11 +147,11 @@ impl Survey {
             listed: headers_in(&rules)?,
             probing: by_header,
             is_settled: false,
-            first_code: lead.last_line.map(|line| line.saturating_sub(1)),
+            first_code: lead.last_line.map_or(usize::MAX, |line| line.saturating_sub(1)),
             start: start_of(&source, length),
         };
-        // With the headers' pragmas already in force, a warning in the lead could be lost.
-        survey.is_about_code(&outcome.stderr, pass).then_some(())?;
+
+        (!pass.shows_precompiling || first_warning >= survey.first_code).then_some(())?;
         (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(own_lead)).then_some(())?;
         survey.is_settled = survey.watch.was_in_place(&survey.files)
             && survey.listed.iter().all(|name| Path::new(name).exists())
@@ -153,7 +161,8 @@ impl Survey {
         }
         survey.is_listing_unclear |=
             survey.cuts.iter().any(|cut| survey.listing(pass).has_second_name_at(cut));
-        if survey.is_settled && !changes_unseen && !survey.is_listing_unclear {
+        // A warning may have its cause after the lead, where an edit would go unseen.
+        if survey.is_settled && !changes_unseen && !is_cut_short && !survey.is_listing_unclear {
             survey.origin = Origin::Kept;
             let _ = survey.keep(memo);
         }
@@ -182,13 +191,9 @@ impl Survey {
             .is_none_or(|source| self.watch.stamps.contains(&source.stamp()))
     }
 
-    /// Whether these messages place nothing in the source's lead. A header's start with the way to it.
+    /// Whether these messages place nothing in the source's lead.
     pub fn is_about_code(&self, messages: &[u8], pass: &Pass) -> bool {
-        let (messages, prefix) = (String::from_utf8_lossy(messages), format!("{}:", pass.source));
-        let line = |after: &str| after.split(':').next()?.parse::<usize>().ok();
-        let mut lines = messages.split(&prefix).skip(1).filter_map(line).peekable();
-        messages.is_empty()
-            || lines.peek().is_some() && self.first_code.is_some_and(|first| lines.all(|line| line >= first))
+        first_line_in(messages, pass).is_some_and(|line| line >= self.first_code)
     }
 
     /// The files that the headers at `cut` may find by `__has_include`. They count as read, whatever comes of it.
@@ -237,6 +242,14 @@ impl Survey {
         let stamps = &self.watch.stamps;
         cut.precompiled().map(|index| &*stamps[index]).chain(stamps.last().map(|it| &**it)).collect()
     }
+}
+
+/// The source's first line that these messages are about, if any is. A header's start with the way to it.
+/// `None` if they do not say.
+fn first_line_in(messages: &[u8], pass: &Pass) -> Option<usize> {
+    let (messages, prefix) = (String::from_utf8_lossy(messages), format!("{}:", pass.source));
+    let lines = messages.split(&prefix).skip(1).filter_map(|after| after.split(':').next()?.parse().ok());
+    lines.min().or(messages.is_empty().then_some(usize::MAX))
 }
 
 fn start_of(source: &[u8], length: Option<usize>) -> (Option<usize>, String) {

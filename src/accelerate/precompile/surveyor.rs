@@ -26,7 +26,7 @@ pub struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     /// Only a new source `may_borrow`, since that could hide for good that a better entry is wanted.
-    /// `None` if the preprocessor fails, or warns in the source's lead.
+    /// `None` if the preprocessor fails, or warns so that no cut can be trusted.
     pub fn survey(&self, may_borrow: bool) -> Option<Survey> {
         let source = fs::read(&self.pass.source).ok()?;
         if let Some(survey) = Survey::recall(self.pass, &source, &self.own) {

@@ -46,7 +46,7 @@ fn they_go_through_macros_conditionals_and_a_sources_own_header() {
 
 /// Eigen's modules are such headers.
 #[apply(test!)]
-fn a_header_that_only_includes_others_is_taken_whole_if_one_has_no_guard() {
+fn a_header_is_taken_whole_if_it_includes_one_that_has_no_guard() {
     let project = project();
     project.write("include/begin.h", "#pragma clang diagnostic push\n");
     project.write("include/end.h", "#pragma clang diagnostic pop\n");
@@ -55,6 +55,19 @@ fn a_header_that_only_includes_others_is_taken_whole_if_one_has_no_guard() {
         "#pragma once\n#include <begin.h>\n#include <common.h>\n#include <end.h>\n",
     );
     assert_eq!(used(&project, 2, "#include <module.h>"), "<module.h>");
+    project.write("include/forward.h", "#pragma once\n#include <other.h>\n");
+    assert_eq!(used(&project, 2, "#include <forward.h>\ntypedef int Number;"), "<other.h>");
+}
+
+#[apply(test!)]
+fn they_go_through_a_configuration_that_is_read_twice_and_up_to_a_warning() {
+    let project = project();
+    project.write("include/config.h", "#define HAVE_COMMON 1\n");
+    project.write("include/library.h", format!("#pragma once\n#include <config.h>\n{}", filler("library")));
+    project.write("include/old.h", "#pragma once\n#warning deprecated\n#include <other.h>\n");
+    let top = "#include <config.h>\n#if HAVE_COMMON\n#include <common.h>\n#endif\n#include <library.h>";
+    assert_eq!(used(&project, 2, top), "<config.h> <common.h> <library.h>");
+    assert_eq!(used(&project, 3, "#include <common.h>\n#include <old.h>"), "<common.h>");
 }
 
 #[apply(test!)]
