@@ -175,7 +175,7 @@ impl Attempt<'_> {
 
         !(pass.has_modules && text::may_see_modules(&contents)
             || entry.moves_types && text::names_types(&contents)
-            || !entry.ruled_out_by.is_empty() && text::defines_qualifying_macro(&contents)
+            || !entry.ruled_out_by.is_empty() && text::defines_macro_with(&contents, &entry.ruled_out_by)
             || entry.ruled_out_by.iter().any(|sign| text::has_sign(&contents, sign)))
     }
 

@@ -35,8 +35,11 @@ const MARK: &str = "__gpushim_mark";
 const PREPROCESSED: &str = "preprocessed";
 
 /// Pragmas whose effect a precompiled header forgets, and that the trial would not show.
-const FORGOTTEN: [(&str, &str); 4] =
-    [("", "redefine_extname"), ("clang", "final"), ("clang", "deprecated"), ("clang", "restrict_expansion")];
+const FORGOTTEN: [(&str, &str); 3] =
+    [("", "redefine_extname"), ("clang", "final"), ("clang", "restrict_expansion")];
+
+/// Clang forgets that the macro `@` is deprecated, but stores this. A source that uses it fails, and is compiled again.
+const POISON: &str = "#undef @\n#pragma GCC poison @\n";
 
 /// What clang says when the fault is not the headers'.
 const MISHAPS: [&str; 4] = ["No space left", "quota exceeded", "IO failure", "unable to open output"];
@@ -47,6 +50,7 @@ struct Text {
     names_types: bool,
     /// The macros that they may push.
     pushed: BTreeSet<String>,
+    deprecated: BTreeSet<String>,
 }
 
 pub struct Build<'a> {
@@ -61,12 +65,18 @@ impl Build<'_> {
         let scratch = tempfile::tempdir_in(self.runner.scratch)?;
         let inputs = self.check_inclusion(scratch.path())?;
         log("building", self.cut);
-        let Text { names_types, pushed } = self.check_text()?;
+        let Text { names_types, pushed, deprecated } = self.check_text()?;
         let Findings { refusal, traps, mut completing, unnamed_types } =
             self.read_syntax_tree(scratch.path())?;
         self.require(refusal.is_none(), refusal.unwrap_or_default())?;
         completing.retain(|_| self.pass.warns_of_private_fields);
-        completing.extend(Self::macros_with(&completing, scratch.path())?);
+        let mut poison = String::new();
+        if !completing.is_empty() || !deprecated.is_empty() {
+            let definitions = definitions_in(&scratch.path().join(PREPROCESSED))?;
+            completing.extend(text::macros_with(&definitions, &completing));
+            let macros = text::with_users(&definitions, deprecated.iter().map(String::as_str));
+            poison.extend(macros.iter().map(|name| POISON.replace('@', name)));
+        }
 
         let is_after_trap = |at: &Position| {
             traps.keys().any(|trap| trap < at && (&trap.file, trap.line) == (&at.file, at.line))
@@ -77,7 +87,7 @@ impl Build<'_> {
         self.require(!(moves_types && names_types), "a lambda's type would get another name")?;
 
         let [header, trap, output] = ["headers.h", "trap.h", "headers.pch"].map(|name| dir.join(name));
-        file::write_atomically(&header, (self.cut.text() + &self.cut.undefining()).as_bytes())?;
+        file::write_atomically(&header, (self.cut.text() + &self.cut.undefining() + &poison).as_bytes())?;
         file::write_atomically(&trap, deferred::trap_header(self.pass.is_for_gpu).as_bytes())?;
         let (trapped, overlay) = self.write_overlay(dir, traps)?;
         let mut flags = [self.pass.precompiled_flags(), overlay].concat();
@@ -150,20 +160,9 @@ impl Build<'_> {
         self.survey.files.iter().any(|file| file.name == at.file && !file.is_system)
     }
 
-    /// The headers' macros through which a source could give one of these `signs`, and show none itself.
-    fn macros_with(signs: &[String], scratch: &Path) -> Result<Vec<String>, Failure> {
-        let mut definitions = Vec::new();
-        if !signs.is_empty() {
-            let preprocessed = BufReader::new(File::open(scratch.join(PREPROCESSED))?);
-            each_line(preprocessed, |_, _, line| {
-                definitions.extend(line.strip_prefix("#define ").map(String::from))
-            })?;
-        }
-        Ok(text::macros_with(&definitions, signs))
-    }
-
     fn check_text(&self) -> Result<Text, Failure> {
         let (mut pushed, mut takes_file_names, mut names_types) = (BTreeSet::new(), false, false);
+        let mut deprecated = BTreeSet::new();
         for file in self.survey.files_before(self.cut) {
             let contents = fs::read(&file.name)?;
             self.require(
@@ -174,14 +173,17 @@ impl Build<'_> {
                 .iter()
                 .any(|it| text::contains(&contents, it));
             names_types |= text::names_types(&contents);
+            for name in text::deprecated_macros(&contents) {
+                self.require(name.is_some(), "they deprecate a macro whose name may be computed")?;
+                deprecated.extend(name);
+            }
+            let is_forgotten = FORGOTTEN.iter().any(|(before, word)| text::follows(&contents, before, word));
+            self.require(!is_forgotten, "a pragma would be forgotten")?;
             if !Path::new(&file.name).starts_with(&self.runner.profile.dir) {
                 for name in text::pushed_macros(&contents) {
                     self.require(name.is_some(), "they push a macro whose name is computed")?;
                     pushed.extend(name);
                 }
-                let is_forgotten =
-                    FORGOTTEN.iter().any(|(before, word)| text::follows(&contents, before, word));
-                self.require(!is_forgotten, "a pragma would be forgotten")?;
                 self.require(!text::may_embed(&contents), "they may embed a file")?;
                 let sees_modules = self.pass.has_modules && text::may_ask_for_modules(&contents);
                 self.require(!sees_modules, "they may ask whether there are modules")?;
@@ -191,7 +193,7 @@ impl Build<'_> {
         let is_renamed = |name: &str| self.pass.mapped(&self.pass.absolute(name)) != self.pass.mapped(name);
         let renames = self.survey.files_before(self.cut).any(|file| is_renamed(&file.name));
         self.require(!(takes_file_names && renames), "source locations would get other file names")?;
-        Ok(Text { names_types, pushed })
+        Ok(Text { names_types, pushed, deprecated })
     }
 
     fn read_syntax_tree(&self, scratch: &Path) -> Result<Findings, Failure> {
@@ -289,6 +291,15 @@ impl Build<'_> {
         }
         holds.then_some(()).ok_or(Failure::Unsuitable)
     }
+}
+
+/// What follows each `#define`.
+fn definitions_in(preprocessed: &Path) -> Result<Vec<String>, Failure> {
+    let mut definitions = Vec::new();
+    each_line(BufReader::new(File::open(preprocessed)?), |_, _, line| {
+        definitions.extend(line.strip_prefix("#define ").map(String::from))
+    })?;
+    Ok(definitions)
 }
 
 /// A job that was killed, or ran out of space, says nothing about the headers.

@@ -1,6 +1,6 @@
 //! Searches in text that make no attempt to understand it. Each may find too much, and none too little.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use memchr::memmem;
@@ -98,21 +98,29 @@ pub fn has_sign(text: &[u8], sign: &str) -> bool {
     }
 }
 
-/// The names of the macros that may give a `::member` among the `signs`, themselves or through others.
-/// Each definition starts with its name.
+/// The names of the macros that may give a `::member` among the `signs`. Each definition starts with its name.
 pub fn macros_with(definitions: &[String], signs: &[String]) -> Vec<String> {
-    let members = Vec::from_iter(signs.iter().filter(|sign| sign.starts_with("::")));
-    let gives_one = |text: &str| {
-        qualifies_a_parameter(text) || members.iter().any(|sign| has_sign(text.as_bytes(), sign))
-    };
-    let qualifying = definitions.iter().filter(|text| text.contains("::") && gives_one(text));
-    let mut found = HashSet::<_>::from_iter(qualifying.filter_map(|text| words(text).next()));
-    let mut known = 0;
+    let giving = definitions.iter().filter(|text| may_give_a_member(text, signs));
+    with_users(definitions, giving.filter_map(|text| words(text).next()))
+}
+
+/// These macros, and those that may expand to one.
+pub fn with_users<'a>(definitions: &'a [String], names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let (mut found, mut known) = (BTreeSet::from_iter(names), 0);
     while mem::replace(&mut known, found.len()) < found.len() {
         let using = definitions.iter().filter(|text| words(text).any(|word| found.contains(word)));
         found.extend(Vec::from_iter(using.filter_map(|text| words(text).next())));
     }
     found.into_iter().map(Into::into).collect()
+}
+
+/// Whether a macro's definition has a `::member` among the `signs`, or either half of one.
+fn may_give_a_member(definition: &str, signs: &[String]) -> bool {
+    let mut members = signs.iter().filter_map(|sign| sign.strip_prefix("::")).peekable();
+    members.peek().is_some() && (definition.trim_end().ends_with("::") || qualifies_a_parameter(definition))
+        || members.any(|member| {
+            follows(definition.as_bytes(), "::", member) || words(definition).last() == Some(member)
+        })
 }
 
 /// Whether a macro's definition has `::` before a parameter, or before a name that it pastes together.
@@ -128,13 +136,25 @@ fn qualifies_a_parameter(definition: &str) -> bool {
     })
 }
 
-/// Whether it defines such a macro.
-pub fn defines_qualifying_macro(text: &[u8]) -> bool {
+/// Whether it defines a macro that may give a `::member` among the `signs`.
+pub fn defines_macro_with(text: &[u8], signs: &[String]) -> bool {
     let text = spliced(text);
     let mut definitions = text
         .lines()
         .filter_map(|line| line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("define"));
-    definitions.any(|definition| qualifies_a_parameter(definition.trim_start()))
+    definitions.any(|definition| may_give_a_member(definition.trim_start(), signs))
+}
+
+/// The name in each `#pragma clang deprecated`. `None` for a `_Pragma`, whose name may be computed.
+pub fn deprecated_macros(text: &[u8]) -> impl Iterator<Item = Option<String>> {
+    around(text, "deprecated").filter_map(|(before, after)| {
+        let before = before.trim_ascii_end().strip_suffix(b"clang")?.trim_ascii_end();
+        let operand =
+            after.trim_ascii_start().strip_prefix(b"(")?.split(|byte| b",)".contains(byte)).next()?;
+        let name = String::from_utf8_lossy(operand).trim().to_owned();
+        let is_directive = before.strip_suffix(b"pragma").is_some_and(may_start_directive);
+        Some(Some(name).filter(|name| is_directive && words(name).eq([name])))
+    })
 }
 
 /// The name in each `push_macro`, also inside `_Pragma`. `None` where it is not written out.
@@ -205,6 +225,13 @@ mod tests {
         let text = br#"#pragma push_macro ("A") _Pragma("push_macro(\"b_1\")") // push_macro
             PRAGMA(push_macro(#name)) push_macro("a" B)"#;
         assert_eq!(Vec::from_iter(pushed_macros(text)), [Some("A".into()), Some("b_1".into()), None, None]);
+    }
+
+    #[test]
+    fn a_deprecated_macro_is_named_only_by_a_directive() {
+        let text =
+            b"#  pragma clang deprecated (A, \"why\")\n[[clang::deprecated(\"\")]] DO(clang deprecated(x))";
+        assert_eq!(Vec::from_iter(deprecated_macros(text)), [Some("A".into()), None]);
     }
 
     #[test]

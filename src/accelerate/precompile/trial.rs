@@ -17,18 +17,19 @@ const PROBE: &str = r#"
 #pragma clang diagnostic ignored "-Weverything"
 template <typename __T> __attribute__((host, device)) void __gpushim_take(__T) {}
 static struct { int __a; } __gpushim_unnamed;
-int __gpushim_zero, __gpushim_counter = __COUNTER__;
+int __gpushim_zero;
 __attribute__((device)) int __gpushim_on_gpu;
 __attribute__((host, device)) const char *__gpushim_probe() {
     __gpushim_take([] {});
     __gpushim_take(decltype(__gpushim_unnamed)());
+    __gpushim_take(__COUNTER__);
+#ifdef __cpp_modules
+    __gpushim_take(__cpp_modules);
+#endif
     return "text";
 }
 __attribute__((host, device)) float __gpushim_arithmetic(float __a, float __b) { return __a * __b / __a + __b; }
 int __gpushim_initialized = *__gpushim_probe();
-#ifdef __cpp_modules
-long __gpushim_modules = __cpp_modules;
-#endif
 "#;
 
 /// Fails if the macro `@` is still pushed, which a precompiled header forgets.

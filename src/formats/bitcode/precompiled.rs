@@ -52,11 +52,12 @@ pub fn source_order(file: &[u8], release: &dyn Fn()) -> Option<(usize, Vec<u8>)>
     let location = |index: u64| {
         locations.get(index).map(|raw| if locations.stride == 12 { raw & !MACRO_BIT } else { raw >> 1 })
     };
-    // Each file's declarations are listed by position, which only the right first id bears out.
+    // Each file's declarations are listed by position, which only the right first id bears out. A `using` gives
+    // several at one position.
     let first_id = FIRST_IDS.max_by_key(|first| {
         let location = |index| location(u64::from(sorted.get(index)?).checked_sub(*first)?);
         (0..2000)
-            .filter(|index| location(*index).zip(location(index + 1)).is_some_and(|(a, b)| a < b))
+            .filter(|index| location(*index).zip(location(index + 1)).is_some_and(|(a, b)| a <= b))
             .count()
     })?;
     ids.sort_by_cached_key(|id| path_to(location(id.checked_sub(first_id)?)?, &regions));

@@ -126,6 +126,18 @@ fn what_a_precompiled_header_forgets_is_compiled_plainly() {
 }
 
 #[apply(test!)]
+fn a_header_that_only_counts_does_not_count_twice() {
+    let project = Project::with(Workspace::new(), profiles::llvm19());
+    project.write("count.h", "#if __COUNTER__\n#endif\n");
+    project.write("big.h", format!("#pragma once\n{}", filler("big")));
+    project.write("main.hip", "#include \"count.h\"\n#include \"big.h\"\nstatic_assert(__COUNTER__ == 2);\n");
+    for flags in [BARE_GPU, BARE_HOST] {
+        let (effects, _) = compare(&project, 1, || always(clangxx(&project, &format!("{flags} main.hip"))));
+        assert_eq!(effects.code, Some(1));
+    }
+}
+
+#[apply(test!)]
 fn a_variable_keeps_its_turn_whatever_its_initializer_computes() {
     let computing = [
         "struct C { int n; __attribute__((pure)) int get() const; };\nextern C c;\nstatic int early = c.get();",
@@ -212,6 +224,11 @@ fn nothing_is_precompiled_that_clang_keeps_a_table_of() {
             "ALL",
         ),
         ("-Wall", private, "#define DEFINE(c, m) void c::m() {}\nDEFINE(C, method)"),
+        ("-Wall", &format!("{private}\n#define SCOPE C::"), "void SCOPE method() {}"),
+        ("-Wall", private, "#define K C\n#define NAME method\nvoid K::NAME() {}"),
+        ("", "#define OLD 1\n#pragma clang deprecated(OLD)\n#define NEW OLD", "int z = NEW;"),
+        ("", "#define OLD 1\n#pragma clang deprecated(OLD)\n#define JOIN(a, b) a##b", "int z = JOIN(O, LD);"),
+        ("-std=c++20", "#include <stdatomic.h>", "int z = ATOMIC_VAR_INIT(1);"),
         ("-Wall", private, "using Alias = C;\nvoid Alias::method() {}"),
         ("-Wall", &format!("{private}\n#define DEFINE(class) void class::method() {{}}"), "DEFINE(C)"),
         (
@@ -248,6 +265,7 @@ fn nothing_is_precompiled_that_clang_keeps_a_table_of() {
         inline int g() { static int s = via(); return s; }";
     let kept = [
         (&*format!("{pushing}\nRESTORE"), "int m = M;"),
+        ("#define OLD 1\n#pragma clang deprecated(OLD)", "int z;"),
         (private, "void f(C &c) { c.method(); }"),
         (defined_in_time, "int f() { return g(); }"),
         (

@@ -1,7 +1,7 @@
 //! Outputs, diagnostics, depfiles and audits under the flags that builds use.
 
 use super::{PROGRAM, clangxx, compare, effects, filler, plainly, same};
-use crate::support::components::{need, need_landlock};
+use crate::support::components::{component, need, need_debians_hip, need_landlock};
 use crate::support::profiles::{self, HIP_KERNEL};
 use crate::support::project::Project;
 use crate::support::workspace::{Run, Workspace, assert_mentions};
@@ -97,6 +97,19 @@ fn eigen_is_the_same() {
         .write("main.hip", "#include <hip/hip_runtime.h>\n#include <Eigen/Core>\nfloat f(Eigen::Vector3f v) { return v(Eigen::last); }\n");
     let log = same(&project, 2, "-O0 --offload-host-only -I/usr/include/eigen3 -c main.hip");
     assert_eq!(log.used(), ["<hip/hip_runtime.h> <Eigen/Core>"]);
+}
+
+#[apply(test!)]
+fn libcxx_is_the_same() {
+    need_debians_hip();
+    let library = format!("--use=cxx-stdlib={}", component("libcxx15/usr/lib/llvm-15").display());
+    let profile = profiles::shared(
+        "libcxx",
+        &["--use=clang=clang-15", "--lang=hip", "--offload-arch=gfx90a", &library],
+    );
+    let project = Project::with(Workspace::new(), profile);
+    project.write("main.hip", HIP_KERNEL);
+    assert_eq!(same(&project, 2, "-std=c++17 -O1 -c main.hip").used(), ["<hip/hip_runtime.h>"; 2]);
 }
 
 #[apply(test!)]
