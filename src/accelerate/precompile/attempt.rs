@@ -27,7 +27,8 @@ use crate::clang::versions;
 const BUILT_IN: [&str; 3] = ["<built-in>", "<command line>", "__gpushim_"];
 
 /// Whether clang gives these warnings depends on what it has seen before, which a precompiled header forgets.
-const FROM_HISTORY: [&str; 2] = ["could not pop", "is a keyword in"];
+/// The last may suggest a macro that is poisoned there.
+const FROM_HISTORY: [&str; 3] = ["could not pop", "is a keyword in", "insert '"];
 
 const CHUNK: u64 = 1 << 20;
 

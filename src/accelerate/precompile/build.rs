@@ -66,16 +66,18 @@ impl Build<'_> {
         let inputs = self.check_inclusion(scratch.path())?;
         log("building", self.cut);
         let Text { names_types, pushed, deprecated } = self.check_text()?;
-        let Findings { refusal, traps, mut completing, unnamed_types } =
+        let Findings { refusal, traps, completing: mut signs, unnamed_types } =
             self.read_syntax_tree(scratch.path())?;
         self.require(refusal.is_none(), refusal.unwrap_or_default())?;
-        completing.retain(|_| self.pass.warns_of_private_fields);
+        signs.retain(|_| self.pass.warns_of_private_fields);
         let mut poison = String::new();
-        if !completing.is_empty() || !deprecated.is_empty() {
+        if !signs.is_empty() || !deprecated.is_empty() {
             let definitions = definitions_in(&scratch.path().join(PREPROCESSED))?;
-            completing.extend(text::macros_with(&definitions, &completing));
+            signs.extend(text::macros_with(&definitions, &signs));
             let macros = text::with_users(&definitions, deprecated.iter().map(String::as_str));
             poison.extend(macros.iter().map(|name| POISON.replace('@', name)));
+            // Clang would not warn of poisoning one a second time.
+            signs.extend((!macros.is_empty()).then(|| "poison".into()));
         }
 
         let is_after_trap = |at: &Position| {
@@ -119,7 +121,7 @@ impl Build<'_> {
             user_inputs,
             trapped,
             moves_types,
-            ruled_out_by: completing,
+            ruled_out_by: signs,
             stamps: own
                 .map(|path| Identity::of(&path).map(|it| (path, it.stamp())))
                 .collect::<Result<_, _>>()?,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::preprocessed::{Line, hash, unescape};
-use super::text::{has_line_directive, spliced, without_comments, words};
+use super::text::{has_line_directive, pushed_macros, spliced, without_comments, words};
 
 /// A cut must have this many more bytes of code than the one before. So the small header that each
 /// source has to itself does not keep it from sharing the rest.
@@ -145,6 +145,8 @@ struct State {
     definitions: HashMap<String, String>,
     /// For each macro that is defined, a hash of its definition and of the file that has it.
     origins: HashMap<u64, u64>,
+    /// The macros that a header may push. Any header may pop them, which is not printed.
+    pushed_macros: HashSet<u64>,
     /// Pragmas that have pushed a state. A precompiled header forgets their stacks.
     pushes: i64,
     texts: HashMap<String, Option<Vec<u8>>>,
@@ -236,6 +238,10 @@ impl Parser<'_> {
             let (is_system, is_file) = (flags.contains('3'), !name.starts_with('<') && !frames.is_empty());
             let can_have_cuts =
                 frames.last().is_none_or(|parent| parent.can_have_cuts && is_file && !is_system);
+            let text = (is_file && !name.starts_with(self.profile)).then(|| (self.read)(&name)).flatten();
+            self.state
+                .pushed_macros
+                .extend(pushed_macros(&text.unwrap_or_default()).flatten().map(|name| hash(&*name)));
             let index = is_file.then_some(self.lead.files.len());
             self.lead.files.extend(is_file.then(|| File { name: name.clone(), is_system }));
             frames.push(Frame { name, index, can_have_cuts, ..Frame::default() });
@@ -310,7 +316,7 @@ impl Parser<'_> {
     /// nothing if no header changes a macro that those files may have used before including it.
     /// Gives those macros, or `None` if one does.
     fn macros_used(&mut self) -> Option<HashSet<u64>> {
-        let State { frames, definitions, texts, .. } = &mut self.state;
+        let State { frames, definitions, texts, pushed_macros, .. } = &mut self.state;
         let mut used = HashSet::new();
         for (depth, frame) in frames.iter().enumerate() {
             let text =
@@ -332,7 +338,7 @@ impl Parser<'_> {
                 note_up_to(frame.line + 1)?;
             }
         }
-        Some(used)
+        used.is_disjoint(pushed_macros).then_some(used)
     }
 }
 

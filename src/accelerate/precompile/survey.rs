@@ -23,6 +23,9 @@ use crate::accelerate::runner::Runner;
 use crate::sys::identity::{self, Identity};
 use crate::sys::{digest, file};
 
+/// With these, a message may give its place in another way.
+const OTHER_PLACES: [&str; 2] = ["-fdiagnostics-format", "-fdiagnostics-absolute-paths"];
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Origin {
     /// Something could change it unseen, so it holds for this compile alone.
@@ -132,7 +135,9 @@ impl Survey {
             |file: &lead::File| unlisted.iter().flatten().any(|header| header.name == file.name);
         lead.cuts.retain(|cut| !cut.files_in(&lead.files).any(is_unlisted));
         // With the headers' pragmas already in force, a warning before a cut could be lost.
-        let first_warning = first_line_in(&outcome.stderr, pass)?;
+        // An `#include` on a last line that has no end is said to resume on that line.
+        let first_warning =
+            first_line_in(&outcome.stderr, pass)?.saturating_sub(usize::from(!source.ends_with(b"\n")));
         let is_cut_short = lead.cuts.last().is_some_and(|cut| cut.next_lines[0] > first_warning);
         lead.cuts.retain(|cut| cut.next_lines[0] <= first_warning);
         lead.sought.extend(names);
@@ -151,7 +156,7 @@ impl Survey {
             start: start_of(&source, length),
         };
 
-        (!pass.shows_precompiling || first_warning >= survey.first_code).then_some(())?;
+        (!pass.shows_precompiling || survey.is_about_code(&outcome.stderr, pass)).then_some(())?;
         (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(own_lead)).then_some(())?;
         survey.is_settled = survey.watch.was_in_place(&survey.files)
             && survey.listed.iter().all(|name| Path::new(name).exists())
@@ -247,9 +252,12 @@ impl Survey {
 /// The source's first line that these messages are about, if any is. A header's start with the way to it.
 /// `None` if they do not say.
 fn first_line_in(messages: &[u8], pass: &Pass) -> Option<usize> {
+    if messages.is_empty() {
+        return Some(usize::MAX);
+    }
     let (messages, prefix) = (String::from_utf8_lossy(messages), format!("{}:", pass.source));
     let lines = messages.split(&prefix).skip(1).filter_map(|after| after.split(':').next()?.parse().ok());
-    lines.min().or(messages.is_empty().then_some(usize::MAX))
+    lines.min().filter(|_| !OTHER_PLACES.iter().any(|flag| pass.has_flag(flag)))
 }
 
 fn start_of(source: &[u8], length: Option<usize>) -> (Option<usize>, String) {

@@ -228,6 +228,12 @@ fn nothing_is_precompiled_that_clang_keeps_a_table_of() {
         ("-Wall", private, "#define K C\n#define NAME method\nvoid K::NAME() {}"),
         ("", "#define OLD 1\n#pragma clang deprecated(OLD)\n#define NEW OLD", "int z = NEW;"),
         ("", "#define OLD 1\n#pragma clang deprecated(OLD)\n#define JOIN(a, b) a##b", "int z = JOIN(O, LD);"),
+        ("", "#define OLD 1\n#pragma clang deprecated(OLD)", "#pragma GCC poison OLD"),
+        (
+            "-Wimplicit-fallthrough",
+            "#define FALL [[fallthrough]]\n#pragma clang deprecated(FALL)",
+            "int f(int x) { switch (x) { case 0: x++; case 1: x++; } return x; }",
+        ),
         ("-std=c++20", "#include <stdatomic.h>", "int z = ATOMIC_VAR_INIT(1);"),
         ("-Wall", private, "using Alias = C;\nvoid Alias::method() {}"),
         ("-Wall", &format!("{private}\n#define DEFINE(class) void class::method() {{}}"), "DEFINE(C)"),

@@ -84,6 +84,40 @@ fn they_stop_at_what_the_headers_would_change() {
 }
 
 #[apply(test!)]
+fn they_stop_at_a_macro_that_a_header_pops() {
+    let project = project();
+    let (push, pop) = ("#pragma push_macro(\"M\")\n", "#pragma pop_macro(\"M\")\n");
+    project.write("m.h", "#define M 1\n");
+    let define = "#include \"m.h\"\n";
+    for (first, second) in
+        [(format!("{push}{define}{pop}"), define), (format!("{define}{push}#undef M\n"), pop)]
+    {
+        project.write("first.h", format!("#pragma once\n{}{first}", filler("first")));
+        project.write("second.h", format!("#pragma once\n{}{second}", filler("second")));
+        let top =
+            "#include \"first.h\"\n#ifdef M\n#error M\n#endif\n#include \"second.h\"\n#include <common.h>";
+        assert!(!used(&project, 2, top).contains("second"), "{first}");
+    }
+}
+
+#[apply(test!)]
+fn a_warning_before_a_header_that_turns_it_off_is_kept() {
+    let project = project();
+    let pragmas =
+        "#pragma clang diagnostic ignored \"-Wundef\"\n#pragma clang diagnostic ignored \"-Wextra-tokens\"\n";
+    project.write("quiet.h", format!("#pragma once\n{}{pragmas}", filler("quiet")));
+    project.write("old.h", "#warning deprecated\n");
+    let both = "#if UNDEFINED\n#endif\n#include \"quiet.h\"\n#include \"old.h\"\n";
+    for (flag, text) in [("", both), ("-fdiagnostics-format=msvc", both), ("", "#include \"quiet.h\";")] {
+        project.write("main.hip", text);
+        assert!(
+            same(&project, 2, &format!("{BARE_HOST} -Wundef {flag} main.hip")).used().is_empty(),
+            "{text}"
+        );
+    }
+}
+
+#[apply(test!)]
 fn a_macro_in_a_last_line_with_no_end_is_seen() {
     let project = project();
     let renaming = "#undef NAME\n#define NAME \"second.h\"\n";
