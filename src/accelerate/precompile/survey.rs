@@ -155,7 +155,6 @@ impl Survey {
             first_code: lead.last_line.map_or(usize::MAX, |line| line.saturating_sub(1)),
             start: start_of(&source, length),
         };
-
         (!pass.shows_precompiling || survey.is_about_code(&outcome.stderr, pass)).then_some(())?;
         (!pass.warns_of_doc_comments || !survey.has_mistyped_doc_comment(own_lead)).then_some(())?;
         survey.is_settled = survey.watch.was_in_place(&survey.files)

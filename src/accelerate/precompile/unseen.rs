@@ -15,7 +15,7 @@ use super::text::{around, is_word_char, words};
 const STATEMENTS: [&str; 5] = ["if", "for", "while", "switch", "return"];
 
 /// In its headers' paths. They have words such as `value` everywhere, and bind no constant reference to a user's variable.
-const STANDARD_LIBRARY: &str = "/c++/";
+const STANDARD_LIBRARY: &str = "/include/c++/";
 const CLAUSES: [&str; 2] = ["noexcept", "requires"];
 
 #[derive(Default)]
@@ -143,9 +143,11 @@ impl Visitor for Unseen {
                 .or_default()
                 .push(Variable { id: node.id, is_global: open.is_empty() });
         }
-        // It may turn out to be a constant for both sides, as `strong_ordering::less` does. Then only the last declaration says so.
-        if let (Some(previous), Some(decl)) = (node.previous, scopes::opened_by(node, open)) {
-            self.variables.get_mut(&decl.name).into_iter().for_each(|all| all.retain(|it| it.id != previous));
+        // The standard library's constants, such as `strong_ordering::less`, are for both sides. Only their definitions say so.
+        let is_standard = node.start.as_ref().is_some_and(|at| at.file.contains(STANDARD_LIBRARY));
+        if let Some(decl) = scopes::opened_by(node, open).filter(|_| is_standard) {
+            let earlier = self.variables.get_mut(&decl.name);
+            earlier.into_iter().for_each(|all| all.retain(|it| Some(it.id) != node.previous));
         }
         let is_borrowed = matches!(node.kind, "CXXDefaultArgExpr" | "CXXDefaultInitExpr" | "BindingDecl");
         self.borrowed_from =

@@ -76,7 +76,8 @@ const NOT_FOR_GPU: &[&str] = &[
     "struct S@ { int host_table; };\nBOTH int g@(int = S@().host_table);\n\
      BOTH inline void f@() { int a[length(host_table)]; g@(); }",
     "struct S@ { int host_table; };\nBOTH inline void f@() { int a[length(host_table)]; auto [x] = S@(); }",
-    "extern int t@[2];\nBOTH inline void f@() { int a[length(t@)]; }\nint t@[2];",
+    "extern const int t@[2];\nconstexpr int l@(const int (&)[2]) { return 2; }\n\
+     BOTH inline void f@() { int a[l@(t@)]; }\nconst int t@[2] = {};",
     "typedef struct { HostMade member; } T@;\nBOTH inline void f@() { T@ made; }",
 ];
 
