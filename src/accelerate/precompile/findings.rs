@@ -49,8 +49,8 @@ impl Findings {
         suspects.retain(|function| function.start.is_some());
         let late = variables.late();
         let hiding = if is_for_gpu { unseen.suspects(preprocessed)? } else { Ok(Vec::new()) };
+        let unclear = hiding.as_ref().err().copied();
         let refusals = [
-            (hiding.is_err(), hiding.as_ref().err().copied().unwrap_or_default()),
             // An earlier declaration would have no trap.
             (
                 late.iter().any(|it| it.was_declared_before),
@@ -67,7 +67,7 @@ impl Findings {
         let in_variables = late.into_iter().map(|it| (it.at, (it.name, VARIABLE_TRAP)));
         let open_classes = forgotten.open_classes().into_iter().filter(|(at, _)| is_users(at));
         Ok(Self {
-            refusal: refusals.into_iter().find_map(|(holds, reason)| holds.then_some(reason)),
+            refusal: unclear.or(refusals.into_iter().find_map(|(holds, reason)| holds.then_some(reason))),
             traps: in_variables.chain(in_functions).collect(),
             completing: open_classes.flat_map(|(_, signs)| signs).collect(),
             unnamed_types: forgotten.unnamed_types,
